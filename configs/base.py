@@ -1,0 +1,140 @@
+"""Every setting and its default. A setup calls `get_config`, then sets its `stages`.
+
+The variant is a list joined by commas: a reader (tase, span) and a size (large, base, small, tiny).
+"""
+
+from typing import Any
+
+from ml_collections import ConfigDict, FieldReference
+from ml_collections.config_dict import placeholder
+
+from data_prep.errors import InputError
+
+READERS = ("tase", "span")
+ENCODERS = {
+    "large": "FacebookAI/roberta-large",
+    "base": "FacebookAI/roberta-base",
+    "small": "deepset/tinyroberta-squad2",
+    "tiny": "tiny",
+}
+
+
+def stage(*datasets: str | FieldReference, **own: Any) -> ConfigDict:
+    """One training on a mix of sets. `own` may set its learning_rate, batch_size, epochs and max_steps.
+
+    Pass `config.data.get_ref("train")`, not `config.data.train`, for a set that follows later overrides.
+    """
+    config = ConfigDict()
+    config.datasets = datasets
+    config.learning_rate = placeholder(float)
+    config.batch_size = placeholder(int)
+    config.epochs = placeholder(int)
+    config.max_steps = placeholder(int)
+    config.lock().update(own)
+    return config
+
+
+def _paper_tase() -> ConfigDict:
+    config = ConfigDict()
+    config.setup = ""  # A label for reports; by default the config file's name.
+    config.reader = "tase"
+    config.encoder = ENCODERS["large"]  # A Hugging Face name or folder, or "tiny" for random weights.
+    config.seed = 0
+
+    config.data = ConfigDict()
+    config.data.train = "quoref_train"
+    # The set whose best epoch is kept, in the last stage; "" keeps the last weights. Left at None, it is
+    # quoref_dev if `keep_best` is on and that stage trains on quoref_train, and "" otherwise.
+    config.data.dev = placeholder(str)
+    config.data.eval = "quoref_dev"  # Sets evaluated after training, joined by commas.
+    config.data.truncate = False  # Read each passage's first window alone.
+    config.keep_best = True
+    config.stages = [stage(config.data.get_ref("train"))]
+
+    # These four hold for every stage that does not set its own.
+    config.learning_rate = 5e-6
+    config.batch_size = 12  # Over all devices, and on average.
+    config.epochs = 2
+    config.max_steps = 0  # If not 0, a stage and its schedule end here at the latest.
+    config.batch_unit = "questions"  # Or "windows".
+
+    config.optimizer = ConfigDict()
+    config.optimizer.name = "bert_adam"  # Or "adamw".
+    config.optimizer.schedule = "constant"  # Or "linear", which falls to 0.
+    config.optimizer.warmup = 0.0  # A share of the steps.
+    config.optimizer.weight_decay = 0.01  # AdamW spares biases and LayerNorm; BertAdam does not.
+    config.optimizer.clip = 1.0  # BertAdam clips each tensor's norm, AdamW the global one; 0 for none.
+    config.optimizer.new_layer_factor = 1.0  # Times the rate, for layers that the checkpoint lacks.
+
+    config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})
+    config.tag_prior = 0.0  # If not 0, the probability of I that TASE's tag head starts with.
+    config.dtype = "float32"  # Or "bfloat16", for the encoder's matrix products. Weights stay fp32.
+
+    config.windows = ConfigDict()  # In word pieces.
+    config.windows.length = 512
+    config.windows.overlap = 128
+    config.windows.step = 0  # If not 0, windows start this far apart, and `overlap` is unused.
+    config.windows.max_question = 64
+
+    config.decoding = ConfigDict()
+    config.decoding.max_answer = 0  # The most pieces in the span head's answer; 0 for no limit.
+    config.decoding.central_start = False  # Span reader: a span starts only in its most central window.
+    config.decoding.whole_words = False  # Span reader: widen answers as the released code does.
+
+    # The rest does not change what is learnt, and may differ when a run resumes.
+    config.mesh = ConfigDict({"data": 0, "fsdp": 0, "model": 0})  # 0 suits the axis to the devices.
+    config.rows_per_device = 0  # In one pass; larger updates accumulate. 0 suits it to the device.
+    config.remat = False  # Recompute each layer in the backward pass, to save memory.
+    config.log_every = 10
+    config.checkpoint_every = 500
+    return config.lock()
+
+
+def _paper_span(config: ConfigDict) -> None:
+    config.update(learning_rate=3e-5, batch_size=6, batch_unit="windows", keep_best=False)
+    config.optimizer.update(name="adamw", schedule="linear", weight_decay=0.0)
+    config.windows.step = 128
+    config.decoding.update(max_answer=30, central_start=True)
+
+
+def _small(config: ConfigDict) -> None:
+    config.update(learning_rate=5e-5, epochs=1, keep_best=False, checkpoint_every=50)
+    config.optimizer.update(name="adamw", schedule="linear", warmup=0.1, weight_decay=0.0, new_layer_factor=10.0)
+    config.dropout.attention = 0.0
+    config.decoding.max_answer = 30
+    # From an even start a whole tagging is about e^350 times less likely than a span, so in a short run
+    # only multi-span questions would train the tag head.
+    config.tag_prior = 0.01
+
+
+def _tiny(config: ConfigDict) -> None:
+    _small(config)
+    config.update(learning_rate=1e-3, batch_size=8)
+    config.optimizer.new_layer_factor = 1.0
+    config.windows.max_question = 128  # A piece is one byte.
+
+
+def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
+    chosen = [word for word in words if word in options]
+    if len(chosen) > 1:
+        raise InputError(f"The variant {variant!r} names both {chosen[0]} and {chosen[1]}. Keep one.")
+    return chosen[0] if chosen else options[0]
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    words = variant.replace(",", " ").split()
+    known = (*READERS, *ENCODERS)
+    for word in words:
+        if word not in known:
+            raise InputError(f"The variant {variant!r} holds {word!r}, which is not one of {', '.join(known)}.")
+    reader, size = _choose(words, READERS, variant), _choose(words, tuple(ENCODERS), variant)
+
+    config = _paper_tase()
+    config.update(reader=reader, encoder=ENCODERS[size], remat=size == "large")
+    if size == "tiny":
+        _tiny(config)
+    elif size == "small":
+        _small(config)
+    elif reader == "span":
+        _paper_span(config)
+    return config

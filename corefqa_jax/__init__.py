@@ -1,0 +1,32 @@
+"""Coreference reasoning in reading comprehension. Names load on first use, so that scoring needs no JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from corefqa_jax.inference.evaluation import evaluate, predict
+    from corefqa_jax.inference.loading import load
+    from corefqa_jax.scoring.scores import score
+    from corefqa_jax.training.settings import load_config
+    from corefqa_jax.training.stages import train
+
+__all__ = ["evaluate", "load", "load_config", "predict", "score", "train"]
+
+_MODULES = {
+    "evaluate": "inference.evaluation",
+    "load": "inference.loading",
+    "load_config": "training.settings",
+    "predict": "inference.evaluation",
+    "score": "scoring.scores",
+    "train": "training.stages",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,74 @@
+"""Results as text for a terminal."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_KINDS = {"single_span": "one span", "multi_span": "several spans", "unanswerable": "unanswerable"}
+_WINDOWS = {"first": "in the first window", "later": "past the first window"}
+_MODES = {"parts": "parts of one answer", "alternatives": "alternatives"}
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def counts(by_reason: Mapping[str, int]) -> list[str]:
+    return [f"  {reason.replace('_', ' ')}: {count:,}" for reason, count in by_reason.items()]
+
+
+def quoted(text: str) -> str:
+    """Users' text with its control characters spelt out, so that a terminal shows them and does not obey."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in f'"{text}"')
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2)
+
+
+def estimate(value: float | None, low: float | None, high: float | None, sign: str = "") -> str:
+    if value is None:
+        return "n/a"
+    return f"{value:{sign}6.2f}" + ("" if low is None else f" [{low:{sign}.1f}, {high:{sign}.1f}]")
+
+
+def answer_mode(mode: str) -> str:
+    return f"Several answers are {_MODES[mode]}."
+
+
+def qa_set(summary: Mapping[str, Any]) -> list[str]:
+    others = {key: summary[key] for key in ("several_answers", "unanswerable", "unlabelled") if summary[key]}
+    return [
+        f"  {summary['questions']:,} questions on {summary['passages']:,} passages. {answer_mode(summary['answer_mode'])}",
+        *counts(others | summary["notes"]),
+    ]
+
+
+def scores(summary: Mapping[str, Any]) -> str:
+    if "f1" not in summary:
+        return f"{summary['questions']:,} questions answered. The set has no answers to score them by."
+    groups = {
+        "all": summary,
+        **{label: summary["by_kind"][kind] for kind, label in _KINDS.items()},
+        **{label: summary["by_window"][key] for key, label in _WINDOWS.items() if "by_window" in summary},
+    }
+    rows = [
+        [label, f"{s['questions']:,}", estimate(s["em"], s["em_low"], s["em_high"]), estimate(s["f1"], s["low"], s["high"])]
+        for label, s in groups.items()
+    ]
+    lines = [table([["", "questions", "EM [95%]", "F1 [95%]"], *rows])]
+    lines.append(f"Metric: {summary['metric']}. {answer_mode(summary['answer_mode'])}")
+    if summary["low"] is None:
+        lines.append("One passage gives no interval.")
+    if summary["repeated_ids"]:
+        lines.append(f"{summary['repeated_ids']} rows share an id with a later one, which alone is counted.")
+    if summary["missing"]:
+        lines.append(f"{summary['missing']:,} questions have no prediction, and score 0.")
+    if "tags" in summary.get("heads", ()):
+        lines.append("Heads chosen: " + ", ".join(f"{head} {n:,}" for head, n in summary["heads"].items()) + ".")
+    return "\n".join(lines)
+
+
+def scored_sets(sets: Mapping[str, Any]) -> str:
+    return "\n\n".join(f"{name}\n{scores(summary)}" for name, summary in sets.items())

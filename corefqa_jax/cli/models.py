@@ -1,0 +1,112 @@
+"""`train`, `evaluate`, `predict` and `ask`."""
+
+import argparse
+import dataclasses
+
+import corefqa_jax
+from corefqa_jax.cli import display, options
+from corefqa_jax.cli.options import Result
+from data_prep import files
+from data_prep.errors import InputError
+
+
+def _train(args: argparse.Namespace) -> Result:
+    from corefqa_jax.training import settings
+
+    config = settings.load_config(args.config, args.overrides)
+    if args.print_config:
+        return settings.resolve(config)
+    if not args.workdir:
+        raise InputError("Name the run's folder with --workdir.")
+    return corefqa_jax.train(config, args.workdir, data_dir=args.data_dir)
+
+
+def _show_training(result: Result) -> str:
+    if "workdir" not in result:
+        return display.as_json(result)
+    resumed = f", resumed from step {result['resumed_from']:,}" if result["resumed_from"] else ""
+    return f"{result['workdir']}: {result['steps']:,} steps{resumed}.\n\n{display.scored_sets(result['sets'])}".strip()
+
+
+def _evaluate(args: argparse.Namespace) -> Result:
+    return corefqa_jax.evaluate(args.model, args.sets, args.out, data_dir=args.data_dir, answers=args.answers)
+
+
+def _show_evaluation(result: Result) -> str:
+    state = result["unfinished"]
+    label = "UNFINISHED RUN, at step {step} of stage {stage} of {stages}.\n".format(**state) if state else ""
+    return label + display.scored_sets(result["sets"])
+
+
+def _predict(args: argparse.Namespace) -> Result:
+    return corefqa_jax.predict(args.model, args.file, args.out, data_dir=args.data_dir)
+
+
+def _ask(args: argparse.Namespace) -> Result:
+    passage = files.read_text(args.passage)
+    if not passage.strip():
+        raise InputError(f"{args.passage} is empty. Put the passage in it, as plain text.")
+    spans = corefqa_jax.load(args.model).answer(args.question, passage)
+    return {"question": args.question, "answers": [dataclasses.asdict(span) for span in spans]}
+
+
+def _show_answers(result: Result) -> str:
+    rows = [
+        [display.quoted(span["text"]), f"characters {span['start']}-{span['end']}", f"score {span['score']:.2f}"]
+        for span in result["answers"]
+    ]
+    return display.table(rows) or "No answer."
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = options.command(
+        commands,
+        "train",
+        "run or resume every stage of a setup, then evaluate",
+        "train --config=baseline:tase,small --workdir runs/first --config.data.train=my_set",
+        _train,
+        _show_training,
+    )
+    options.add_config(parser)
+    parser.add_argument("--workdir", metavar="W", help="the run's folder; the same command resumes it")
+    parser.add_argument("--print-config", action="store_true", help="print the resolved config, and stop")
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "evaluate",
+        "answer and score whole sets",
+        "evaluate runs/first quoref_dev challenge --out results/first",
+        _evaluate,
+        _show_evaluation,
+    )
+    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument("sets", nargs="+", metavar="NAME", help=options.SET_HELP)
+    parser.add_argument("--out", required=True, metavar="O", help="gets O/NAME/predictions.json and rows.jsonl")
+    options.add_answers(parser)
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "predict",
+        "answer a QA file's questions, which need no gold answers",
+        "predict runs/first questions.json --out predictions.json",
+        _predict,
+        lambda result: f"Wrote answers to {result['questions']:,} questions.",
+    )
+    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
+    parser.add_argument("--out", required=True, metavar="F.json", help="gets {id: [strings]}")
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "ask",
+        "answer one question about a text file",
+        'ask runs/first --passage story.txt "Who found the key?"',
+        _ask,
+        _show_answers,
+    )
+    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
+    parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, of any length")
+    parser.add_argument("question", metavar="QUESTION")

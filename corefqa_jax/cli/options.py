@@ -1,0 +1,57 @@
+"""What the commands' definitions share."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from data_prep.example import ANSWER_MODES
+
+Commands = argparse._SubParsersAction
+Result = dict[str, Any]
+
+MODEL_HELP = "a run folder, or a Hugging Face extractive-QA model's name or folder"
+SET_HELP = "a QA file, or a prepared set's name"
+
+
+def command(
+    commands: Commands,
+    name: str,
+    summary: str,
+    example: str,
+    run: Callable[[argparse.Namespace], Result],
+    show: Callable[[Result], str],
+) -> argparse.ArgumentParser:
+    """`run` gives the result, which `--json` prints as it is, and `show` words for a person."""
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"example:\n  corefqa {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    parser.set_defaults(run=run, show=show)
+    return parser
+
+
+def add_data_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-dir", metavar="D", help="where prepared sets are (default: $COREFQA_DATA, else data)")
+
+
+def add_answers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--answers",
+        choices=ANSWER_MODES,
+        help="whether several answers are parts of one (Quoref) or alternatives (SQuAD); default: as the data shows",
+    )
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="SETUP[:VARIANT]",
+        help="a shipped setup or a Python file, as in baseline:tase,small; --config.KEY=VALUE changes a setting",
+    )
+    parser.set_defaults(overrides=[])

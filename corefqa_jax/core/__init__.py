@@ -1,0 +1,1 @@
+"""The functional core: values in, values out. Nothing here opens a file or logs."""

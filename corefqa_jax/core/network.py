@@ -1,0 +1,57 @@
+"""An encoder with a reader's heads, as pure functions of a flat dictionary of weights."""
+
+import contextlib
+import functools
+
+import jax
+from flax import nnx, traverse_util
+
+from corefqa_jax.core import readers
+from corefqa_jax.core.encoder import Encoder
+from corefqa_jax.core.layers import Key, split_key
+from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.rows import Array, PerToken, Rows
+
+Params = dict[str, Array]
+"""Weights by dotted name. Those under STACKED have a first axis of layers."""
+
+STACKED = "encoder.layers."
+SPAN_HEAD = "heads.span."
+
+
+class _Network(nnx.Module):
+    def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
+        self.encoder = Encoder(spec, rngs)
+        self.heads = readers.get(spec.reader).Heads(spec, rngs)
+
+
+def _flat(state: nnx.State) -> Params:
+    return traverse_util.flatten_dict(nnx.to_pure_dict(state), sep=".")
+
+
+@functools.cache
+def _abstract(spec: ModelSpec) -> tuple[nnx.GraphDef[_Network], nnx.State]:
+    return nnx.split(nnx.eval_shape(lambda: _Network(spec, nnx.Rngs(0))))
+
+
+def shapes(spec: ModelSpec) -> Params:
+    """Each weight's shape and type. Allocates nothing."""
+    return {name: jax.ShapeDtypeStruct(w.shape, w.dtype) for name, w in _flat(_abstract(spec)[1]).items()}
+
+
+def random_weights(spec: ModelSpec, key: jax.Array) -> Params:
+    return _flat(nnx.state(_Network(spec, nnx.Rngs(key))))
+
+
+def is_pretrained(name: str, spec: ModelSpec) -> bool:
+    """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
+    return name.startswith("encoder.") or (spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD))
+
+
+def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:
+    """The reader's outputs. With a key, dropout is on."""
+    network = nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
+    encoder_key, heads_key = split_key(key, 2)
+    # By default a GPU multiplies fp32 as TF32, and a TPU as bf16.
+    with jax.default_matmul_precision("highest") if spec.dtype == "float32" else contextlib.nullcontext():
+        return network.heads(network.encoder(rows, encoder_key, remat), rows, heads_key)

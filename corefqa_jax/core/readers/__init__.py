@@ -1,0 +1,45 @@
+"""The readers. Each is one module of this package that follows `Reader`; its file name is its name."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import Protocol, cast
+
+import jax
+from flax import nnx
+
+from corefqa_jax.core.decoding import Prediction
+from corefqa_jax.core.layers import Key
+from corefqa_jax.core.recipe import Decoding, ModelSpec
+from corefqa_jax.core.rows import PerToken, Rows
+from corefqa_jax.core.windows import Gold, Question, Window
+from data_prep.errors import InputError
+
+
+class Reader(Protocol):
+    def Heads(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[jax.Array, Rows, Key], PerToken]:
+        """An NNX module from hidden states [R, T, D] to outputs [R, T, ...].
+
+        An attribute `span` that is a `SpanHead` starts as an extractive-QA checkpoint's answer layer.
+        """
+
+    def trained_gold(self, question: Question) -> tuple[Gold, ...]:
+        """Which of a question's gold spans the reader learns from."""
+
+    def targets(self, window: Window) -> PerToken:
+        """One window's targets, [len(window), ...]."""
+
+    def loss(self, outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
+        """Each window's loss, [R, S]. Empty slots may hold any finite value."""
+
+    def decode(
+        self, windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool
+    ) -> Prediction:
+        """One question's answer, from the outputs of all its windows."""
+
+
+def get(name: str) -> Reader:
+    names = [module.name for module in pkgutil.iter_modules(__path__)]
+    if name not in names:
+        raise InputError(f"There is no reader {name!r}. The readers are {', '.join(names)}.")
+    return cast(Reader, importlib.import_module(f"{__name__}.{name}"))

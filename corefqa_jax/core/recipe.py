@@ -1,0 +1,87 @@
+"""Everything that decides a model's weights and answers, as frozen values.
+
+The defaults, and what each setting means, are in the base config.
+"""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Architecture:
+    """An encoder's shape, as its Hugging Face config gives it."""
+
+    vocabulary: int
+    width: int
+    layers: int
+    heads: int
+    mlp_width: int
+    positions: int
+    first_position: int
+    token_types: int
+    norm_epsilon: float
+    has_answer_layer: bool
+
+    @property
+    def max_length(self) -> int:
+        return self.positions - self.first_position
+
+
+@dataclasses.dataclass(frozen=True)
+class Windowing:
+    length: int
+    overlap: int
+    step: int
+    max_question: int
+    truncate: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoding:
+    max_answer: int
+    central_start: bool
+    whole_words: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Dropout:
+    hidden: float = 0.0
+    attention: float = 0.0
+    head: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSpec:
+    """With the weights and a tokenizer, all that it takes to answer a question."""
+
+    reader: str
+    architecture: Architecture
+    windowing: Windowing
+    decoding: Decoding
+    dtype: str = "float32"
+    dropout: Dropout = Dropout()
+    tag_prior: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Optimizer:
+    name: str
+    schedule: str
+    warmup: float
+    weight_decay: float
+    clip: float
+    new_layer_factor: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """One training from given weights, with a fresh optimiser."""
+
+    datasets: tuple[str, ...]
+    learning_rate: float
+    batch_size: int
+    batch_unit: str
+    epochs: int
+    max_steps: int
+    optimizer: Optimizer
+    seed: int
+    dev: str

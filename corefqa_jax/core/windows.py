@@ -1,0 +1,111 @@
+"""Cutting a question's passage into windows that fit the encoder. Ranges count pieces, as [start, end)."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from corefqa_jax.core.pieces import Passage, Range
+from corefqa_jax.core.recipe import Windowing
+from data_prep.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Template:
+    """The special pieces around a question and a passage, and the passage's token type."""
+
+    before: tuple[int, ...]
+    between: tuple[int, ...]
+    after: tuple[int, ...]
+    passage_type: int
+
+    def __len__(self) -> int:
+        return len(self.before) + len(self.between) + len(self.after)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Gold:
+    """A gold string and the pieces that it covers."""
+
+    text: str
+    pieces: Range
+
+
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
+class Question:
+    """A tokenised example. `gold` is what to train on: parts of one answer, or else `alternatives`."""
+
+    ids: np.ndarray
+    passage: Passage
+    template: Template
+    gold: tuple[Gold, ...] = ()
+    alternatives: bool = False
+
+
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
+class Window:
+    """One input to the encoder: the question, and the passage's pieces from `start` to `end`."""
+
+    question: Question
+    start: int
+    end: int
+
+    def __len__(self) -> int:
+        return len(self.question.template) + len(self.question.ids) + self.end - self.start
+
+    @property
+    def question_slice(self) -> slice:
+        first = len(self.question.template.before)
+        return slice(first, first + len(self.question.ids))
+
+    @property
+    def passage_slice(self) -> slice:
+        first = self.question_slice.stop + len(self.question.template.between)
+        return slice(first, first + self.end - self.start)
+
+    def ids(self) -> np.ndarray:
+        question, template = self.question, self.question.template
+        passage = question.passage.ids[self.start : self.end]
+        return np.concatenate([template.before, question.ids, template.between, passage, template.after])
+
+    def holds(self, pieces: Range) -> bool:
+        return self.start <= pieces[0] and pieces[1] <= self.end
+
+    def positions_of(self, pieces: Range) -> Range:
+        """Where the passage's pieces stand in this window."""
+        shift = self.passage_slice.start - self.start
+        return pieces[0] + shift, pieces[1] + shift
+
+
+def check(windowing: Windowing, template: Template, max_length: int) -> None:
+    """Refuses settings that would skip text or overrun the position table, which JAX would not report."""
+    if windowing.length > max_length:
+        raise InputError(f"windows.length is {windowing.length}, but this encoder takes at most {max_length}.")
+    room = windowing.length - len(template) - windowing.max_question
+    if room < max(windowing.step or windowing.overlap + 1, 1):
+        name = "step" if windowing.step else "overlap"
+        raise InputError(
+            f"windows.length={windowing.length} and windows.max_question={windowing.max_question} leave room for "
+            f"{room} pieces of passage, too few for windows.{name}={getattr(windowing, name)}. "
+            f"Lower windows.{name} or windows.max_question."
+        )
+
+
+def cut(question: Question, windowing: Windowing) -> list[Window]:
+    room = windowing.length - len(question.template) - len(question.ids)
+    size = len(question.passage)
+    step = windowing.step or room - windowing.overlap
+    starts = [0] if windowing.truncate else range(0, max(size - room, 0) + step, step)
+    return [Window(question, start, min(start + room, size)) for start in starts]
+
+
+def most_central(windows: Sequence[Window]) -> np.ndarray:
+    """For each piece that the windows cover, the index of the one that gives it most context on both sides."""
+    best = np.full(windows[-1].end, -1.0)
+    owner = np.zeros(windows[-1].end, np.int32)
+    for index, window in enumerate(windows):
+        size = window.end - window.start
+        context = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.01 * size
+        better = window.start + np.flatnonzero(context > best[window.start : window.end])
+        best[better], owner[better] = context[better - window.start], index
+    return owner

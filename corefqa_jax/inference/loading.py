@@ -1,0 +1,64 @@
+"""Opening a model: a run folder, or a Hugging Face extractive-QA checkpoint."""
+
+import logging
+import os
+
+import jax
+from jax.sharding import Mesh
+
+from corefqa_jax.core import network
+from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
+from corefqa_jax.inference.model import Model
+from corefqa_jax.runtime import pretrained, run_folder, sharding
+from corefqa_jax.runtime.tokens import Tokenizer
+from data_prep import files
+from data_prep.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+
+def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
+    # Orbax takes a second to load, which a Hugging Face checkpoint need not wait for.
+    from corefqa_jax.runtime import checkpoints
+
+    spec = run_folder.spec_from_json(run.manifest()["model"])
+    stages = run.stages()
+    unfinished = None
+    if stages[-1].finished:
+        folder, step = stages[-1].final_weights()
+    else:
+        saved = [(n, stage) for n, stage in enumerate(stages, 1) if checkpoints.steps(stage.checkpoints)]
+        if not saved:
+            raise InputError(f"The run {run.path} has saved no weights yet. Run its `corefqa train` command again.")
+        number, stage = saved[-1]
+        folder, step = stage.checkpoints, checkpoints.steps(stage.checkpoints)[-1]
+        unfinished = {"stage": number, "stages": len(stages), "step": step}
+        _log.warning("%s is UNFINISHED: using step %d of stage %d of %d.", run.path, step, number, len(stages))
+    params = checkpoints.restore(folder, step, "params", sharding.abstract(network.shapes(spec), mesh))
+    return Model(spec, params, Tokenizer(files.read_text(run.tokenizer), spec), mesh, unfinished)
+
+
+def _from_hugging_face(name: str, mesh: Mesh) -> Model:
+    encoder = pretrained.describe(name)
+    shape = pretrained.architecture(encoder.config, name)
+    if not shape.has_answer_layer:
+        raise InputError(
+            f"{name} has no trained answer layer, so its answers would be random. Name a run folder or an "
+            f"extractive-QA model, or train it with `corefqa train --config.encoder={name}`."
+        )
+    length = min(512, shape.max_length)
+    windowing = Windowing(length, overlap=length // 4, step=0, max_question=length // 8, truncate=False)
+    spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
+    weights = pretrained.weights(name, spec)
+    params = jax.tree.map(sharding.put, weights, sharding.of_weights(weights, mesh))
+    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh)
+
+
+def load_on(model: files.PathLike, mesh: Mesh) -> Model:
+    run = run_folder.RunFolder(model)
+    return _from_run(run, mesh) if run.exists else _from_hugging_face(os.fspath(model), mesh)
+
+
+def load(model: files.PathLike) -> Model:
+    """Opens a run folder, or a Hugging Face extractive-QA model by name or folder, with a copy on each device."""
+    return load_on(model, sharding.make_mesh((jax.device_count(), 1, 1)))

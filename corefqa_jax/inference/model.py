@@ -1,0 +1,85 @@
+"""A model on its devices, answering questions."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from corefqa_jax.core import network, packing, readers, rows
+from corefqa_jax.core.decoding import Prediction, Span
+from corefqa_jax.core.network import Params
+from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.rows import PerToken, Rows
+from corefqa_jax.core.windows import Window
+from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime.tokens import Tokenizer
+from data_prep import progress
+from data_prep.errors import InputError
+from data_prep.example import Example, QASet
+from data_prep.fields import checked_text
+from data_prep.tally import Tally
+
+
+@functools.cache
+def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
+    """Cached, and always given one shape, so that a process compiles it once."""
+
+    def forward(params: Params, rows: Rows) -> PerToken:
+        return network.apply(spec, params, rows)
+
+    return jax.jit(forward, out_shardings=sharding.replicated(mesh))
+
+
+class Model:
+    """What `corefqa_jax.load` returns. Only `answer` is public."""
+
+    def __init__(
+        self, spec: ModelSpec, params: Params, tokenizer: Tokenizer, mesh: Mesh, unfinished: dict[str, int] | None = None
+    ) -> None:
+        self.spec = spec
+        self.params = params
+        self.tokenizer = tokenizer
+        self.mesh = mesh
+        self.unfinished = unfinished
+
+    def answer(self, question: str, passage: str) -> list[Span]:
+        """The answer's spans in passage order, each with `text`, `start`, `end` and `score`."""
+        example = Example("1", checked_text(question, "The question"), checked_text(passage, "The passage"))
+        tally = Tally()
+        windows = self.tokenizer.windows(QASet("question", (example,)), tally)
+        tally.warn("The question")
+        return list(self.predict(windows, "Reading", may_abstain=False)[0].spans)
+
+    def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
+        length = self.spec.windowing.length
+        packed = [[windows[i] for i in row] for row in packing.pack(np.array(list(map(len, windows))), length)]
+        size = sharding.row_shards(self.mesh) * devices.rows_per_device(self.mesh)
+        batches = [packed[start : start + size] for start in range(0, len(packed), size)]
+
+        def launch(batch: list[list[Window]]) -> PerToken:
+            with jax.set_mesh(self.mesh):
+                inputs = rows.inputs(batch, (size, length))
+                inputs = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self.mesh)), inputs)
+                return _forward(self.spec, self.mesh)(self.params, inputs)
+
+        with progress.bar(label, len(windows), "window", delay=3) as bar:
+            running = launch(batches[0])
+            for index, batch in enumerate(batches, 1):
+                # The next batch is launched first, so that the device works while this one is fetched.
+                finished, running = running, launch(batches[index]) if index < len(batches) else {}
+                yield from rows.unpack(batch, jax.device_get(finished))
+                bar.update(sum(map(len, batch)))
+
+    def predict(self, questions: Sequence[Sequence[Window]], label: str, may_abstain: bool) -> list[Prediction]:
+        """An answer for each question, given as its windows."""
+        with devices.explained_memory("Free the device, or use one with more memory."):
+            outputs = dict(self._outputs([window for windows in questions for window in windows], label))
+        if not all(np.isfinite(values).all() for output in outputs.values() for values in output.values()):
+            raise InputError("The model's outputs are not finite: its weights are damaged, or its training diverged.")
+        decode = readers.get(self.spec.reader).decode
+        return [
+            decode(windows, [outputs[window] for window in windows], self.spec.decoding, may_abstain)
+            for windows in questions
+        ]

@@ -1,0 +1,45 @@
+"""What to tell the user about the hardware."""
+
+import contextlib
+import logging
+import pathlib
+from collections.abc import Iterator
+
+import jax
+from jax.sharding import Mesh
+
+from data_prep.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+
+def _accelerator_present() -> bool:
+    return any(any(pathlib.Path("/dev").glob(pattern)) for pattern in ("nvidia[0-9]*", "accel[0-9]*"))
+
+
+def announce(mesh: Mesh) -> str:
+    """Logs and returns a description of the devices."""
+    first = mesh.devices.flat[0]
+    description = f"{mesh.size} x {first.device_kind}"
+    _log.info("Devices: %s (mesh %s).", description, ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
+    if first.platform == "cpu" and not jax.config.jax_platforms and _accelerator_present():
+        _log.warning(
+            "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. Install jax[cuda13] or jax[tpu], "
+            "or set JAX_PLATFORMS=cpu if you mean it."
+        )
+    return description
+
+
+def rows_per_device(mesh: Mesh) -> int:
+    """The default rows in one pass. A CPU gains nothing from more than fit its cache."""
+    return 1 if mesh.devices.flat[0].platform == "cpu" else 16
+
+
+@contextlib.contextmanager
+def explained_memory(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise InputError(f"The device ran out of memory. {remedy}") from error

@@ -1,0 +1,182 @@
+"""Hugging Face checkpoints, by name or folder: their config, tokenizer and weights."""
+
+import dataclasses
+import os
+import pathlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+import tokenizers
+
+from corefqa_jax.core import network
+from corefqa_jax.core.network import Params
+from corefqa_jax.core.recipe import Architecture, ModelSpec
+from data_prep import files
+from data_prep.errors import InputError
+
+TINY = "tiny"
+_MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
+
+_MODULES = {
+    "encoder.words": "embeddings.word_embeddings",
+    "encoder.positions": "embeddings.position_embeddings",
+    "encoder.types": "embeddings.token_type_embeddings",
+    "encoder.norm": "embeddings.LayerNorm",
+    "encoder.layers.query": "encoder.layer.{}.attention.self.query",
+    "encoder.layers.key": "encoder.layer.{}.attention.self.key",
+    "encoder.layers.value": "encoder.layer.{}.attention.self.value",
+    "encoder.layers.attention_out": "encoder.layer.{}.attention.output.dense",
+    "encoder.layers.attention_norm": "encoder.layer.{}.attention.output.LayerNorm",
+    "encoder.layers.mlp_in": "encoder.layer.{}.intermediate.dense",
+    "encoder.layers.mlp_out": "encoder.layer.{}.output.dense",
+    "encoder.layers.mlp_norm": "encoder.layer.{}.output.LayerNorm",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class EncoderFiles:
+    """All of an encoder but its weights: its Hugging Face config, and the text of its tokenizer.json."""
+
+    config: dict[str, Any]
+    tokenizer: str
+
+
+def architecture(config: dict[str, Any], name: str) -> Architecture:
+    if config.get("model_type") not in _MODEL_TYPES:
+        raise InputError(
+            f"{name} is a {config.get('model_type')!r} model. The encoders supported are {', '.join(_MODEL_TYPES)}."
+        )
+    for key, supported in {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}.items():
+        if config.get(key, supported) != supported:
+            raise InputError(f"{name} has {key}={config[key]!r}, and only {supported!r} is supported.")
+    try:
+        return Architecture(
+            vocabulary=config["vocab_size"],
+            width=config["hidden_size"],
+            layers=config["num_hidden_layers"],
+            heads=config["num_attention_heads"],
+            mlp_width=config["intermediate_size"],
+            positions=config["max_position_embeddings"],
+            first_position=0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1,
+            token_types=config["type_vocab_size"],
+            norm_epsilon=config.get("layer_norm_eps", 1e-12),
+            has_answer_layer=any(each.endswith("ForQuestionAnswering") for each in config.get("architectures") or ()),
+        )
+    except KeyError as error:
+        raise InputError(f"{name}: config.json lacks {error}. Save the model again with transformers.") from error
+
+
+def _tiny() -> EncoderFiles:
+    specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    pieces = specials + sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
+    tokenizer.add_special_tokens(specials)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    config = {
+        "model_type": "roberta",
+        "vocab_size": len(pieces),
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 64,
+        "max_position_embeddings": 514,
+        "pad_token_id": 1,
+        "type_vocab_size": 1,
+        "layer_norm_eps": 1e-5,
+    }
+    return EncoderFiles(config, tokenizer.to_str())
+
+
+def _folder(name: str, patterns: list[str]) -> files.Path:
+    """The folder `name`, or the cached copy of those files of the hub's model."""
+    if files.absolute(name).is_dir():
+        return files.absolute(name)
+    # A mistyped path should not be sent to the hub as a name.
+    if name.startswith((".", "/", "~")) or files.is_remote(name) or pathlib.Path(name.split("/")[0]).exists():
+        raise InputError(f"{name} is not a folder. Name a folder, or a Hugging Face model.")
+    import huggingface_hub
+
+    try:
+        return files.Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+    except Exception as error:  # The hub, its HTTP client and the file system share no base class.
+        raise InputError(
+            f"{name} is not a folder, and could not be fetched from Hugging Face ({str(error).splitlines()[0]}). "
+            "Check the name and the network."
+        ) from error
+
+
+def describe(name: str) -> EncoderFiles:
+    if name == TINY:
+        return _tiny()
+    folder = _folder(name, ["config.json", "*token*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"])
+    if not (folder / "config.json").exists():
+        raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")
+    config = files.read_json(folder / "config.json")
+    architecture(config, name)
+    if (folder / "tokenizer.json").exists():
+        return EncoderFiles(config, files.read_text(folder / "tokenizer.json"))
+    # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
+    if not any((folder / each).exists() for each in ("vocab.json", "vocab.txt", "sentencepiece.bpe.model")):
+        raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
+    import transformers
+
+    return EncoderFiles(config, transformers.AutoTokenizer.from_pretrained(os.fspath(folder)).backend_tokenizer.to_str())
+
+
+def read_tensors(path: files.Path) -> dict[str, np.ndarray]:
+    try:
+        if files.is_remote(path):
+            return safetensors.numpy.load(files.read_bytes(path))
+        with files.explained("read", path):
+            return safetensors.numpy.load_file(path)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is damaged or cut off ({error}). Download or copy it again.") from error
+
+
+def weight_files(name: str) -> list[files.Path]:
+    paths = sorted(_folder(name, ["model*.safetensors"]).glob("model*.safetensors"))
+    if not paths:
+        raise InputError(f"{name} has no model.safetensors. Load it in transformers and `save_pretrained` it.")
+    return paths
+
+
+def _tensors(name: str) -> Iterator[tuple[str, np.ndarray]]:
+    for path in weight_files(name):
+        for key, tensor in read_tensors(path).items():
+            # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
+            key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
+            yield key.removeprefix("roberta.").removeprefix("bert."), tensor
+
+
+def _their_names(name: str, layers: int) -> list[str]:
+    """The checkpoint's tensors that make one of our weights: one for each layer, if it is stacked."""
+    module, kind = name.rsplit(".", 1)
+    theirs = f"{_MODULES.get(module, 'qa_outputs')}.{'bias' if kind == 'bias' else 'weight'}"
+    return [theirs.format(layer) for layer in range(layers if name.startswith(network.STACKED) else 1)]
+
+
+def weights(name: str, spec: ModelSpec) -> Params:
+    """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them."""
+    if name == TINY:
+        return {}
+    tensors = dict(_tensors(name))
+    params = {}
+    for ours, expected in network.shapes(spec).items():
+        if not network.is_pretrained(ours, spec):
+            continue
+        names = _their_names(ours, spec.architecture.layers)
+        if lacking := [each for each in names if each not in tensors]:
+            raise InputError(f"{name} lacks the weight {lacking[0]}. Download or save the model again.")
+        parts = [tensors[each].T if ours.endswith(".kernel") else tensors[each] for each in names]
+        weight = np.stack(parts) if ours.startswith(network.STACKED) else parts[0]
+        if ours.startswith(network.SPAN_HEAD):
+            weight = weight[..., 1:] if ".end." in ours else weight[..., :1]
+        if weight.shape != expected.shape:
+            raise InputError(f"{name}: {names[0]} has shape {weight.shape}, but config.json implies {expected.shape}.")
+        params[ours] = weight.astype(np.float32, copy=False)
+    return params

@@ -1,0 +1,75 @@
+"""Where everything lies in a run folder. It needs nothing outside itself to answer questions."""
+
+import dataclasses
+import importlib.metadata
+from typing import Any
+
+from corefqa_jax.core import recipe
+from data_prep import files
+
+FORMAT_VERSION = 1
+MARKER = "run.json"
+
+
+def spec_from_json(value: dict[str, Any]) -> recipe.ModelSpec:
+    parts = {
+        "architecture": recipe.Architecture(**value["architecture"]),
+        "windowing": recipe.Windowing(**value["windowing"]),
+        "decoding": recipe.Decoding(**value["decoding"]),
+        "dropout": recipe.Dropout(**value["dropout"]),
+    }
+    return recipe.ModelSpec(**(value | parts))
+
+
+def versions() -> dict[str, str]:
+    packages = ("corefqa", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "tokenizers", "numpy")
+    return {package: importlib.metadata.version(package) for package in packages}
+
+
+class StageFolder:
+    def __init__(self, path: files.Path) -> None:
+        self.path = path
+        self.checkpoints = path / "checkpoints"
+        self.best = path / "best"
+        self.metrics = path / "metrics.jsonl"
+        self.dev_scores = path / "dev.jsonl"
+        self.plan = path / "plan.json"
+        self.result = path / "result.json"
+
+    @property
+    def finished(self) -> bool:
+        return self.result.exists()
+
+    def final_weights(self) -> tuple[files.Path, int]:
+        """The checkpoint folder and step that a finished stage hands on."""
+        result = files.read_json(self.result)
+        return self.path / result["weights"], result["step"]
+
+
+class RunFolder:
+    def __init__(self, path: files.PathLike) -> None:
+        self.path = files.absolute(path)
+        self.config = self.path / "config.json"
+        self.tokenizer = self.path / "tokenizer.json"
+        self.encoder = self.path / "encoder.json"
+        self.evaluation = self.path / "eval"
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / MARKER).exists()
+
+    def manifest(self) -> dict[str, Any]:
+        return files.read_versioned(self.path / MARKER, FORMAT_VERSION)
+
+    def write_manifest(self, spec: recipe.ModelSpec, stages: int, datasets: dict[str, Any]) -> None:
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "versions": versions(),
+            "model": dataclasses.asdict(spec),
+            "stages": stages,
+            "datasets": datasets,
+        }
+        files.write_json(self.path / MARKER, manifest)
+
+    def stages(self) -> list[StageFolder]:
+        return [StageFolder(self.path / f"stage-{index + 1}") for index in range(self.manifest()["stages"])]

@@ -1,0 +1,112 @@
+"""From examples to windows, with everything cut or left out counted."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import tokenizers
+
+from corefqa_jax.core import readers, windows
+from corefqa_jax.core.pieces import Passage
+from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.windows import Gold, Question, Template, Window
+from data_prep.errors import InputError
+from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
+from data_prep.tally import Tally
+
+_TEXTS_AT_ONCE = 1000  # An Encoding takes some 200 bytes a piece, so they are not all held together.
+
+
+class Tokenizer:
+    """An encoder's own tokenizer, applied to each whole passage once."""
+
+    def __init__(self, tokenizer_json: str, spec: ModelSpec) -> None:
+        self._spec = spec
+        try:
+            self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer_json)
+        except Exception as error:  # The library raises nothing narrower.
+            raise InputError(f"The model's tokenizer.json cannot be read ({error}). Copy it again.") from error
+        # A saved tokenizer remembers how it last truncated, and would cut passages in silence.
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True  # A literal "</s>" in a passage is text.
+        self._template = self._find_template()
+        windows.check(spec.windowing, self._template, spec.architecture.max_length)
+        if self._tokenizer.get_vocab_size() > spec.architecture.vocabulary:
+            raise InputError(
+                f"The tokenizer has {self._tokenizer.get_vocab_size()} pieces, but the encoder has embeddings for "
+                f"{spec.architecture.vocabulary}. Use the tokenizer that the encoder was trained with."
+            )
+
+    def _find_template(self) -> Template:
+        pair = self._tokenizer.encode("a", "b")
+        first, second = ([at for at, owner in enumerate(pair.sequence_ids) if owner == side] for side in (0, 1))
+        if first[0] == 0:
+            raise InputError("The tokenizer puts no special piece before a question, and the readers need one.")
+        return Template(
+            before=tuple(pair.ids[: first[0]]),
+            between=tuple(pair.ids[first[-1] + 1 : second[0]]),
+            after=tuple(pair.ids[second[-1] + 1 :]),
+            passage_type=min(pair.type_ids[second[0]], self._spec.architecture.token_types - 1),
+        )
+
+    def _encode(self, texts: Sequence[str]) -> Iterator[tokenizers.Encoding]:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            yield from self._tokenizer.encode_batch(texts[start : start + _TEXTS_AT_ONCE], add_special_tokens=False)
+
+    def _question_ids(self, text: str, encoding: tokenizers.Encoding) -> np.ndarray:
+        """An overlong question keeps its start, or if it marks an anaphor, what lies around that."""
+        limit, first = self._spec.windowing.max_question, 0
+        if len(encoding) > limit and ANAPHOR_OPEN in text:
+            marks = text.index(ANAPHOR_OPEN), text.rfind(ANAPHOR_CLOSE) + len(ANAPHOR_CLOSE) - 1
+            opening, closing = np.searchsorted([end for _, end in encoding.offsets], marks, side="right")
+            first = int(np.clip(min((opening + closing + 2 - limit) // 2, opening), 0, len(encoding) - limit))
+        return np.array(encoding.ids[first : first + limit], np.int32)
+
+    def windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
+        """Each example's windows."""
+        texts = list(dict.fromkeys(example.passage for example in qa_set))
+        passages = {
+            text: Passage.from_offsets(text, encoding.ids, encoding.offsets)
+            for text, encoding in zip(texts, self._encode(texts), strict=True)
+        }
+        questions = [example.question.strip() for example in qa_set]
+        cut = []
+        for example, text, encoding in zip(qa_set, questions, self._encode(questions), strict=True):
+            passage, ids = passages[example.passage], self._question_ids(text, encoding)
+            if len(ids) < len(encoding):
+                tally.add("questions_cut", f"id {example.id}: from {len(encoding)} pieces to {len(ids)}")
+            gold = tuple(_gold(example, passage, tally))
+            question = Question(ids, passage, self._template, gold, qa_set.answer_mode == "alternatives")
+            cut.append(windows.cut(question, self._spec.windowing))
+            if cut[-1][-1].end < len(passage):
+                tally.add("passages_truncated")
+        return cut
+
+    def training_windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
+        """The windows of each example that can be learnt. The others would teach that there is no answer."""
+        reader = readers.get(self._spec.reader)
+        kept = []
+        for example, cut in zip(qa_set, self.windows(qa_set, tally), strict=True):
+            question = cut[0].question
+            enough = any if question.alternatives else all
+            found = {gold.text for gold in question.gold}
+            if example.answers and not enough(text in found for text in example.answer_texts):
+                tally.add("left_out_answer_not_in_passage", f"id {example.id}")
+            elif example.answers and not enough(
+                any(window.holds(gold.pieces) for window in cut) for gold in reader.trained_gold(question)
+            ):
+                tally.add("left_out_answer_in_no_window", f"id {example.id}")
+            else:
+                kept.append(cut)
+        return kept
+
+
+def _gold(example: Example, passage: Passage, tally: Tally) -> Iterator[Gold]:
+    for answer in example.answers or ():
+        if answer.start is None:
+            continue
+        characters = answer.start, answer.start + len(answer.text)
+        if pieces := passage.pieces_of(characters):
+            if passage.characters_of(pieces) != characters:
+                tally.add("answers_widened_to_whole_pieces")
+            yield Gold(answer.text, pieces)

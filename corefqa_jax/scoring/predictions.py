@@ -1,0 +1,91 @@
+"""Prediction files: `{id: [strings]}`, as the Quoref leaderboard takes them.
+
+That layout has no room for anything else, so ours have a second file beside them. It fingerprints the
+question behind each id, because different sets reuse ids.
+"""
+
+import collections
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from data_prep import files
+from data_prep.errors import InputError
+from data_prep.example import QASet
+from data_prep.fields import checked_text
+
+FORMAT_VERSION = 1
+
+Predictions = dict[str, list[str]]
+Source = files.PathLike | Mapping[str, str | Sequence[str]]
+
+
+def _companion(path: files.PathLike) -> files.Path:
+    return files.Path(path).with_suffix(".meta.json")
+
+
+def _fingerprints(qa_set: QASet) -> dict[str, str]:
+    # White space is left out, so that a copy with other line endings is still the same question.
+    squeezed = functools.cache(lambda text: files.digest("".join(text.split())))
+    return {e.id: files.digest([squeezed(e.question), squeezed(e.passage)])[:12] for e in qa_set}
+
+
+def write(path: files.PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> None:
+    """`answers` has an entry for each example. Of a repeated id the last wins, as in the official scorer."""
+    predictions = {example.id: answer for example, answer in zip(qa_set, answers, strict=True)}
+    companion = {
+        "format_version": FORMAT_VERSION,
+        "set": files.Path(qa_set.name).name,
+        "predictions_checksum": files.digest(predictions),
+        "questions": _fingerprints(qa_set),
+    }
+    files.write_json(_companion(path), companion)
+    files.write_json(path, predictions)
+
+
+def _checked(value: Any, name: str) -> Predictions:
+    if not isinstance(value, Mapping) or not value:
+        raise InputError(f'{name}: predictions must be one JSON object, as in {{"id": ["span", "span"]}}.')
+    predictions = {}
+    for key, answer in value.items():
+        spans = [answer] if isinstance(answer, str) else answer
+        place = f"{name}, id {key!a}"
+        if not isinstance(spans, list | tuple) or not all(isinstance(span, str) for span in spans):
+            raise InputError(
+                f"{place}: expected a string or a list of strings, found {answer!r:.60}. "
+                'Give the best answer alone, not an n-best list, and "" for no answer.'
+            )
+        predictions[str(key)] = [checked_text(span, place) for span in spans]
+    return predictions
+
+
+def _check_made_for(path: files.PathLike, predictions: Predictions, gold: QASet) -> None:
+    if not _companion(path).exists():
+        return
+    companion = files.read_versioned(_companion(path), FORMAT_VERSION)
+    if companion.get("predictions_checksum") != files.digest(predictions):
+        return  # Something else has since written the predictions, so the companion says nothing about them.
+    made_for = companion["questions"]
+    others = [key for key, mark in _fingerprints(gold).items() if made_for.get(key, mark) != mark]
+    if others:
+        raise InputError(
+            f"{path} answers {companion['set']}, where {len(others)} ids (such as {others[0]}) stand for other "
+            f"questions than in {gold.name}. Score it against its own set, or remove {_companion(path)}."
+        )
+
+
+def read(source: Source, gold: QASet) -> Predictions:
+    if isinstance(source, Mapping):
+        return _checked(source, "predictions")
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in collections.Counter(key for key, _ in pairs).most_common(1):
+            if count > 1:
+                raise InputError(f"{source}, id {key!a}: it has {count} predictions. Keep one.")
+        return dict(pairs)
+
+    value = files.parse_json(files.read_text(source), source, pairs=without_repeats)
+    predictions = _checked(value, os.fspath(source))
+    _check_made_for(source, predictions, gold)
+    return predictions

@@ -1,0 +1,132 @@
+"""Scoring a set: a row for each question, and the summary of those rows."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import data_prep
+from corefqa_jax.scoring import bootstrap, metrics, predictions
+from data_prep import files
+from data_prep.errors import InputError
+from data_prep.example import AnswerMode, Example, QASet
+
+METRICS = ("quoref", "squad")
+_MOST_MISSING = 0.05
+
+Row = dict[str, Any]
+
+_log = logging.getLogger(__name__)
+
+
+def choose_metric(gold: QASet, metric: str | None = None) -> str:
+    if metric not in (None, *METRICS):
+        raise InputError(f"There is no metric {metric!r}. The metrics are {', '.join(METRICS)}.")
+    return metric or ("squad" if gold.answer_mode == "alternatives" else "quoref")
+
+
+def check_labelled(gold: QASet) -> None:
+    hidden = [example.id for example in gold if example.answers is None]
+    if hidden:
+        raise InputError(
+            f"{gold.name} has no answers for {len(hidden):,} of its {len(gold):,} questions (such as {hidden[0]}), "
+            'so it cannot be scored or trained on. `predict` works; an unanswerable question needs "answers": [].'
+        )
+
+
+def _kind(example: Example, mode: AnswerMode) -> str:
+    if not example.answers:
+        return "unanswerable"
+    return "multi_span" if mode == "parts" and len(example.answers) > 1 else "single_span"
+
+
+def score_rows(gold: QASet, answers: Sequence[Sequence[str] | None], metric: str) -> list[Row]:
+    """A row for each example. A missing answer (None) scores 0."""
+    alternatives = gold.answer_mode == "alternatives"
+    rows = []
+    for example, answer in zip(gold, answers, strict=True):
+        texts = example.answer_texts
+        em, f1 = (0.0, 0.0) if answer is None else metrics.score_question(answer, texts, metric, alternatives)
+        rows.append(
+            {
+                "id": example.id,
+                "em": em,
+                "f1": f1,
+                "kind": _kind(example, gold.answer_mode),
+                "cluster": bootstrap.cluster_of(example),
+                "missing": answer is None,
+            }
+        )
+    return rows
+
+
+def by_id(rows: Sequence[Row]) -> list[Row]:
+    """The rows that the official scorer counts: the last of each id."""
+    return list({row["id"]: row for row in rows}.values())
+
+
+def means(rows: Sequence[Row]) -> dict[str, Any]:
+    """Mean scores from 0 to 100, with intervals. `low` and `high` are F1's. No rows gives no figures."""
+    if not rows:
+        return {"questions": 0, **dict.fromkeys(("em", "em_low", "em_high", "f1", "low", "high"))}
+    values = 100 * np.array([[row[key] for row in rows] for key in ("em", "f1")])
+    (em_low, em_high), (low, high) = bootstrap.intervals(values, [row["cluster"] for row in rows])
+    em, f1 = values.mean(1).tolist()
+    return {"questions": len(rows), "em": em, "em_low": em_low, "em_high": em_high, "f1": f1, "low": low, "high": high}
+
+
+def summarize(rows: Sequence[Row], gold: QASet, metric: str) -> dict[str, Any]:
+    counted = by_id(rows)
+    kinds = ("single_span", "multi_span", "unanswerable")
+    return {
+        **means(counted),
+        "missing": sum(row["missing"] for row in counted),
+        "repeated_ids": len(rows) - len(counted),
+        "metric": metric,
+        "answer_mode": gold.answer_mode,
+        "by_kind": {kind: means([row for row in counted if row["kind"] == kind]) for kind in kinds},
+    }
+
+
+def align(gold: QASet, source: predictions.Source, allow_missing: bool) -> tuple[list[list[str] | None], int]:
+    """A system's answer to each example, and how many of its ids the set lacks."""
+    given = predictions.read(source, gold)
+    name = "The predictions" if isinstance(source, dict) else str(source)
+    ids = dict.fromkeys(example.id for example in gold)
+    missing = [key for key in ids if key not in given]
+    unknown = [key for key in given if key not in ids]
+    if missing:
+        lack = f"{name}: no answer for {len(missing):,} of the {len(ids):,} ids of {gold.name} (such as {missing[0]})"
+        if len(missing) > _MOST_MISSING * len(ids) and not allow_missing:
+            raise InputError(f"{lack}. Check that they are for this set, or pass --allow-missing to score those as 0.")
+        _log.warning("%s. They score 0.", lack)
+    if unknown:
+        _log.warning("%s: %d ids (such as %a) are not in %s.", name, len(unknown), unknown[0], gold.name)
+    return [given.get(example.id) for example in gold], len(unknown)
+
+
+def score(
+    gold: files.PathLike,
+    predictions: predictions.Source,
+    *,
+    metric: str | None = None,
+    allow_missing: bool = False,
+    data_dir: files.PathLike | None = None,
+    answers: AnswerMode | None = None,
+) -> dict[str, Any]:
+    """Scores any system's predictions, and returns what `corefqa score --json` prints.
+
+    Args:
+        gold: A QA file, or a prepared set's name.
+        predictions: A predictions file, or a mapping from id to a string or a list of strings.
+        metric: "quoref" or "squad"; by default, the one that suits the set's answer mode.
+        allow_missing: Score even if over 5% of the questions have no prediction.
+        data_dir: Where prepared sets are.
+        answers: Whether several gold answers are "parts" or "alternatives".
+    """
+    qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers)
+    check_labelled(qa_set)
+    metric = choose_metric(qa_set, metric)
+    aligned, unknown = align(qa_set, predictions, allow_missing)
+    return {**summarize(score_rows(qa_set, aligned, metric), qa_set, metric), "unknown": unknown}

@@ -1,0 +1,71 @@
+"""A stage's input: its windows, planned into updates, as arrays of one shape."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from corefqa_jax.core import packing, readers, rows
+from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.core.step import Batch
+from corefqa_jax.core.windows import Window
+from corefqa_jax.runtime.tokens import Tokenizer
+from data_prep.errors import InputError
+from data_prep.example import QASet
+from data_prep.tally import Tally
+
+
+def batch_of(spec: ModelSpec, packed: Sequence[Sequence[Window]], shape: tuple[int, int]) -> Batch:
+    """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows."""
+    flat = math.prod(shape), spec.windowing.length
+    batch = Batch(rows.inputs(packed, flat), rows.targets(packed, flat, readers.get(spec.reader).targets))
+    return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batch)
+
+
+def batch_shape(max_rows: int, row_shards: int, rows_per_device: int) -> tuple[int, int]:
+    """The fewest microbatches that hold an update, and the fewest rows that then suffice in each."""
+    microbatches = math.ceil(max_rows / (row_shards * rows_per_device))
+    return microbatches, row_shards * math.ceil(max_rows / (row_shards * microbatches))
+
+
+class Feed:
+    def __init__(self, spec: ModelSpec, stage: Stage, sets: Sequence[QASet], tokenizer: Tokenizer) -> None:
+        self._spec = spec
+        self._notes = {}
+        questions: list[list[Window]] = []
+        for qa_set in sets:
+            tally = Tally()
+            kept = tokenizer.training_windows(qa_set, tally)
+            tally.warn(qa_set.name)
+            if not kept:
+                raise InputError(f"{qa_set.name} has no question to train on: no answer lies in a window.")
+            questions += kept
+            self._notes[qa_set.name] = tally.counts
+        self._questions = len(questions)
+        self._windows = [window for windows in questions for window in windows]
+        self._lengths = list(map(len, self._windows))
+        units = len(questions) if stage.batch_unit == "questions" else len(self._windows)
+        self.plan = packing.Plan(self._lengths, spec.windowing.length, units, stage.batch_size, stage.seed)
+        self.steps = min(stage.epochs * self.plan.steps_per_epoch, stage.max_steps or 2**62)
+
+    def rows(self, step: int) -> list[list[Window]]:
+        return [[self._windows[index] for index in row] for row in self.plan.rows(step)]
+
+    def summary(self, shape: tuple[int, int]) -> dict[str, Any]:
+        """`padding` is the empty share of the packed rows; `spare_rows` that of the rows that devices run."""
+        rows_run = sum(
+            math.ceil(len(self.plan.rows(step)) / shape[1]) * shape[1] for step in range(self.plan.steps_per_epoch)
+        )
+        return {
+            "steps": self.steps,
+            "steps_per_epoch": self.plan.steps_per_epoch,
+            "questions": self._questions,
+            "windows": len(self._windows),
+            "tokens": sum(self._lengths),
+            "padding": 1 - sum(self._lengths) / (self.plan.rows_per_epoch * self._spec.windowing.length),
+            "spare_rows": 1 - self.plan.rows_per_epoch / rows_run,
+            "microbatches": shape[0],
+            "rows_per_microbatch": shape[1],
+            "notes": self._notes,
+        }

@@ -1,0 +1,176 @@
+"""Loading a config, and resolving it once into checked values. Nothing here imports JAX."""
+
+import math
+import os
+import pathlib
+import runpy
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from absl import flags
+from ml_collections import ConfigDict, FieldReference, config_flags
+
+from corefqa_jax.configs import base
+from corefqa_jax.core import recipe
+from data_prep.errors import InputError
+
+Settings = dict[str, Any]
+"""A resolved config: plain JSON, in which every stage states all of its own values."""
+
+_SHIPPED = pathlib.Path(base.__file__).parent
+_PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
+_CHOICES = {
+    "batch_unit": ("questions", "windows"),
+    "dtype": ("float32", "bfloat16"),
+    "name": ("bert_adam", "adamw"),
+    "schedule": ("constant", "linear"),
+}
+_AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "length", "max_question")
+_SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
+_FREE_ON_RESUME = ("setup", "mesh.", "rows_per_device", "remat", "log_every", "checkpoint_", "data.", "keep_best")
+
+
+def shipped_setups() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob("*.py") if path.stem not in ("__init__", "base"))
+
+
+def _run_config_file(path: pathlib.Path, variant: str) -> ConfigDict:
+    try:
+        get_config = runpy.run_path(os.fspath(path))["get_config"]
+        config = get_config(variant) if variant else get_config()
+    except InputError:
+        raise
+    except Exception as error:  # The user's own code can raise anything.
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == os.fspath(path)]
+        raise InputError(
+            f"{path}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}\n"
+            'A config file defines get_config(variant=""), which starts from corefqa_jax.configs.base.get_config.'
+        ) from error
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{path}: get_config must return the config, not {config!r:.60}.")
+    return config
+
+
+def _override(config: ConfigDict, override: str) -> None:
+    arguments = ["corefqa", f"--config.{override}"]
+    values = flags.FlagValues()
+    try:
+        config_flags.DEFINE_config_dict("config", config, flag_values=values, sys_argv=arguments)
+        values(arguments)
+    except (flags.Error, LookupError, AttributeError, TypeError, ValueError, SyntaxError) as error:
+        reason = " ".join(str(error.args[0] if error.args else error).split())
+        raise InputError(f"--config.{override}: {reason}") from error
+
+
+def load_config(setup: str | os.PathLike[str], overrides: Sequence[str] = ()) -> ConfigDict:
+    """A setup's config, which may be changed further before `train`.
+
+    Args:
+        setup: A shipped name or a Python file, then any variant, as in "baseline:tase,small".
+        overrides: Changes as on the command line, as in ["seed=1", "data.train=my_set"].
+    """
+    name, _, variant = os.fspath(setup).partition(":")
+    path = _SHIPPED / f"{name}.py" if name in shipped_setups() else pathlib.Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(f"{name!r} is neither a config file nor one of the setups: {', '.join(shipped_setups())}.")
+    config = _run_config_file(path, variant)
+    _check_keys(config)
+    config.setup = config.setup or path.stem
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        _override(config, override)
+    return config
+
+
+def flattened(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every setting under the name that overrides it."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from flattened(each, f"{prefix}.{key}" if prefix else key)
+    elif prefix == "stages":
+        for index, each in enumerate(value):
+            yield from flattened(each, f"stages[{index}]")
+    else:
+        yield prefix, value
+
+
+def _check_keys(config: ConfigDict) -> None:
+    ours, theirs = ({key for key, _ in flattened(c.to_dict() | {"stages": []})} for c in (base.get_config(), config))
+    if ours != theirs:
+        problem = f"the unknown key {min(theirs - ours)}" if theirs - ours else f"no {min(ours - theirs)}"
+        raise InputError(f"The config has {problem}. Start from corefqa_jax.configs.base.get_config().")
+
+
+def _check_value(key: str, value: Any) -> None:
+    last = key.rsplit(".", 1)[-1]
+    if last in _CHOICES:
+        fine, expected = value in _CHOICES[last], " or ".join(_CHOICES[last])
+    elif last in _SHARES:
+        fine, expected = value is not None and 0 <= value < 1, "at least 0 and below 1"
+    elif isinstance(value, int | float) or value is None:
+        least = int(last in _AT_LEAST_ONE)
+        fine, expected = value is not None and least <= value < math.inf, f"a number of at least {least}"
+    else:
+        return
+    if not fine:
+        raise InputError(f"config.{key} is {value!r}, but must be {expected}.")
+
+
+def names(*lists: str | FieldReference) -> list[str]:
+    """The set names in lists joined by commas."""
+    texts = (each.get() if isinstance(each, FieldReference) else each for each in lists)
+    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+def _resolve_stage(index: int, stage: ConfigDict, config: ConfigDict) -> Settings:
+    if not isinstance(stage, ConfigDict):
+        raise InputError(f"config.stages[{index}] must be made by corefqa_jax.configs.base.stage.")
+    datasets = names(*stage.datasets)
+    if not datasets:
+        raise InputError(f"config.stages[{index}] names no set to train on. Set --config.data.train=NAME.")
+    return {"datasets": datasets, **{key: config[key] if stage[key] is None else stage[key] for key in _PER_STAGE}}
+
+
+def resolve(config: ConfigDict) -> Settings:
+    _check_keys(config)
+    settings = config.to_dict()
+    stages = [_resolve_stage(index, stage, config) for index, stage in enumerate(config.stages)]
+    if not stages:
+        raise InputError("config.stages is empty. A run needs at least one stage.")
+    if config.data.dev is None:
+        usual = config.keep_best and "quoref_train" in stages[-1]["datasets"]
+        settings["data"]["dev"] = "quoref_dev" if usual else ""
+    settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
+    for key, value in flattened(settings):
+        _check_value(key, value)
+    return settings
+
+
+def differences(old: Settings, new: Settings) -> list[str]:
+    """The changes that would make a resumed run another experiment."""
+    before, after = dict(flattened(old)), dict(flattened(new))
+    # The stages hold what `data` and the four defaults came to, so those are compared there.
+    keys = [
+        key for key in before | after if key == "data.truncate" or not key.startswith((*_FREE_ON_RESUME, *_PER_STAGE))
+    ]
+    return [f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)]
+
+
+def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:
+    return recipe.ModelSpec(
+        reader=settings["reader"],
+        architecture=architecture,
+        windowing=recipe.Windowing(**settings["windows"], truncate=settings["data"]["truncate"]),
+        decoding=recipe.Decoding(**settings["decoding"]),
+        dtype=settings["dtype"],
+        dropout=recipe.Dropout(**settings["dropout"]),
+        tag_prior=settings["tag_prior"],
+    )
+
+
+def stages(settings: Settings) -> list[recipe.Stage]:
+    shared = {"batch_unit": settings["batch_unit"], "optimizer": recipe.Optimizer(**settings["optimizer"])}
+    return [
+        recipe.Stage(**stage | shared | {"datasets": tuple(stage["datasets"]), "seed": settings["seed"]})
+        for stage in settings["stages"]
+    ]

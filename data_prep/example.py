@@ -1,0 +1,111 @@
+"""One question with its passage and answers, and a set of them."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, overload
+
+from data_prep import files
+
+AnswerMode = Literal["parts", "alternatives"]
+ANSWER_MODES: tuple[AnswerMode, ...] = ("parts", "alternatives")
+
+# A query made from a sentence puts these around the expression that it asks about.
+ANAPHOR_OPEN, ANAPHOR_CLOSE = "<ref>", "</ref>"
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Answer:
+    """A gold string. `start` counts code points, and is None if the passage lacks the string."""
+
+    text: str
+    start: int | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Example:
+    """A question about a passage, which is kept exactly as given.
+
+    Attributes:
+        answers: None if the answers are hidden; empty if the question has no answer.
+        document: The article or corpus document that the passage comes from, where known.
+        anaphor: The [start, end) of the referring expression that the question is about, where known.
+        original_id: For a contrast question, the id of the question that it perturbs.
+    """
+
+    id: str
+    question: str
+    passage: str
+    answers: tuple[Answer, ...] | None = None
+    document: str = ""
+    anaphor: tuple[int, int] | None = None
+    original_id: str = ""
+
+    @property
+    def answer_texts(self) -> list[str]:
+        return [answer.text for answer in self.answers or ()]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class QASet(Sequence[Example]):
+    """A sequence of examples, with what is known about them as a whole.
+
+    Attributes:
+        name: The file or prepared set that they came from.
+        answer_mode: Whether several answers are parts of one answer, or alternatives.
+        notes: What was repaired or found amiss while reading, counted by reason.
+        provenance: How the set was made: its source files' checksums, and any conversion's settings.
+    """
+
+    name: str
+    examples: tuple[Example, ...]
+    answer_mode: AnswerMode = "parts"
+    notes: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self.examples)
+
+    @overload
+    def __getitem__(self, index: int) -> Example: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Example]: ...
+    def __getitem__(self, index: int | slice) -> Example | Sequence[Example]:
+        return self.examples[index]
+
+    def __repr__(self) -> str:
+        return f"QASet({self.name!r}, {len(self)} questions, answer_mode={self.answer_mode!r})"
+
+    @property
+    def labelled(self) -> bool:
+        return all(example.answers is not None for example in self)
+
+    @property
+    def has_unanswerable(self) -> bool:
+        return any(example.answers == () for example in self)
+
+    @functools.cached_property
+    def checksum(self) -> str:
+        """Identifies all that training and scoring see, whatever file or name it came under."""
+        passage_digest = functools.cache(files.digest)
+        total = hashlib.sha256(self.answer_mode.encode())
+        for e in self:
+            answers = e.answers and [(answer.text, answer.start) for answer in e.answers]
+            total.update(files.digest([e.id, e.question, passage_digest(e.passage), answers, e.anaphor]).encode())
+        return total.hexdigest()
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "questions": len(self),
+            "ids": len({example.id for example in self}),
+            "passages": len({example.passage for example in self}),
+            "answer_mode": self.answer_mode,
+            "several_answers": sum(len(example.answer_texts) > 1 for example in self),
+            "unanswerable": sum(example.answers == () for example in self),
+            "unlabelled": sum(example.answers is None for example in self),
+            "notes": dict(self.notes),
+        }

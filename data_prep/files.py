@@ -1,0 +1,164 @@
+"""Reading text, and writing output whole or not at all. Paths may be local or `gs://`."""
+
+import contextlib
+import hashlib
+import io
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from etils import epath
+
+from data_prep.errors import InputError
+
+Path = epath.Path
+PathLike = str | os.PathLike[str]
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(path) if is_remote(path) else Path(path).expanduser().resolve()
+
+
+def is_remote(path: PathLike) -> bool:
+    return "://" in os.fspath(path)
+
+
+@contextlib.contextmanager
+def explained(action: str, path: PathLike) -> Iterator[None]:
+    """Turns the operating system's refusal into a message that names the path."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def read_bytes(path: PathLike) -> bytes:
+    with explained("read", path):
+        return Path(path).read_bytes()
+
+
+def decode(data: bytes, path: PathLike) -> str:
+    """UTF-8 text, without its byte-order mark and with every line ending as a newline."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def read_text(path: PathLike) -> str:
+    return decode(read_bytes(path), path)
+
+
+def parse_json(
+    text: str, path: PathLike, first_line: int = 1, pairs: Callable[[list[Any]], Any] | None = None
+) -> Any:
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
+    try:
+        return json.loads(text, object_pairs_hook=pairs)
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
+        raise InputError(f"{place}: not valid JSON ({error.msg}). Mend it or export it again.") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: the JSON is nested too deeply or holds too long a number.") from error
+
+
+def read_json(path: PathLike) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def json_lines(text: str, path: PathLike) -> Iterator[tuple[int, Any]]:
+    """Each non-blank line's number and value."""
+    # Not splitlines(), which also splits at characters that a JSON string may hold.
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            yield number, parse_json(line, path, number)
+
+
+def read_json_lines(path: PathLike) -> list[Any]:
+    return [value for _, value in json_lines(read_text(path), path)]
+
+
+def read_versioned(path: PathLike, newest: int) -> dict[str, Any]:
+    """A JSON object that this project wrote, refused if a later release wrote it."""
+    value = read_json(path)
+    if not isinstance(value, dict) or not isinstance(value.get("format_version"), int):
+        raise InputError(f"{path} has no format_version, so corefqa did not write it.")
+    if value["format_version"] > newest:
+        raise InputError(
+            f"{path} has format version {value['format_version']}, and this release reads up to {newest}. "
+            "Upgrade corefqa."
+        )
+    return value
+
+
+def digest(value: Any) -> str:
+    """The SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _beside(path: Path) -> Path:
+    return path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp"
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    target = absolute(path)
+    draft = _beside(target)
+    with explained("write", path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(data)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def write_json_lines(path: PathLike, values: Iterable[Any]) -> None:
+    write_text(path, "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
+
+
+def check_replaceable(path: PathLike, marker: str) -> None:
+    """Refuses a folder that holds anything but our own earlier output, which `marker` identifies."""
+    target = absolute(path)
+    if target.exists() and not (target / marker).exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{path} exists and is not corefqa's output. Choose another place, or remove it.")
+
+
+@contextlib.contextmanager
+def whole_folder(path: PathLike, marker: str) -> Iterator[Path]:
+    """Yields an empty folder that takes the place of `path` if the block succeeds."""
+    check_replaceable(path, marker)
+    target = absolute(path)
+    draft, old = _beside(target), _beside(target)
+    with explained("write", path):
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            if target.exists():
+                target.rename(old)
+            draft.rename(target)
+            if old.exists():
+                old.rmtree()
+        finally:
+            if draft.exists():
+                draft.rmtree()
+
+
+def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuses, before any work, an output file that is a folder or one of the inputs."""
+    target = absolute(out)
+    if target.is_dir():
+        raise InputError(f"{out} is a folder. Name a file to write.")
+    if any(absolute(path) == target for path in inputs):
+        raise InputError(f"{out} is also an input, and would be overwritten. Name another output.")

@@ -1,0 +1,21 @@
+"""Progress bars on stderr."""
+
+import sys
+from typing import Any
+
+import tqdm
+
+
+def bar(description: str, total: int, unit: str, initial: int = 0, **options: Any) -> tqdm.tqdm:
+    """In a log file, where every redraw stays, it redraws twice a minute."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm.tqdm(
+        desc=description,
+        total=total,
+        initial=initial,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=interval * 10,
+        dynamic_ncols=True,
+        **options,
+    )

@@ -1,0 +1,1 @@
+"""QA files: one module a layout, and the checks that all of them share."""
