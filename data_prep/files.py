@@ -7,13 +7,13 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 from etils import epath
 
 from data_prep.errors import InputError
 
-Path = epath.Path
+Path: TypeAlias = epath.Path
 PathLike = str | os.PathLike[str]
 
 
@@ -52,9 +52,7 @@ def read_text(path: PathLike) -> str:
     return decode(read_bytes(path), path)
 
 
-def parse_json(
-    text: str, path: PathLike, first_line: int = 1, pairs: Callable[[list[Any]], Any] | None = None
-) -> Any:
+def parse_json(text: str, path: PathLike, first_line: int = 1, pairs: Callable[[list[Any]], Any] | None = None) -> Any:
     if not text.strip():
         raise InputError(f"{path} is empty.")
     try:

@@ -11,9 +11,7 @@ from data_prep.example import AnswerMode, QASet
 from data_prep.qa import reading
 
 
-def read(
-    source: files.PathLike, *, data_dir: files.PathLike | None = None, answers: AnswerMode | None = None
-) -> QASet:
+def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answers: AnswerMode | None = None) -> QASet:
     """The examples of a QA file or of a prepared set.
 
     Args:

@@ -17,9 +17,15 @@ def _show_inspection(result: Result) -> str:
     for each in result["files"]:
         lines += [each["file"], *display.qa_set(each)]
         for what in ("passage", "question"):
-            lines.append("  words in a {}: median {median:,}, longest {longest:,}".format(what, **each[f"{what}_words"]))
+            lines.append(
+                "  words in a {}: median {median:,}, longest {longest:,}".format(what, **each[f"{what}_words"])
+            )
     for pair in result["shared"]:
-        lines.append("{} and {} share {passages:,} passages, {questions:,} questions and {ids:,} ids.".format(*pair["files"], **pair))
+        lines.append(
+            "{} and {} share {passages:,} passages, {questions:,} questions and {ids:,} ids.".format(
+                *pair["files"], **pair
+            )
+        )
     return "\n".join(lines)
 
 

@@ -30,7 +30,7 @@ def as_json(value: Any) -> str:
 def estimate(value: float | None, low: float | None, high: float | None, sign: str = "") -> str:
     if value is None:
         return "n/a"
-    return f"{value:{sign}6.2f}" + ("" if low is None else f" [{low:{sign}.1f}, {high:{sign}.1f}]")
+    return f"{value:{sign}.2f}" + ("" if low is None else f" [{low:{sign}.1f}, {high:{sign}.1f}]")
 
 
 def answer_mode(mode: str) -> str:
@@ -40,7 +40,7 @@ def answer_mode(mode: str) -> str:
 def qa_set(summary: Mapping[str, Any]) -> list[str]:
     others = {key: summary[key] for key in ("several_answers", "unanswerable", "unlabelled") if summary[key]}
     return [
-        f"  {summary['questions']:,} questions on {summary['passages']:,} passages. {answer_mode(summary['answer_mode'])}",
+        "  {questions:,} questions on {passages:,} passages. ".format(**summary) + answer_mode(summary["answer_mode"]),
         *counts(others | summary["notes"]),
     ]
 
@@ -54,7 +54,12 @@ def scores(summary: Mapping[str, Any]) -> str:
         **{label: summary["by_window"][key] for key, label in _WINDOWS.items() if "by_window" in summary},
     }
     rows = [
-        [label, f"{s['questions']:,}", estimate(s["em"], s["em_low"], s["em_high"]), estimate(s["f1"], s["low"], s["high"])]
+        [
+            label,
+            f"{s['questions']:,}",
+            estimate(s["em"], s["em_low"], s["em_high"]),
+            estimate(s["f1"], s["low"], s["high"]),
+        ]
         for label, s in groups.items()
     ]
     lines = [table([["", "questions", "EM [95%]", "F1 [95%]"], *rows])]

@@ -29,7 +29,9 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("gold", metavar="GOLD", help=options.SET_HELP)
     parser.add_argument("predictions", metavar="PREDICTIONS", help="JSON: {id: [strings]} or {id: string}")
-    parser.add_argument("--metric", choices=("quoref", "squad"), help="default: quoref for parts, squad for alternatives")
+    parser.add_argument(
+        "--metric", choices=("quoref", "squad"), help="default: quoref for parts, squad for alternatives"
+    )
     parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
     options.add_answers(parser)
     options.add_data_dir(parser)

@@ -16,9 +16,7 @@ BERT_INIT = nnx.initializers.normal(0.02)
 def _norm(spec: ModelSpec, rngs: nnx.Rngs) -> nnx.LayerNorm:
     shape = spec.architecture
     # The fast variance cancels badly on the few very large activations that RoBERTa has.
-    return nnx.LayerNorm(
-        shape.width, epsilon=shape.norm_epsilon, use_fast_variance=False, dtype=jnp.float32, rngs=rngs
-    )
+    return nnx.LayerNorm(shape.width, epsilon=shape.norm_epsilon, use_fast_variance=False, dtype=jnp.float32, rngs=rngs)
 
 
 class Layer(nnx.Module):

@@ -24,8 +24,8 @@ def pack(lengths: np.ndarray, row_length: int, order: np.ndarray | None = None) 
     for index, length in zip(order.tolist(), lengths[order].tolist(), strict=True):
         at = bisect.bisect_left(rooms, length)
         if at == len(rooms):
-            room, row = row_length, []
-            rows.append(row)
+            rows.append([])
+            room, row = row_length, rows[-1]
         else:
             room = rooms[at]
             row = rows_by_room[room].pop()

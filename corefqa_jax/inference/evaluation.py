@@ -67,7 +67,7 @@ def read_sets(
 ) -> dict[str, QASet]:
     """The sets by the name of their output folder, with all that can be checked before any model runs."""
     sets: dict[str, QASet] = {}
-    for source in dict.fromkeys(map(os.fspath, sources)):
+    for source in dict.fromkeys(map(str, sources)):
         qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
         if any(example.answers is not None for example in qa_set):
             scores.check_labelled(qa_set)

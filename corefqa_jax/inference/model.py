@@ -36,7 +36,12 @@ class Model:
     """What `corefqa_jax.load` returns. Only `answer` is public."""
 
     def __init__(
-        self, spec: ModelSpec, params: Params, tokenizer: Tokenizer, mesh: Mesh, unfinished: dict[str, int] | None = None
+        self,
+        spec: ModelSpec,
+        params: Params,
+        tokenizer: Tokenizer,
+        mesh: Mesh,
+        unfinished: dict[str, int] | None = None,
     ) -> None:
         self.spec = spec
         self.params = params

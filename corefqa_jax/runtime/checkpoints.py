@@ -22,7 +22,7 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
         with ocp.StandardCheckpointer() as checkpointer:
             return checkpointer.restore(path, abstract)
     except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
-        raise InputError(f"The checkpoint {path} is damaged ({str(error):.200}).") from error
+        raise InputError(f"The checkpoint {path} is damaged ({error!s:.200}).") from error
 
 
 class Writer:
@@ -39,7 +39,7 @@ class Writer:
         try:
             yield
         except Exception as error:
-            raise InputError(f"Saving a checkpoint in {self._folder} failed: {str(error):.300}") from error
+            raise InputError(f"Saving a checkpoint in {self._folder} failed: {error!s:.300}") from error
 
     def save(self, step: int, **items: Any) -> None:
         args = ocp.args.Composite(**{name: ocp.args.StandardSave(item) for name, item in items.items()})

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import pathlib
 from collections.abc import Iterator
 
@@ -22,7 +23,7 @@ def announce(mesh: Mesh) -> str:
     first = mesh.devices.flat[0]
     description = f"{mesh.size} x {first.device_kind}"
     _log.info("Devices: %s (mesh %s).", description, ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
-    if first.platform == "cpu" and not jax.config.jax_platforms and _accelerator_present():
+    if first.platform == "cpu" and not os.environ.get("JAX_PLATFORMS") and _accelerator_present():
         _log.warning(
             "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. Install jax[cuda13] or jax[tpu], "
             "or set JAX_PLATFORMS=cpu if you mean it."

@@ -125,7 +125,9 @@ def describe(name: str) -> EncoderFiles:
         raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
     import transformers
 
-    return EncoderFiles(config, transformers.AutoTokenizer.from_pretrained(os.fspath(folder)).backend_tokenizer.to_str())
+    return EncoderFiles(
+        config, transformers.AutoTokenizer.from_pretrained(os.fspath(folder)).backend_tokenizer.to_str()
+    )
 
 
 def read_tensors(path: files.Path) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ MARKER = "run.json"
 
 
 def spec_from_json(value: dict[str, Any]) -> recipe.ModelSpec:
-    parts = {
+    parts: dict[str, Any] = {
         "architecture": recipe.Architecture(**value["architecture"]),
         "windowing": recipe.Windowing(**value["windowing"]),
         "decoding": recipe.Decoding(**value["decoding"]),

@@ -153,7 +153,9 @@ def differences(old: Settings, new: Settings) -> list[str]:
     keys = [
         key for key in before | after if key == "data.truncate" or not key.startswith((*_FREE_ON_RESUME, *_PER_STAGE))
     ]
-    return [f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)]
+    return [
+        f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)
+    ]
 
 
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:

@@ -91,7 +91,9 @@ def train(config: ConfigDict, workdir: files.PathLike, *, data_dir: files.PathLi
     spec = config_settings.model_spec(settings, pretrained.architecture(encoder.config, settings["encoder"]))
     stages = config_settings.stages(settings)
     batch_size = max(stage.batch_size for stage in stages)
-    mesh = sharding.make_mesh(sharding.mesh_shape(jax.device_count(), spec.architecture, batch_size, **settings["mesh"]))
+    mesh = sharding.make_mesh(
+        sharding.mesh_shape(jax.device_count(), spec.architecture, batch_size, **settings["mesh"])
+    )
     context = loop.Context(settings, spec, Tokenizer(encoder.tokenizer, spec), mesh, sets)
     if not resuming:
         _create(run, context, encoder)
@@ -111,5 +113,7 @@ def train(config: ConfigDict, workdir: files.PathLike, *, data_dir: files.PathLi
         "steps": sum(files.read_json(folder.result)["steps"] for folder in folders),
         "resumed_from": resumed_from,
         "devices": mesh.size,
-        "sets": evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation) if to_evaluate else {},
+        "sets": evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation)
+        if to_evaluate
+        else {},
     }

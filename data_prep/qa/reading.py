@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 
 from data_prep import files, offsets
@@ -55,7 +54,7 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
     examples: list[Example] = []
     modes: dict[AnswerMode, str] = {}
     sources = []
-    for path in map(os.fspath, paths):
+    for path in map(str, paths):
         data = files.read_bytes(path)
         found, stated = squad.parse(files.parse_json(files.decode(data, path), path), path)
         if not found:
@@ -70,7 +69,7 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
             f"Several answers are parts in {modes['parts']}, but alternatives in {modes['alternatives']}. "
             "Prepare them as two sets, or pass --answers."
         )
-    name = ", ".join(map(os.fspath, paths))
+    name = ", ".join(map(str, paths))
     tally = Tally()
     checked = tuple(_checked(examples, tally))
     tally.warn(name)

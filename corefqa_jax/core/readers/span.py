@@ -73,9 +73,7 @@ def _widened(text: str, characters: Range) -> Range:
     return start, end
 
 
-def decode(
-    windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool
-) -> Prediction:
+def decode(windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool) -> Prediction:
     """The highest raw logit sum of any window: a softmax would lift junk in a window with no answer."""
     owners = most_central(windows)
     candidates = []

@@ -70,7 +70,7 @@ class Heads(nnx.Module):
             weights = jnp.exp(segments.log_softmax(scorer(hidden)[..., 0], tokens, rows.segments))
             return segments.total(weights[..., None] * hidden, rows.segments)
 
-        summaries = summary(self.passage_summary, rows.in_passage), summary(self.question_summary, rows.in_question)
+        summaries = (summary(self.passage_summary, rows.in_passage), summary(self.question_summary, rows.in_question))
         head = self.selector(jnp.concatenate(summaries, -1), selector_key)
         start, end = self.span(hidden)
         allowed = rows.in_passage | (rows.positions == 0)
@@ -136,7 +136,7 @@ def loss(outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
         in_use = segments.total(marks, rows.segments) > 0
         return jax.nn.logsumexp(jnp.where(in_use, log_probs, segments.LOG_ZERO), -1)
 
-    spans = sum(total(outputs[side][..., None], targets[side]) for side in ("start", "end"))
+    spans = total(outputs["start"][..., None], targets["start"]) + total(outputs["end"][..., None], targets["end"])
     tags = jnp.where(targets["tags"], outputs["tags"][..., _INSIDE, None], outputs["tags"][..., _OUTSIDE, None])
     taggings = total(tags, rows.in_passage[..., None])
     head = total(outputs["head"], (rows.positions == 0)[..., None])
@@ -201,9 +201,7 @@ def _decode_tags(windows: Sequence[Window], outputs: Sequence[PerToken]) -> tupl
     return _pruned(spans)
 
 
-def decode(
-    windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool
-) -> Prediction:
+def decode(windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool) -> Prediction:
     """The window least likely to be empty picks the head. Tags then come from the whole passage."""
     passage = windows[0].question.passage
     log_empty = [_log_empty(window, output) for window, output in zip(windows, outputs, strict=True)]

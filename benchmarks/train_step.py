@@ -1,0 +1,90 @@
+"""Times the real training step at RoBERTa-large's size, with random weights and Quoref-like lengths.
+
+    python -m benchmarks.train_step [--dtype bfloat16] [--remat] [--layers 24] [--steps 20]
+
+It downloads nothing, and needs neither ml-collections nor TFDS.
+"""
+
+import argparse
+import json
+import time
+
+import jax
+import numpy as np
+
+from corefqa_jax.core import packing, recipe, windows
+from corefqa_jax.core.pieces import Passage
+from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.training import feed, stepper
+
+BERT_ADAM = recipe.Optimizer("bert_adam", "constant", warmup=0.0, weight_decay=0.01, clip=1.0, new_layer_factor=1.0)
+PAPER_STAGE = recipe.Stage((), 5e-6, 12, "questions", epochs=1, max_steps=0, optimizer=BERT_ADAM, seed=0, dev="")
+
+
+def large_spec(reader: str, dtype: str, layers: int, dropout: float) -> recipe.ModelSpec:
+    return recipe.ModelSpec(
+        reader,
+        recipe.Architecture(50265, 1024, layers, 16, 4096, 514, 2, 1, 1e-5, has_answer_layer=False),
+        recipe.Windowing(length=512, overlap=128, step=0, max_question=64, truncate=False),
+        recipe.Decoding(max_answer=0, central_start=False, whole_words=False),
+        dtype,
+        recipe.Dropout(dropout, dropout, dropout),
+    )
+
+
+def random_windows(spec: recipe.ModelSpec, questions: int) -> list[windows.Window]:
+    """Inputs of some 460 pieces, a third of them over 512, as in Quoref."""
+    random = np.random.default_rng(0)
+    template = windows.Template((0,), (2, 2), (2,), 0)
+    made = []
+    for size in random.normal(440, 110, questions).clip(100, 1000).astype(int).tolist():
+        ids = random.integers(5, spec.architecture.vocabulary, size + 18)
+        passage = Passage("x" * size, ids[:size], np.arange(size), np.arange(size) + 1)
+        start = int(random.integers(size - 2))
+        gold = (windows.Gold("xx", (start, start + 2)),)
+        made += windows.cut(windows.Question(ids[size:], passage, template, gold), spec.windowing)
+    return made
+
+
+def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: int = 0) -> dict[str, object]:
+    stage = PAPER_STAGE
+    mesh = sharding.make_mesh(sharding.mesh_shape(jax.device_count(), spec.architecture, stage.batch_size))
+    questions = stage.batch_size * (steps + 1)
+    made = random_windows(spec, questions)
+    plan = packing.Plan(list(map(len, made)), spec.windowing.length, questions, stage.batch_size, stage.seed)
+    shape = feed.batch_shape(plan.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(mesh))
+    update = stepper.Stepper(spec, stage, steps + 1, mesh, remat)
+    state = update.start(stepper.initial_weights(spec, {}, stage.seed, mesh))
+
+    tokens, times = 0, [time.perf_counter()]
+    for step in range(steps + 1):
+        rows = [[made[index] for index in row] for row in plan.rows(step)]
+        state, metrics = update(state, feed.batch_of(spec, rows, shape), step)
+        tokens += sum(len(window) for row in rows for window in row) if step else 0
+        if step in (0, steps):
+            jax.block_until_ready(state)
+            times.append(time.perf_counter())
+    seconds = times[2] - times[1]
+    return {
+        "devices": devices.announce(mesh),
+        "dtype": spec.dtype,
+        "remat": remat,
+        "first_step_seconds": times[1] - times[0],
+        "seconds_per_step": seconds / steps,
+        "real_tokens_per_second": tokens / seconds,
+        "peak_device_bytes": (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use"),
+        "last_loss": float(metrics["loss"]),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--reader", default="tase")
+    parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32")
+    parser.add_argument("--layers", type=int, default=24)
+    parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--rows-per-device", type=int, default=0)
+    parser.add_argument("--remat", action="store_true")
+    args = parser.parse_args()
+    spec = large_spec(args.reader, args.dtype, args.layers, dropout=0.1)
+    print(json.dumps(measure(spec, args.steps, args.remat, args.rows_per_device), indent=2))

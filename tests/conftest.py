@@ -1,0 +1,72 @@
+import json
+import logging
+import os
+import types
+
+import pytest
+
+# Set before JAX loads. The GPU tests alone may look for an accelerator.
+if not os.environ.get("COREFQA_TEST_GPU"):
+    os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("COREFQA_DATA", None)
+
+from tests import helpers
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Many tests, and their subprocesses, compile the same tiny step."""
+    import jax
+
+    folder = str(tmp_path_factory.mktemp("compiled"))
+    os.environ.update(JAX_COMPILATION_CACHE_DIR=folder, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2")
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = helpers.ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the real data sets and golden files are not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data_dir(tmp_path_factory):
+    """The shipped samples, prepared as `train` and `test`."""
+    import data_prep
+
+    folder = tmp_path_factory.mktemp("data")
+    for name in ("train", "test"):
+        data_prep.prepare(helpers.SAMPLES / f"questions-{name}.json", name, data_dir=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, data_dir):
+    """A finished TASE run. Copy it before changing it."""
+    import corefqa_jax
+
+    workdir = tmp_path_factory.mktemp("run")
+    corefqa_jax.train(helpers.tiny_config("data.eval=test"), workdir, data_dir=data_dir)
+    return workdir
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process."""
+    from corefqa_jax.cli.main import main
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        found = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert found == status, err
+        return types.SimpleNamespace(out=out, err=err, json=json.loads(out) if "--json" in arguments and out else None)
+
+    yield run
+    for package in ("corefqa_jax", "data_prep"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [], True

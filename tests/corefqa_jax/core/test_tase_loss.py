@@ -1,0 +1,109 @@
+"""TASE's heads and loss against plain NumPy, one window at a time, summing over every tagging there is."""
+
+import itertools
+
+import jax
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from corefqa_jax.core import network, rows, step
+from corefqa_jax.core.readers import tase
+from tests.helpers import example, model_parts, windows_of
+
+SPEC, TOKENIZER = model_parts(length=64, max_question=8, overlap=2)
+
+
+@pytest.fixture(scope="module")
+def params():
+    return jax.jit(lambda: network.random_weights(SPEC, jax.random.key(0)))()
+
+
+summed_loss = jax.jit(lambda params, batch: step.summed_loss(SPEC, params, batch))
+outputs_of = jax.jit(lambda params, inputs: network.apply(SPEC, params, inputs))
+
+
+def batch(windows):
+    return step.Batch(rows.inputs([windows], (1, 64)), rows.targets([windows], (1, 64), tase.targets))
+
+
+def is_correct(inside, case, mode):
+    """Whether the set of I bytes is a correct tagging, by the definition alone."""
+    places = [(a.text, frozenset(range(a.start, a.start + len(a.text)))) for a in case.answers]
+    if mode == "alternatives":
+        return any(inside == covered for _, covered in places)
+    return any(
+        {text for text, _ in chosen} == set(case.answer_texts) and inside == set().union(*(c for _, c in chosen))
+        for size in range(len(places) + 1)
+        for chosen in itertools.combinations(places, size)
+    )
+
+
+@pytest.mark.parametrize(
+    ("case", "mode", "spans"),
+    [
+        (example("Al & Bo.", "Bo"), "parts", [(5, 6)]),
+        (example("Al & Bo.", "Al", "Bo"), "parts", []),
+        (example("Bo & Bo.", ("Bo", 0), ("Bo", 5)), "parts", []),
+        (example("Bo Bo Li", ("Bo", 0), ("Bo", 3), "Bo Li"), "parts", []),
+        (example("Al Bo ran", "Bo", "Al Bo", "Bo"), "alternatives", [(3, 4), (0, 4)]),
+        (example("Al & Bo."), "parts", None),
+    ],
+    ids=["one span", "two spans", "a repeat", "nested", "alternatives", "no answer"],
+)
+def test_the_loss_is_a_sum_over_all_correct_taggings(params, case, mode, spans):
+    [[window]] = windows_of(TOKENIZER, case, mode=mode)
+    packed = batch([window])
+    p = {name: np.exp(np.asarray(v[0], np.float64)) for name, v in outputs_of(params, packed.rows).items()}
+    tags, shift = p["tags"][window.passage_slice], window.passage_slice.start
+    taggings = sum(
+        tags[np.arange(len(tags)), tagging].prod()
+        for tagging in itertools.product((0, 1), repeat=len(tags))
+        if is_correct(set(np.flatnonzero(tagging).tolist()), case, mode)
+    )
+    ends = [(0, 0)] if spans is None else [(s + shift, e + shift) for s, e in spans]
+    expected = p["head"][0, 0] * sum(p["start"][s] * p["end"][e] for s, e in ends) + p["head"][0, 1] * taggings
+    assert summed_loss(params, packed) == pytest.approx(-np.log(expected), rel=1e-5)
+
+
+def test_the_heads_are_the_papers(params):
+    from flax import nnx, traverse_util
+
+    windows = [w for [w] in windows_of(TOKENIZER, example("Al & Bo."), example("Cy ran home", question="Why so?"))]
+    inputs = rows.inputs([windows], (1, 64))
+    hidden = np.random.default_rng(0).normal(size=(1, 64, SPEC.architecture.width)).astype(np.float32)
+    graph, _ = nnx.split(tase.Heads(SPEC, nnx.Rngs(0)))
+    found = nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["heads"])(hidden, inputs, None)
+
+    def linear(name, x):
+        return x @ np.asarray(params[f"heads.{name}.kernel"]) + np.asarray(params[f"heads.{name}.bias"])
+
+    def classifier(name, x):
+        return softmax(linear(f"{name}.out", np.maximum(linear(f"{name}.inner", x), 0)), axis=-1)
+
+    for window, ours in rows.unpack([windows], {**jax.device_get(found), "hidden": hidden}):
+        passage, question = ours["hidden"][window.passage_slice], ours["hidden"][window.question_slice]
+        summaries = [
+            softmax(linear(f"{n}_summary", x)[:, 0]) @ x for n, x in (("passage", passage), ("question", question))
+        ]
+        np.testing.assert_allclose(np.exp(ours["head"][0]), classifier("selector", np.concatenate(summaries)), 1e-5)
+        np.testing.assert_allclose(np.exp(ours["tags"][window.passage_slice]), classifier("tagger", passage), 1e-5)
+        allowed = np.r_[0, window.passage_slice]
+        for side in ("start", "end"):
+            expected = softmax(linear(f"span.{side}", ours["hidden"][allowed])[:, 0])
+            np.testing.assert_allclose(np.exp(ours[side][allowed]), expected, 1e-5)
+
+
+def test_a_window_trains_on_the_spans_inside_it():
+    [windows] = windows_of(TOKENIZER, example("Al" + "." * 120 + "Bo", "Al", "Bo"))
+    first, middle, last = map(tase.targets, windows)
+    assert [t["tags"][1:].sum() for t in (first, middle, last)] == [2, 0, 2]
+    assert [np.argwhere(t["start"]).tolist() for t in (first, middle, last)] == [[], [[0, 0]], []]
+
+
+def test_empty_questions_passages_and_rows_have_finite_gradients(params):
+    windows = [w for [w] in windows_of(TOKENIZER, example("Bo ran.", "Bo", question=""), example(""))]
+    padded = step.Batch(rows.inputs([windows], (2, 64)), rows.targets([windows], (2, 64), tase.targets))
+    loss, gradients = jax.jit(jax.value_and_grad(summed_loss))(params, padded)
+    assert 0 < loss < 100
+    assert all(np.isfinite(gradient).all() for gradient in gradients.values())

@@ -1,0 +1,101 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import corefqa_jax
+import data_prep
+from data_prep import InputError
+from tests import helpers
+
+TEST = helpers.SAMPLES / "questions-test.json"
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    helpers.save_torch_model(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def change_tensors(folder, change):
+    tensors = safetensors.numpy.load_file(folder / "model.safetensors")
+    change(tensors)
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+
+
+def test_the_untouched_checkpoint_gives_the_golden_answers(shared, tmp_path):
+    data_prep.prepare(shared / "data/challenge/challenging.json", "challenge", data_dir=tmp_path)
+    result = corefqa_jax.evaluate(helpers.TINYROBERTA, "challenge", tmp_path / "out", data_dir=tmp_path)
+    ours = json.loads((tmp_path / "out/challenge/predictions.json").read_text())
+    golden = json.loads((shared / "golden/tinyroberta_challenge_predictions.json").read_text())
+    assert result["sets"]["challenge"]["questions"] == len(golden) == 198
+    assert sum(ours[key] == answer for key, answer in golden.items()) >= 196
+    assert len(helpers.read_lines(tmp_path / "out/challenge/rows.jsonl")) == 200
+
+
+def test_an_answer_past_piece_512_is_found():
+    passage = "The weather stayed mild all week. " * 90 + "The treasure was buried by Ottilie."
+    [span] = corefqa_jax.load(helpers.TINYROBERTA).answer("Who buried the treasure?", passage)
+    assert span.text == passage[span.start : span.end] == "Ottilie"
+    assert 0.5 < span.score <= 1
+
+
+def test_evaluate_predict_score_and_answer_agree(tiny_run, data_dir, tmp_path):
+    moved = shutil.copytree(tiny_run, tmp_path / "moved")
+    evaluated = corefqa_jax.evaluate(moved, "test", tmp_path / "out", data_dir=data_dir)["sets"]["test"]
+    corefqa_jax.predict(moved, TEST, tmp_path / "p.json")
+    predicted = (tmp_path / "p.json").read_text()
+    assert predicted == (tmp_path / "out/test/predictions.json").read_text()
+    assert predicted == (tiny_run / "eval/test/predictions.json").read_text()
+    scored = corefqa_jax.score(TEST, tmp_path / "p.json")
+    assert all(evaluated[key] == scored[key] for key in scored.keys() - {"unknown"})
+    model = corefqa_jax.load(moved)
+    assert {e.id: [s.text for s in model.answer(e.question, e.passage)] for e in data_prep.read(TEST)} == json.loads(
+        predicted
+    )
+
+
+def test_hidden_answers_get_predictions_and_no_score(tiny_run, tmp_path):
+    hidden = helpers.write_qa(
+        tmp_path / "hidden.json", ("Bo ran.", {"id": "a", "question": "Who?"}), ("", {"id": "b", "question": "Who?"})
+    )
+    assert "f1" not in corefqa_jax.evaluate(tiny_run, hidden, tmp_path / "out")["sets"]["hidden"]
+    predictions = json.loads((tmp_path / "out/hidden/predictions.json").read_text())
+    assert predictions["a"] and predictions["b"] == []
+
+
+def test_an_encoder_without_a_head_is_refused(tmp_path):
+    helpers.save_torch_model(tmp_path, "ForMaskedLM")
+    with pytest.raises(InputError, match="no trained answer layer"):
+        corefqa_jax.load(tmp_path)
+
+
+def test_a_missing_weight_is_an_error(checkpoint):
+    change_tensors(checkpoint, lambda tensors: tensors.pop("roberta.encoder.layer.1.output.dense.bias"))
+    with pytest.raises(InputError, match=r"lacks the weight encoder\.layer\.1\.output\.dense\.bias"):
+        corefqa_jax.load(checkpoint)
+
+
+def test_nan_is_an_error_and_nothing_is_written(checkpoint, tmp_path):
+    change_tensors(checkpoint, lambda tensors: tensors["qa_outputs.bias"].fill(np.nan))
+    with pytest.raises(InputError, match="not finite"):
+        corefqa_jax.evaluate(checkpoint, TEST, tmp_path / "out")
+    assert not list((tmp_path / "out").glob("*"))
+
+
+def test_half_precision_checkpoints_load(tmp_path):
+    helpers.save_torch_model(tmp_path).bfloat16().save_pretrained(tmp_path)
+    assert corefqa_jax.load(tmp_path).answer("Who?", "Bo ran.")
+
+
+def test_another_kind_of_encoder_is_refused_by_name(checkpoint):
+    (checkpoint / "config.json").write_text('{"model_type": "deberta-v2"}')
+    with pytest.raises(InputError, match="'deberta-v2' model"):
+        corefqa_jax.load(checkpoint)
+
+
+def test_a_mistyped_folder_is_named(tmp_path):
+    with pytest.raises(InputError, match="nowhere is not a folder"):
+        corefqa_jax.load(tmp_path / "nowhere")

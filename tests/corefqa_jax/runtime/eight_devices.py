@@ -1,0 +1,49 @@
+"""Run by test_sharding in a process with 8 simulated devices: one update on each of several meshes."""
+
+import dataclasses
+import json
+
+import jax
+import numpy as np
+import optax
+
+import data_prep
+from benchmarks.train_step import PAPER_STAGE
+from corefqa_jax.runtime import sharding
+from corefqa_jax.training import feed, stepper
+from tests import helpers
+
+spec, tokenizer = helpers.model_parts(length=128, overlap=16)
+spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, width=128, mlp_width=512))
+stage = dataclasses.replace(PAPER_STAGE, batch_size=3, learning_rate=1e-3)
+data = feed.Feed(spec, stage, [data_prep.read(helpers.SAMPLES / "questions-test.json")], tokenizer)
+
+
+def flat(tree):
+    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])
+
+
+def largest_share(tree):
+    leaves = jax.tree.leaves(tree)
+    held = [sum(s.data.nbytes for x in leaves for s in x.addressable_shards if s.device == d) for d in jax.devices()]
+    return max(held) / sum(x.nbytes for x in leaves)
+
+
+results, reference = {}, None
+for sizes in [(1, 1, 1), (1, 8, 1), (1, 4, 2), (2, 2, 2)]:
+    mesh = sharding.make_mesh(sizes, jax.devices()[: np.prod(sizes)])
+    update = stepper.Stepper(spec, stage, 1, mesh, remat=False)
+    shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), 2)
+    state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
+    before, share_at_start = flat(state.params), largest_share(state)
+    state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape), 0)
+    found = flat(state.params) - before, flat(optax.tree.get(state.optimizer, "mu"))
+    reference = reference or found
+    errors = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in zip(found, reference, strict=True)]
+    results["x".join(map(str, sizes))] = {
+        "loss": float(metrics["loss"]),
+        "update_error": errors[0],
+        "gradient_error": errors[1],
+        "shares": [share_at_start, largest_share(state.params), largest_share(state.optimizer)],
+    }
+print(json.dumps(results))

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+from benchmarks.train_step import large_spec
+from corefqa_jax.runtime import sharding
+from data_prep import InputError
+from tests import helpers
+
+LARGE = large_spec("tase", "float32", 24, 0.1).architecture
+
+
+def test_eight_devices_make_the_update_that_one_makes_and_share_the_state():
+    results = json.loads(helpers.python("-m", "tests.corefqa_jax.runtime.eight_devices", devices=8))
+    print(results)
+    for mesh, share in {"1x8x1": 1 / 8, "1x4x2": 1 / 8, "2x2x2": 1 / 4}.items():
+        assert results[mesh]["loss"] == pytest.approx(results["1x1x1"]["loss"], rel=1e-5)
+        assert results[mesh]["gradient_error"] < 1e-4
+        assert results[mesh]["update_error"] < 1e-3
+        assert results[mesh]["shares"] == pytest.approx([share] * 3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("devices", "given", "expected"),
+    [
+        (1, {}, (1, 1, 1)),
+        (8, {}, (1, 8, 1)),
+        (6, {}, (3, 2, 1)),
+        (64, {}, (1, 16, 4)),
+        (8, {"data": 8}, (8, 1, 1)),
+        (8, {"model": 2}, (1, 4, 2)),
+        (8, {"fsdp": 2}, (4, 2, 1)),
+    ],
+)
+def test_the_mesh_suits_the_devices(devices, given, expected):
+    assert sharding.mesh_shape(devices, LARGE, 12, **given) == expected
+
+
+@pytest.mark.parametrize(("given", "message"), [({"data": 4}, "6 devices found"), ({"model": 3}, "16 heads")])
+def test_an_impossible_mesh_is_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        sharding.mesh_shape(6, LARGE, 12, **given)

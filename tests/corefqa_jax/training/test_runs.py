@@ -1,0 +1,149 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+import corefqa_jax
+import data_prep
+from corefqa_jax.configs import base
+from corefqa_jax.inference import evaluation, model
+from corefqa_jax.training import stepper
+from data_prep import InputError
+from tests import helpers
+from tests.helpers import final_weights, read_lines, same_weights, tiny_config
+
+
+class Crash(BaseException):
+    pass
+
+
+def before_update(monkeypatch, action):
+    """Calls action(state, number) before every update; what it returns, if anything, replaces the state."""
+    original = stepper.Stepper.__call__
+    monkeypatch.setattr(
+        stepper.Stepper, "__call__", lambda self, s, batch, n: original(self, action(s, n) or s, batch, n)
+    )
+
+
+def crash_at(step, config, workdir, data_dir):
+    def crash(_, number):
+        if number == step:
+            raise Crash
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):
+        before_update(patch, crash)
+        corefqa_jax.train(config, workdir, data_dir=data_dir)
+
+
+def logged(workdir, stage=1):
+    return [(r["step"], r["loss"], r["learning_rate"]) for r in read_lines(workdir / f"stage-{stage}/metrics.jsonl")]
+
+
+@pytest.mark.parametrize("reader", ["tase", "span"])
+def test_a_reader_learns(tmp_path, reader):
+    random = np.random.default_rng(0)
+    for name, count in (("train", 256), ("test", 40)):
+        paragraphs = []
+        for index in range(count):
+            words = ["".join(random.choice(list("abcdef"), 3)) for _ in range(14)]
+            places = random.choice(7, 1 + (reader == "tase") * (index % 2), replace=False) * 2
+            for place, letter in zip(places, "XY", strict=False):
+                words[place] = f"Q{letter}Z"
+            paragraphs.append((" ".join(words), helpers.qa(str(index), *(words[place] for place in places))))
+        data_prep.prepare(helpers.write_qa(tmp_path / "a.json", *paragraphs), name, data_dir=tmp_path)
+    short = "windows.length=48", "windows.max_question=4", "windows.overlap=8"
+    config = tiny_config(*short, "epochs=4", "learning_rate=5e-3", "data.eval=test", reader=reader)
+    result = corefqa_jax.train(config, tmp_path / "run", data_dir=tmp_path)["sets"]["test"]
+    assert result["em"] >= 90 and result["by_window"]["later"]["em"] >= 90
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tiny_run, data_dir, tmp_path, caplog):
+    config = tiny_config("checkpoint_every=3", "log_every=1")
+    crash_at(5, config, tmp_path / "run", data_dir)
+    partial = corefqa_jax.evaluate(tmp_path / "run", "test", tmp_path / "out", data_dir=data_dir)
+    assert partial["unfinished"] == {"stage": 1, "stages": 1, "step": 3} and "UNFINISHED" in caplog.text
+
+    result = corefqa_jax.train(config, tmp_path / "run", data_dir=data_dir)
+    assert (result["steps"], result["resumed_from"]) == (8, 3)
+    assert logged(tmp_path / "run") == logged(tiny_run)
+    assert same_weights(final_weights(tmp_path / "run"), final_weights(tiny_run))
+    assert corefqa_jax.train(config, tmp_path / "run", data_dir=data_dir)["resumed_from"] == 8
+
+
+def test_a_stage_starts_from_the_last_ones_weights_with_a_fresh_optimizer(tiny_run, data_dir, tmp_path, monkeypatch):
+    starts = []
+    before_update(monkeypatch, lambda state, n: None if n else starts.append(jax.tree.map(np.array, state)))
+    config = tiny_config()
+    config.stages = [base.stage("train"), base.stage("test", max_steps=1)]
+    assert corefqa_jax.train(config, tmp_path, data_dir=data_dir)["steps"] == 9
+    assert same_weights(starts[1].params, final_weights(tiny_run))
+    assert not any(leaf.any() for leaf in jax.tree.leaves(starts[1].optimizer))
+    assert not same_weights(final_weights(tmp_path), final_weights(tiny_run))
+
+
+def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monkeypatch):
+    f1_by_epoch, seen = iter([10, 30, 30, 20]), []
+
+    def scripted(model, _):
+        seen.append(jax.tree.map(np.array, model.params))
+        return [], {"em": 0, "f1": next(f1_by_epoch)}
+
+    monkeypatch.setattr(evaluation, "evaluate_set", scripted)
+    config = tiny_config("data.train=test", "data.dev=train", "epochs=3", "checkpoint_every=3")
+    crash_at(5, config, tmp_path, data_dir)
+    corefqa_jax.train(config, tmp_path, data_dir=data_dir)
+    assert [(r["step"], r["f1"]) for r in read_lines(tmp_path / "stage-1/dev.jsonl")] == [(2, 10), (4, 30), (6, 20)]
+    assert same_weights(final_weights(tmp_path), seen[1]) and not same_weights(seen[1], seen[3])
+    assert (tmp_path / "stage-1/checkpoints/6").is_dir()
+
+
+def test_one_compilation_a_stage_and_one_for_evaluation(data_dir, tmp_path, caplog):
+    model._forward.cache_clear()
+    with jax.log_compiles():
+        corefqa_jax.train(tiny_config("epochs=2", "data.dev=test", "data.eval=test,train"), tmp_path, data_dir=data_dir)
+    assert [caplog.text.count(f"Compiling jit({name})") for name in ("update", "forward")] == [1, 1]
+
+
+def test_a_nan_stops_the_run_and_is_never_saved(data_dir, tmp_path, monkeypatch):
+    def poison(state, number):
+        return number == 4 and state._replace(params=jax.tree.map(lambda x: x * np.nan, state.params))
+
+    before_update(monkeypatch, poison)
+    with pytest.raises(InputError, match="diverged at step 5"):
+        corefqa_jax.train(tiny_config("checkpoint_every=3"), tmp_path, data_dir=data_dir)
+    assert [path.name for path in (tmp_path / "stage-1/checkpoints").iterdir()] == ["3"]
+    assert all(np.isfinite(weight).all() for weight in final_weights(tmp_path).values())
+
+
+def test_changed_settings_or_data_are_named_and_nothing_is_overwritten(tiny_run, data_dir, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    with pytest.raises(InputError, match=r"(?s)seed was 0, now 1.*learning_rate was 0.001, now 0.5"):
+        corefqa_jax.train(tiny_config("seed=1", "learning_rate=0.5"), run, data_dir=data_dir)
+    data_prep.prepare(helpers.SAMPLES / "questions-test.json", "train", data_dir=tmp_path)
+    with pytest.raises(InputError, match="train holds other data"):
+        corefqa_jax.train(tiny_config(), run, data_dir=tmp_path)
+    assert json.loads((run / "config.json").read_text()) == json.loads((tiny_run / "config.json").read_text())
+
+
+@pytest.mark.parametrize("override", ["data.eval=absent", "data.dev=absent", "reader=absent"])
+def test_what_is_missing_is_found_before_anything_is_written(data_dir, tmp_path, override):
+    with pytest.raises(InputError, match="absent"):
+        corefqa_jax.train(tiny_config(override), tmp_path / "run", data_dir=data_dir)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_users_folder_is_not_taken_as_a_run(data_dir, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(InputError, match="not corefqa's output"):
+        corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)
+
+
+def test_running_out_of_memory_names_the_setting(data_dir, tmp_path, monkeypatch):
+    def exhausted(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+
+    before_update(monkeypatch, exhausted)
+    with pytest.raises(InputError, match="rows_per_device"):
+        corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)

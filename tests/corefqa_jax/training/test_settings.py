@@ -1,0 +1,93 @@
+import pytest
+
+import corefqa_jax
+from corefqa_jax.training import settings
+from data_prep import InputError
+
+
+def resolved(setup, *overrides):
+    return settings.resolve(corefqa_jax.load_config(setup, overrides))
+
+
+@pytest.mark.parametrize("size", ["large", "base"])
+def test_the_papers_recipes(size):
+    tase, span = resolved(f"baseline:tase,{size}"), resolved(f"baseline:span,{size}")
+    assert tase["encoder"] == span["encoder"] == f"FacebookAI/roberta-{size}"
+    common = {"datasets": ["quoref_train"], "epochs": 2, "max_steps": 0}
+    assert tase["stages"] == [common | {"learning_rate": 5e-6, "batch_size": 12, "dev": "quoref_dev"}]
+    assert span["stages"] == [common | {"learning_rate": 3e-5, "batch_size": 6, "dev": ""}]
+    keys = ("name", "schedule", "warmup", "weight_decay", "clip")
+    assert [tase["optimizer"][key] for key in keys] == ["bert_adam", "constant", 0, 0.01, 1]
+    assert [span["optimizer"][key] for key in keys] == ["adamw", "linear", 0, 0, 1]
+    assert (tase["batch_unit"], tase["windows"]["step"], tase["dtype"]) == ("questions", 0, "float32")
+    assert (span["batch_unit"], span["windows"]["step"], span["decoding"]["max_answer"]) == ("windows", 128, 30)
+
+
+@pytest.mark.parametrize("reader", ["tase", "span"])
+def test_the_small_sizes(reader):
+    small, tiny = resolved(f"baseline:{reader},small"), resolved(f"baseline:tiny,{reader}")
+    assert (small["reader"], small["encoder"], small["data"]["dev"]) == (reader, "deepset/tinyroberta-squad2", "")
+    assert (small["batch_size"], small["epochs"], tiny["batch_size"], tiny["encoder"]) == (12, 1, 8, "tiny")
+
+
+def test_overrides_reach_every_stage_that_has_no_value_of_its_own(tmp_path):
+    (tmp_path / "mine.py").write_text("""
+from corefqa_jax.configs import base
+def get_config(variant=""):
+    config = base.get_config(variant)
+    config.stages = [base.stage("a", "b", epochs=7), base.stage(config.data.get_ref("train"))]
+    return config
+""")
+    found = resolved(f"{tmp_path}/mine.py:span", "epochs=3", "data.train=c,d", "stages[1].learning_rate=1e-4")
+    assert [(s["datasets"], s["epochs"], s["learning_rate"]) for s in found["stages"]] == [
+        (["a", "b"], 7, 3e-5),
+        (["c", "d"], 3, 1e-4),
+    ]
+    assert found["setup"] == "mine"
+
+
+def test_values_parse():
+    found = resolved("baseline", "remat=False", "learning_rate=3e-5", "data.dev=mine", "data.eval=", "optimizer.clip=2")
+    assert (found["remat"], found["learning_rate"], found["optimizer"]["clip"]) == (False, 3e-5, 2)
+    assert (found["data"]["dev"], found["data"]["eval"]) == ("mine", "")
+
+
+def test_another_training_set_empties_dev():
+    assert resolved("baseline", "data.train=mine")["data"]["dev"] == ""
+    config = corefqa_jax.load_config("baseline")
+    config.data.train = "mine"
+    assert (
+        settings.resolve(config)["stages"][0] | {"datasets": ["mine"], "dev": ""}
+        == settings.resolve(config)["stages"][0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("setup", "override", "message"),
+    [
+        ("baseline", "learning_rat=1e-5", 'mean "learning_rate"'),
+        ("baseline", "mesh.dat=2", 'mean "data"'),
+        ("baseline", "seed=abc", "seed=abc"),
+        ("baseline", "seed", "seed"),
+        ("baseline", "batch_size=0", "batch_size is 0"),
+        ("baseline", "learning_rate=nan", "learning_rate is nan"),
+        ("baseline", "dropout.hidden=1", "below 1"),
+        ("baseline", "dtype=fp16", "float32 or bfloat16"),
+        ("baseline", "data.train=", "names no set"),
+        ("baseline", "stages[3].epochs=1", r"stages\[3\]"),
+        ("baseline:huge", "seed=1", "'huge'"),
+        ("baseline:tase,span", "seed=1", "both tase and span"),
+        ("basline", "seed=1", "setups: .*baseline"),
+    ],
+)
+def test_bad_settings_are_refused(setup, override, message):
+    with pytest.raises(InputError, match=message):
+        resolved(setup, override)
+
+
+def test_a_fault_in_a_config_file_names_its_line(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from corefqa_jax.configs import base\ndef get_config():\n    c = base.get_config()\n    c.epoch = 1\n"
+    )
+    with pytest.raises(InputError, match=r"(?s)mine\.py, line 4.*epochs"):
+        corefqa_jax.load_config(tmp_path / "mine.py")

@@ -1,0 +1,110 @@
+"""Builders that several test modules share."""
+
+import dataclasses
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+from data_prep.example import Answer, Example, QASet
+
+ROOT = pathlib.Path(__file__).parent.parent
+SAMPLES = ROOT / "data_prep" / "samples"
+TINYROBERTA = "deepset/tinyroberta-squad2"
+# Short windows make the tiny model quick, and give the samples several windows a question.
+TINY = ["data.train=train", "data.eval=", "windows.length=192", "windows.overlap=32", "windows.max_question=80"]
+
+
+def tiny_config(*overrides, setup="baseline", reader="tase"):
+    import corefqa_jax
+
+    return corefqa_jax.load_config(f"{setup}:{reader},tiny", [*TINY, *overrides])
+
+
+def tiny_flags(*overrides):
+    return [f"--config.{override}" for override in (*TINY, *overrides)]
+
+
+def model_parts(reader="tase", encoder="tiny", **changes):
+    """A spec without dropout, and its tokenizer. `changes` are fields of the spec or of its windowing."""
+    from corefqa_jax.core import recipe
+    from corefqa_jax.runtime import pretrained, tokens
+
+    described = pretrained.describe(str(encoder))
+    windowing = {"length": 512, "overlap": 128, "step": 0, "max_question": 64, "truncate": False}
+    spec = recipe.ModelSpec(
+        reader,
+        pretrained.architecture(described.config, str(encoder)),
+        recipe.Windowing(**{key: changes.pop(key, value) for key, value in windowing.items()}),
+        recipe.Decoding(max_answer=30, central_start=False, whole_words=False),
+    )
+    spec = dataclasses.replace(spec, **changes)
+    return spec, tokens.Tokenizer(described.tokenizer, spec)
+
+
+def example(passage, *answers, question="Who?", id="q"):
+    """Each answer is a string, at its first occurrence, or a (string, offset) pair."""
+    found = [Answer(a, passage.index(a)) if isinstance(a, str) else Answer(*a) for a in answers]
+    return Example(id, question, passage, tuple(found))
+
+
+def windows_of(tokenizer, *examples, mode="parts"):
+    from data_prep.tally import Tally
+
+    return tokenizer.windows(QASet("set", examples, mode), Tally())
+
+
+def write_qa(path, *paragraphs):
+    """Each paragraph is a passage, then its questions as dictionaries."""
+    data = [{"paragraphs": [{"context": context, "qas": list(qas)} for context, *qas in paragraphs]}]
+    path.write_text(json.dumps({"data": data}))
+    return path
+
+
+def qa(id, *answers, question="Who?"):
+    """Each answer is a string with no offset, or a (string, offset) pair."""
+    spans = [{"text": a} if isinstance(a, str) else {"text": a[0], "answer_start": a[1]} for a in answers]
+    return {"id": id, "question": question, "answers": spans}
+
+
+def read_lines(path):
+    return [json.loads(line) for line in pathlib.Path(path).read_text().split("\n") if line]
+
+
+def python(*arguments, devices=1):
+    """Runs Python in a new process with that many simulated devices, and returns what it printed."""
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def final_weights(workdir):
+    import jax
+
+    import corefqa_jax
+
+    return jax.device_get(corefqa_jax.load(workdir).params)
+
+
+def same_weights(a, b):
+    return a.keys() == b.keys() and all(a[name].tobytes() == b[name].tobytes() for name in a)
+
+
+def save_torch_model(folder, kind="ForQuestionAnswering", family="Roberta", **config):
+    """A small random Hugging Face checkpoint with the byte tokenizer. Returns the PyTorch model."""
+    import torch
+    import transformers
+
+    from corefqa_jax.runtime import pretrained
+
+    tiny = pretrained.describe("tiny")
+    settings = {key: value for key, value in tiny.config.items() if key != "model_type"}
+    settings |= {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "initializer_range": 0.1}
+    torch.manual_seed(0)
+    model = getattr(transformers, family + kind)(getattr(transformers, family + "Config")(**settings | config))
+    model.save_pretrained(folder)
+    (folder / "tokenizer.json").write_text(tiny.tokenizer)
+    return model.eval()
