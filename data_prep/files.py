@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
+import platformdirs
 from etils import epath
 
 from data_prep.errors import InputError
@@ -160,3 +161,18 @@ def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:
         raise InputError(f"{out} is a folder. Name a file to write.")
     if any(absolute(path) == target for path in inputs):
         raise InputError(f"{out} is also an input, and would be overwritten. Name another output.")
+
+
+def check_model_name(name: str) -> None:
+    """Refuses what looks like a path and is no folder, so that a mistyped one is not sent to the hub as a name."""
+    like_a_path = name.startswith((".", "/", "~")) or is_remote(name) or Path(name.split("/")[0]).exists()
+    if like_a_path and not absolute(name).is_dir():
+        raise InputError(f"{name} is not a folder. Name a folder, or a Hugging Face model.")
+
+
+def cache_folder(purpose: str) -> Path:
+    """A local folder for what can be made again: under `$COREFQA_CACHE`, else the user's cache."""
+    folder = Path(os.environ.get("COREFQA_CACHE") or platformdirs.user_cache_dir("corefqa")) / purpose
+    with explained("write", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import pathlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -96,13 +95,15 @@ def _folder(name: str, patterns: list[str]) -> files.Path:
     """The folder `name`, or the cached copy of those files of the hub's model."""
     if files.absolute(name).is_dir():
         return files.absolute(name)
-    # A mistyped path should not be sent to the hub as a name.
-    if name.startswith((".", "/", "~")) or files.is_remote(name) or pathlib.Path(name.split("/")[0]).exists():
-        raise InputError(f"{name} is not a folder. Name a folder, or a Hugging Face model.")
-    import huggingface_hub
+    files.check_model_name(name)
+    import huggingface_hub.utils
+
+    class Bar(huggingface_hub.utils.tqdm):
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(*args, **options | {"delay": 3})  # Files that are already cached need no bar.
 
     try:
-        return files.Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+        return files.Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=Bar))
     except Exception as error:  # The hub, its HTTP client and the file system share no base class.
         raise InputError(
             f"{name} is not a folder, and could not be fetched from Hugging Face ({str(error).splitlines()[0]}). "

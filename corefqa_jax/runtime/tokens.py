@@ -30,6 +30,8 @@ class Tokenizer:
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True  # A literal "</s>" in a passage is text.
         self._template = self._find_template()
+        # It would also trim offsets, and with a prefix space can trim a passage's first letter. Passage trims them.
+        self._tokenizer.post_processor = tokenizers.processors.Sequence([])
         windows.check(spec.windowing, self._template, spec.architecture.max_length)
         if self._tokenizer.get_vocab_size() > spec.architecture.vocabulary:
             raise InputError(

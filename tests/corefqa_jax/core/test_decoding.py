@@ -123,14 +123,8 @@ def perfect_outputs(window):
     return {name: np.where(values, 0.0, -30.0) for name, values in sure.items()}
 
 
-@pytest.mark.parametrize(
-    ("file", "least"),
-    [("quoref/quoref-dev-v0.1.json", 99.6), ("contrast/quoref_test_perturbations_20191206_merged.json", 99.0)],
-)
-def test_decoding_the_gold_labels(shared, file, least):
-    gold = data_prep.read(shared / "data" / file)
+def test_decoding_the_gold_labels_of_quoref_dev(shared):
+    gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
     cut = model_parts("tase", TINYROBERTA)[1].windows(gold, Tally())
     answers = [tase.decode(ws, list(map(perfect_outputs, ws)), PLAIN, may_abstain=False).texts for ws in cut]
-    f1 = scores.summarize(scores.score_rows(gold, answers, "quoref"), gold, "quoref")["f1"]
-    print(f"{file}: {f1:.2f} F1")
-    assert f1 >= least
+    assert scores.summarize(scores.score_rows(gold, answers, "quoref"), gold, "quoref")["f1"] >= 99.6

@@ -44,8 +44,8 @@ def test_every_published_tase_score(shared):
     assert (summary["questions"], round(summary["em"], 2), round(summary["f1"], 2)) == (2418, 79.40, 84.93)
 
 
-def test_squad_equals_the_scorer_in_transformers():
-    from transformers.data.metrics import squad_metrics
+def test_squad_equals_the_scorer_in_torchmetrics():
+    from torchmetrics.functional.text import squad
 
     generator = random.Random(0)
     words = ["the", "A", "Bo", "bo,", "12", "12.0", "Jean-Luc", "é", "an", "x\ny", "(x)", "“Bo”"]
@@ -55,9 +55,8 @@ def test_squad_equals_the_scorer_in_transformers():
 
     for _ in range(500):
         prediction, golds = text(), [text(), text()]
-        expected = [
-            max(f(g, prediction) for g in golds) for f in (squad_metrics.compute_exact, squad_metrics.compute_f1)
-        ]
+        theirs = squad({"id": "1", "prediction_text": prediction}, {"id": "1", "answers": {"text": golds}})
+        expected = [theirs[key].item() / 100 for key in ("exact_match", "f1")]
         assert metrics.score_question([prediction], golds, "squad", alternatives=True) == pytest.approx(expected)
 
 
