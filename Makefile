@@ -12,6 +12,17 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
+# Where conda-forge is at hand, its build is used; otherwise spaCy's own download.
+$(VENV)/.spacy: | $(VENV)/.dev
+	if $(BIN)/python -c 'import en_core_web_sm' 2>/dev/null; then :; \
+	elif command -v micromamba >/dev/null; then \
+		rm -rf $(VENV)/spacy-model && \
+		micromamba create --quiet --yes --prefix $(abspath $(VENV))/spacy-model --channel conda-forge --no-deps spacy-model-en_core_web_sm && \
+		find $(VENV)/spacy-model -maxdepth 4 -name 'en_core_web_sm*' -prune \
+			-exec cp -r {} "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')" ';'; \
+	else $(BIN)/python -m spacy download en_core_web_sm; fi
+	touch $@
+
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.core
@@ -23,9 +34,10 @@ demo: $(VENV)/.core
 	rm -rf $(DEMO)
 	$(BIN)/corefqa prepare $(SAMPLES)/questions-train.json --name demo_train
 	$(BIN)/corefqa prepare $(SAMPLES)/questions-test.json --name demo_test
-	$(BIN)/corefqa train --config=baseline:tase,small --workdir $(DEMO)/run \
-		--config.data.train=demo_train --config.data.eval=demo_test \
-		--config.epochs=4 --config.windows.length=256 --config.windows.overlap=64
+	$(BIN)/corefqa convert $(SAMPLES)/stories.conll --name demo_dec
+	$(BIN)/corefqa train --config=transfer_dec:tase,small --workdir $(DEMO)/run \
+		--config.data.dec=demo_dec --config.data.train=demo_train --config.data.eval=demo_test \
+		'--config.stages[1].epochs=4' --config.windows.length=256 --config.windows.overlap=64
 	@cat $(SAMPLES)/passage.txt
 	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who never stayed for tea?"
 	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who scraped the railings?"
@@ -35,7 +47,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint
+test: lint $(VENV)/.spacy
 	$(BIN)/pytest
 
 # These two use the Python at hand, since a GPU machine has its own build of JAX. Neither downloads anything.

@@ -66,7 +66,7 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
             times.append(time.perf_counter())
     seconds = times[2] - times[1]
     return {
-        "devices": devices.announce(mesh),
+        "devices": devices.describe(mesh),
         "dtype": spec.dtype,
         "remat": remat,
         "first_step_seconds": times[1] - times[0],

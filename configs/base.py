@@ -43,6 +43,7 @@ def _paper_tase() -> ConfigDict:
 
     config.data = ConfigDict()
     config.data.train = "quoref_train"
+    config.data.dec = "conll_dec"
     # The set whose best epoch is kept, in the last stage; "" keeps the last weights. Left at None, it is
     # quoref_dev if `keep_best` is on and that stage trains on quoref_train, and "" otherwise.
     config.data.dev = placeholder(str)

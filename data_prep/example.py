@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
 from data_prep import files
+from data_prep.errors import InputError
 
 AnswerMode = Literal["parts", "alternatives"]
 ANSWER_MODES: tuple[AnswerMode, ...] = ("parts", "alternatives")
@@ -98,6 +99,10 @@ class QASet(Sequence[Example]):
             total.update(files.digest([e.id, e.question, passage_digest(e.passage), answers, e.anaphor]).encode())
         return total.hexdigest()
 
+    def passage_marks(self) -> set[str]:
+        """A short fingerprint of each passage, white space aside, to tell which two sets share."""
+        return {files.digest("".join(passage.split()))[:12] for passage in {example.passage for example in self}}
+
     def summary(self) -> dict[str, Any]:
         return {
             "questions": len(self),
@@ -109,3 +114,8 @@ class QASet(Sequence[Example]):
             "unlabelled": sum(example.answers is None for example in self),
             "notes": dict(self.notes),
         }
+
+
+def check_answer_mode(mode: str | None) -> None:
+    if mode not in (None, *ANSWER_MODES):
+        raise InputError(f"answers must be 'parts' or 'alternatives', not {mode!r}.")

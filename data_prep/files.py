@@ -17,6 +17,8 @@ from data_prep.errors import InputError
 Path: TypeAlias = epath.Path
 PathLike = str | os.PathLike[str]
 
+_MANIFEST = ".written-by-corefqa"
+
 
 def absolute(path: PathLike) -> Path:
     return Path(path) if is_remote(path) else Path(path).expanduser().resolve()
@@ -99,6 +101,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def file_checksum(path: PathLike) -> str:
+    with explained("read", path), Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def _beside(path: Path) -> Path:
     return path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp"
 
@@ -127,23 +134,37 @@ def write_json_lines(path: PathLike, values: Iterable[Any]) -> None:
     write_text(path, "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
 
 
-def check_replaceable(path: PathLike, marker: str) -> None:
-    """Refuses a folder that holds anything but our own earlier output, which `marker` identifies."""
+def _contents(folder: Path, prefix: str = "") -> Iterator[str]:
+    for path in sorted(folder.iterdir()):
+        yield from _contents(path, f"{prefix}{path.name}/") if path.is_dir() else [prefix + path.name]
+
+
+def check_replaceable(path: PathLike) -> None:
+    """Refuses a folder that holds any file that `whole_folder` did not write."""
     target = absolute(path)
-    if target.exists() and not (target / marker).exists() and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{path} exists and is not corefqa's output. Choose another place, or remove it.")
+    if not target.exists():
+        return
+    with explained("write a folder at", path):
+        ours = read_text(target / _MANIFEST).split("\n") if (target / _MANIFEST).exists() else []
+        foreign = next((name for name in _contents(target) if name not in (*ours, _MANIFEST, ".DS_Store")), None)
+    if foreign:
+        raise InputError(
+            f"{path} would be replaced, but holds {foreign}, which corefqa did not write. "
+            "Move that, or choose another place."
+        )
 
 
 @contextlib.contextmanager
-def whole_folder(path: PathLike, marker: str) -> Iterator[Path]:
+def whole_folder(path: PathLike) -> Iterator[Path]:
     """Yields an empty folder that takes the place of `path` if the block succeeds."""
-    check_replaceable(path, marker)
+    check_replaceable(path)
     target = absolute(path)
     draft, old = _beside(target), _beside(target)
     with explained("write", path):
         try:
             draft.mkdir(parents=True)
             yield draft
+            (draft / _MANIFEST).write_text("\n".join(_contents(draft)))
             if target.exists():
                 target.rename(old)
             draft.rename(target)

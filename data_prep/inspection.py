@@ -1,12 +1,12 @@
 """What a user should know about data files before training on them."""
 
 import itertools
-import os
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from data_prep import files, preparation
+from data_prep import files, preparation, records
+from data_prep.coref import corpus
 from data_prep.example import AnswerMode, QASet
 
 
@@ -28,22 +28,33 @@ def _keys(qa_set: QASet) -> dict[str, set[Any]]:
     """What two sets may have in common. A question is the same only if its passage is too."""
     tidy = {passage: " ".join(passage.split()) for passage in {example.passage for example in qa_set}}
     return {
-        "passages": set(tidy.values()),
+        "passages": qa_set.passage_marks(),
         "questions": {(tidy[e.passage], " ".join(e.question.split())) for e in qa_set},
         "ids": {example.id for example in qa_set},
     }
 
 
+def _inspect_one(
+    source: files.PathLike, data_dir: files.PathLike | None, answers: AnswerMode | None
+) -> tuple[dict[str, Any], dict[str, set[Any]]]:
+    if not records.exists(str(source), data_dir) and files.Path(source).exists() and corpus.is_corpus(source):
+        read = corpus.read([source])
+        texts = {"".join(document.words) for document in read.documents}
+        return {"file": str(source), **read.summary()}, {"documents": texts}
+    qa_set = preparation.read(source, data_dir=data_dir, answers=answers)
+    return _describe(qa_set), _keys(qa_set)
+
+
 def inspect(
     sources: Sequence[files.PathLike], data_dir: files.PathLike | None = None, answers: AnswerMode | None = None
 ) -> dict[str, Any]:
-    """Counts for each source, in order, and what each pair of them shares."""
-    sets = [preparation.read(source, data_dir=data_dir, answers=answers) for source in sources]
-    keyed = [(os.fspath(source), _keys(qa_set)) for source, qa_set in zip(sources, sets, strict=True)]
+    """Counts for each source, in order, and what each two of a kind share."""
+    found = [_inspect_one(source, data_dir, answers) for source in sources]
     return {
-        "files": [_describe(qa_set) for qa_set in sets],
+        "files": [counts for counts, _ in found],
         "shared": [
-            {"files": [name_a, name_b], **{kind: len(a[kind] & b[kind]) for kind in a}}
-            for (name_a, a), (name_b, b) in itertools.combinations(keyed, 2)
+            {"files": [first["file"], second["file"]], **{kind: len(a[kind] & b[kind]) for kind in a}}
+            for (first, a), (second, b) in itertools.combinations(found, 2)
+            if a.keys() == b.keys()
         ],
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 from data_prep import files, records
 from data_prep.errors import InputError
-from data_prep.example import AnswerMode, QASet
+from data_prep.example import AnswerMode, QASet, check_answer_mode
 from data_prep.qa import reading
 
 
@@ -19,6 +19,7 @@ def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answ
         data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
         answers: Whether several answers are "parts" or "alternatives"; by default, what the data shows.
     """
+    check_answer_mode(answers)
     name = os.fspath(source)
     path = files.Path(name)
     is_file = path.exists() and not path.is_dir()

@@ -68,6 +68,17 @@ def qa(id, *answers, question="Who?"):
     return {"id": id, "question": question, "answers": spans}
 
 
+def conll(text, name="doc", part="000"):
+    """CoNLL-2012 from words with their marks, as in "Ada/(1) ran . | She/(1) fell .". A bar ends a sentence."""
+    lines = [f"#begin document ({name}); part {part}"]
+    for sentence in text.split(" | "):
+        for index, item in enumerate(sentence.split()):
+            word, _, marks = item.rpartition("/") if item.endswith(")") or "/(" in item else (item, "", "-")
+            lines.append(f"{name}  {int(part)}  {index}  {word}  -  *  -  -  -  -  *  {marks}")
+        lines.append("")
+    return "\n".join([*lines, "#end document", ""])
+
+
 def read_lines(path):
     return [json.loads(line) for line in pathlib.Path(path).read_text().split("\n") if line]
 

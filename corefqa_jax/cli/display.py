@@ -45,6 +45,10 @@ def qa_set(summary: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def written(summary: Mapping[str, Any]) -> str:
+    return "\n".join([f"Wrote {summary['path']}", *qa_set(summary)])
+
+
 def scores(summary: Mapping[str, Any]) -> str:
     if "f1" not in summary:
         return f"{summary['questions']:,} questions answered. The set has no answers to score them by."
@@ -72,6 +76,14 @@ def scores(summary: Mapping[str, Any]) -> str:
         lines.append(f"{summary['missing']:,} questions have no prediction, and score 0.")
     if "tags" in summary.get("heads", ()):
         lines.append("Heads chosen: " + ", ".join(f"{head} {n:,}" for head, n in summary["heads"].items()) + ".")
+    if "ceiling" in summary:
+        lines.append(f"The gold labels themselves would score {summary['ceiling']:.2f} F1 with this reader.")
+    if summary.get("may_abstain"):
+        lines.append("The set has unanswerable questions, so the model may give no answer.")
+    if summary.get("chose_the_checkpoint"):
+        lines.append("This set chose the checkpoint, so its score is optimistic.")
+    if summary.get("passages_trained_on"):
+        lines.append(f"{summary['passages_trained_on']:,} of its passages are in the training data.")
     return "\n".join(lines)
 
 

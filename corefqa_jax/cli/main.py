@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from corefqa_jax.cli import data, models, scoring
+from corefqa_jax.cli import conversion, data, models, scoring
 from data_prep.errors import InputError
 
 
@@ -18,7 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (data, models, scoring):
+    for group in (data, conversion, models, scoring):
         group.add_commands(commands)
     return parser
 

@@ -55,3 +55,20 @@ def add_config(parser: argparse.ArgumentParser) -> None:
         help="a shipped setup or a Python file, as in baseline:tase,small; --config.KEY=VALUE changes a setting",
     )
     parser.set_defaults(overrides=[])
+
+
+def pick(args: argparse.Namespace, names: str) -> dict[str, Any]:
+    """The flags that a function takes as keyword arguments of the same name."""
+    return {name: getattr(args, name) for name in names.split()}
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    if not count(text):
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(text)

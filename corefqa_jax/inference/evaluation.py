@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import data_prep
+from corefqa_jax.core import readers
+from corefqa_jax.core.windows import Window
 from corefqa_jax.inference import loading
 from corefqa_jax.inference.model import Model
-from corefqa_jax.runtime import devices
+from corefqa_jax.runtime import devices, run_folder
 from corefqa_jax.scoring import predictions, scores
 from data_prep import files
 from data_prep.errors import InputError
@@ -20,12 +22,14 @@ FORMAT_VERSION = 1
 MARKER = "scores.json"
 
 
-def _answer(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, Any]]:
-    """A row for each question with the model's answer, and counts over them."""
+def _answer(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, Any], list[list[Window]]]:
+    """A row for each question with the model's answer; counts over them; and each question's windows."""
     tally = Tally()
     cut = model.tokenizer.windows(qa_set, tally)
     tally.warn(qa_set.name)
-    answers = model.predict(cut, files.Path(qa_set.name).name, qa_set.has_unanswerable)
+    # Hidden answers cannot say whether a set has unanswerable questions, so then the training data does.
+    may_abstain = qa_set.has_unanswerable if qa_set.labelled else model.origin.abstains
+    answers = model.predict(cut, files.Path(qa_set.name).name, may_abstain)
     rows: list[scores.Row] = [
         {
             "id": example.id,
@@ -39,7 +43,15 @@ def _answer(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, An
     ]
     counted = scores.by_id(rows)
     heads = dict(sorted(collections.Counter(row["head"] for row in counted).items()))
-    return rows, {"questions": len(counted), "heads": heads, "notes": tally.counts}
+    return rows, {"questions": len(counted), "heads": heads, "may_abstain": may_abstain, "notes": tally.counts}, cut
+
+
+def _ceiling(model: Model, qa_set: QASet, cut: Sequence[Sequence[Window]], metric: str) -> float:
+    """The F1 of a model that had learnt every label: what pieces, windows and the reader's form allow."""
+    reader, abstain = readers.get(model.spec.reader), qa_set.has_unanswerable
+    ideal = [reader.decode(ws, list(map(reader.ideal_outputs, ws)), model.spec.decoding, abstain) for ws in cut]
+    rows = scores.by_id(scores.score_rows(qa_set, [answer.texts for answer in ideal], metric))
+    return 100 * sum(row["f1"] for row in rows) / len(rows)
 
 
 def _texts(rows: Sequence[scores.Row]) -> list[list[str]]:
@@ -48,7 +60,7 @@ def _texts(rows: Sequence[scores.Row]) -> list[list[str]]:
 
 def evaluate_set(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, Any]]:
     """The rows and the summary of one set. A set whose answers are hidden gets no scores."""
-    rows, summary = _answer(model, qa_set)
+    rows, summary, cut = _answer(model, qa_set)
     if not qa_set.labelled:
         return rows, summary
     metric = scores.choose_metric(qa_set)
@@ -59,6 +71,9 @@ def evaluate_set(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[st
         name: scores.means([row for row in counted if row["past_first_window"] == past])
         for name, past in (("first", False), ("later", True))
     }
+    summary["ceiling"] = _ceiling(model, qa_set, cut, metric)
+    summary["chose_the_checkpoint"] = qa_set.checksum == model.origin.dev_checksum
+    summary["passages_trained_on"] = len(qa_set.passage_marks() & model.origin.training_passages)
     return rows, scores.summarize(rows, qa_set, metric) | summary
 
 
@@ -74,7 +89,7 @@ def read_sets(
         name = files.Path(source).stem
         if name in sets:
             raise InputError(f"{sets[name].name} and {source} would both be written to {name}. Rename one.")
-        files.check_replaceable(files.Path(out) / name, MARKER)
+        files.check_replaceable(files.Path(out) / name)
         sets[name] = qa_set
     return sets
 
@@ -82,12 +97,19 @@ def read_sets(
 def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike) -> dict[str, Any]:
     summaries = {}
     for name, qa_set in sets.items():
-        with files.whole_folder(files.Path(out) / name, MARKER) as folder:
+        with files.whole_folder(files.Path(out) / name) as folder:
             rows, summaries[name] = evaluate_set(model, qa_set)
             predictions.write(folder / "predictions.json", qa_set, _texts(rows))
             lines = (row | {"passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
             files.write_json_lines(folder / "rows.jsonl", lines)
-            about = {"format_version": FORMAT_VERSION, "gold_checksum": qa_set.checksum, "unfinished": model.unfinished}
+            about = {
+                "format_version": FORMAT_VERSION,
+                "gold_checksum": qa_set.checksum,
+                "model": model.origin.name,
+                "unfinished": model.origin.unfinished,
+                "settings": dataclasses.asdict(model.spec),
+                "versions": run_folder.versions(),
+            }
             files.write_json(folder / MARKER, about | summaries[name])
     return summaries
 
@@ -112,7 +134,11 @@ def evaluate(
     named = read_sets([sets] if isinstance(sets, str | os.PathLike) else sets, out, data_dir, answers)
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
-    return {"devices": loaded.mesh.size, "unfinished": loaded.unfinished, "sets": evaluate_sets(loaded, named, out)}
+    return {
+        "devices": loaded.mesh.size,
+        "unfinished": loaded.origin.unfinished,
+        "sets": evaluate_sets(loaded, named, out),
+    }
 
 
 def predict(
@@ -124,6 +150,6 @@ def predict(
     qa_set = data_prep.read(source, data_dir=data_dir, answers="parts")
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
-    rows, summary = _answer(loaded, qa_set)
+    rows, summary, _ = _answer(loaded, qa_set)
     predictions.write(out, qa_set, _texts(rows))
-    return summary | {"unfinished": loaded.unfinished, "answers": {row["id"]: row["answers"] for row in rows}}
+    return summary | {"unfinished": loaded.origin.unfinished, "answers": {row["id"]: row["answers"] for row in rows}}

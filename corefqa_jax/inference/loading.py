@@ -8,7 +8,7 @@ from jax.sharding import Mesh
 
 from corefqa_jax.core import network
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
-from corefqa_jax.inference.model import Model
+from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import pretrained, run_folder, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
 from data_prep import files
@@ -21,7 +21,8 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     # Orbax takes a second to load, which a Hugging Face checkpoint need not wait for.
     from corefqa_jax.runtime import checkpoints
 
-    spec = run_folder.spec_from_json(run.manifest()["model"])
+    manifest = run.manifest()
+    spec = run_folder.spec_from_json(manifest["model"])
     stages = run.stages()
     unfinished = None
     if stages[-1].finished:
@@ -35,7 +36,14 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
         unfinished = {"stage": number, "stages": len(stages), "step": step}
         _log.warning("%s is UNFINISHED: using step %d of stage %d of %d.", run.path, step, number, len(stages))
     params = checkpoints.restore(folder, step, "params", sharding.abstract(network.shapes(spec), mesh))
-    return Model(spec, params, Tokenizer(files.read_text(run.tokenizer), spec), mesh, unfinished)
+    origin = Origin(
+        name=str(run.path),
+        unfinished=unfinished,
+        abstains=manifest["abstains"],
+        dev_checksum="" if unfinished else manifest["dev_checksum"],
+        training_passages=frozenset(files.read_text(run.passages).split()),
+    )
+    return Model(spec, params, Tokenizer(files.read_text(run.tokenizer), spec), mesh, origin)
 
 
 def _from_hugging_face(name: str, mesh: Mesh) -> Model:
@@ -51,7 +59,7 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
     spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
     weights = pretrained.weights(name, spec)
     params = jax.tree.map(sharding.put, weights, sharding.of_weights(weights, mesh))
-    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh)
+    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name))
 
 
 def load_on(model: files.PathLike, mesh: Mesh) -> Model:

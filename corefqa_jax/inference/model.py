@@ -1,5 +1,6 @@
 """A model on its devices, answering questions."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 
@@ -32,22 +33,33 @@ def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
     return jax.jit(forward, out_shardings=sharding.replicated(mesh))
 
 
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """Where a model comes from, as far as that bears on reading its results.
+
+    Attributes:
+        unfinished: The stage and step, if its run has not ended.
+        abstains: Whether it was trained on unanswerable questions.
+        dev_checksum: That of the set that chose its weights.
+        training_passages: Their fingerprints.
+    """
+
+    name: str = ""
+    unfinished: dict[str, int] | None = None
+    abstains: bool = False
+    dev_checksum: str = ""
+    training_passages: frozenset[str] = frozenset()
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Model:
     """What `corefqa_jax.load` returns. Only `answer` is public."""
 
-    def __init__(
-        self,
-        spec: ModelSpec,
-        params: Params,
-        tokenizer: Tokenizer,
-        mesh: Mesh,
-        unfinished: dict[str, int] | None = None,
-    ) -> None:
-        self.spec = spec
-        self.params = params
-        self.tokenizer = tokenizer
-        self.mesh = mesh
-        self.unfinished = unfinished
+    spec: ModelSpec
+    params: Params
+    tokenizer: Tokenizer
+    mesh: Mesh
+    origin: Origin = dataclasses.field(default_factory=Origin)
 
     def answer(self, question: str, passage: str) -> list[Span]:
         """The answer's spans in passage order, each with `text`, `start`, `end` and `score`."""
@@ -55,7 +67,7 @@ class Model:
         tally = Tally()
         windows = self.tokenizer.windows(QASet("question", (example,)), tally)
         tally.warn("The question")
-        return list(self.predict(windows, "Reading", may_abstain=False)[0].spans)
+        return list(self.predict(windows, "Reading", self.origin.abstains)[0].spans)
 
     def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
         length = self.spec.windowing.length

@@ -22,7 +22,12 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
         with ocp.StandardCheckpointer() as checkpointer:
             return checkpointer.restore(path, abstract)
     except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
-        raise InputError(f"The checkpoint {path} is damaged ({error!s:.200}).") from error
+        if "RESOURCE_EXHAUSTED" in str(error):
+            raise
+        raise InputError(
+            f"The checkpoint {path} is damaged ({error!s:.200}). Copy it again or, if there is an earlier step, "
+            f"remove {path.parent} to go back to that."
+        ) from error
 
 
 class Writer:

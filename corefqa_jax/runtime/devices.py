@@ -18,17 +18,18 @@ def _accelerator_present() -> bool:
     return any(any(pathlib.Path("/dev").glob(pattern)) for pattern in ("nvidia[0-9]*", "accel[0-9]*"))
 
 
-def announce(mesh: Mesh) -> str:
-    """Logs and returns a description of the devices."""
+def describe(mesh: Mesh) -> str:
+    return f"{mesh.size} x {mesh.devices.flat[0].device_kind}"
+
+
+def announce(mesh: Mesh) -> None:
     first = mesh.devices.flat[0]
-    description = f"{mesh.size} x {first.device_kind}"
-    _log.info("Devices: %s (mesh %s).", description, ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
+    _log.info("Devices: %s (mesh %s).", describe(mesh), ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
     if first.platform == "cpu" and not os.environ.get("JAX_PLATFORMS") and _accelerator_present():
         _log.warning(
             "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. Install jax[cuda13] or jax[tpu], "
             "or set JAX_PLATFORMS=cpu if you mean it."
         )
-    return description
 
 
 def rows_per_device(mesh: Mesh) -> int:

@@ -13,6 +13,7 @@ import tokenizers
 from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
+from corefqa_jax.runtime import run_folder
 from data_prep import files
 from data_prep.errors import InputError
 
@@ -117,6 +118,8 @@ def describe(name: str) -> EncoderFiles:
     folder = _folder(name, ["config.json", "*token*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"])
     if not (folder / "config.json").exists():
         raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")
+    if (folder / run_folder.MARKER).exists():
+        raise InputError(f"{name} is a run folder, not an encoder. Use `corefqa export` on it, and name the result.")
     config = files.read_json(folder / "config.json")
     architecture(config, name)
     if (folder / "tokenizer.json").exists():
@@ -141,15 +144,23 @@ def read_tensors(path: files.Path) -> dict[str, np.ndarray]:
         raise InputError(f"{path} is damaged or cut off ({error}). Download or copy it again.") from error
 
 
-def weight_files(name: str) -> list[files.Path]:
-    paths = sorted(_folder(name, ["model*.safetensors"]).glob("model*.safetensors"))
-    if not paths:
-        raise InputError(f"{name} has no model.safetensors. Load it in transformers and `save_pretrained` it.")
-    return paths
+def _weight_files(name: str) -> list[files.Path]:
+    folder = _folder(name, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
+    if (folder / "model.safetensors").exists():
+        return [folder / "model.safetensors"]
+    if (folder / "model.safetensors.index.json").exists():
+        shards = files.read_json(folder / "model.safetensors.index.json")["weight_map"].values()
+        return [folder / shard for shard in sorted(set(shards))]
+    raise InputError(f"{name} has no model.safetensors. Load it in transformers and `save_pretrained` it.")
+
+
+def checksum(name: str) -> str:
+    """Identifies the weights, under whatever name."""
+    return TINY if name == TINY else files.digest([files.file_checksum(path) for path in _weight_files(name)])
 
 
 def _tensors(name: str) -> Iterator[tuple[str, np.ndarray]]:
-    for path in weight_files(name):
+    for path in _weight_files(name):
         for key, tensor in read_tensors(path).items():
             # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")

@@ -40,6 +40,10 @@ class StageFolder:
     def finished(self) -> bool:
         return self.result.exists()
 
+    @property
+    def steps(self) -> int:
+        return files.read_json(self.result)["steps"]
+
     def final_weights(self) -> tuple[files.Path, int]:
         """The checkpoint folder and step that a finished stage hands on."""
         result = files.read_json(self.result)
@@ -52,6 +56,7 @@ class RunFolder:
         self.config = self.path / "config.json"
         self.tokenizer = self.path / "tokenizer.json"
         self.encoder = self.path / "encoder.json"
+        self.passages = self.path / "passages.txt"
         self.evaluation = self.path / "eval"
 
     @property
@@ -61,15 +66,12 @@ class RunFolder:
     def manifest(self) -> dict[str, Any]:
         return files.read_versioned(self.path / MARKER, FORMAT_VERSION)
 
-    def write_manifest(self, spec: recipe.ModelSpec, stages: int, datasets: dict[str, Any]) -> None:
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "versions": versions(),
-            "model": dataclasses.asdict(spec),
-            "stages": stages,
-            "datasets": datasets,
-        }
-        files.write_json(self.path / MARKER, manifest)
+    def write_manifest(self, spec: recipe.ModelSpec, **facts: Any) -> None:
+        about = {"format_version": FORMAT_VERSION, "versions": versions(), "model": dataclasses.asdict(spec)}
+        files.write_json(self.path / MARKER, about | facts)
+
+    def stage(self, number: int) -> StageFolder:
+        return StageFolder(self.path / f"stage-{number}")
 
     def stages(self) -> list[StageFolder]:
-        return [StageFolder(self.path / f"stage-{index + 1}") for index in range(self.manifest()["stages"])]
+        return [self.stage(number) for number in range(1, self.manifest()["stages"] + 1)]

@@ -6,6 +6,7 @@ question behind each id, because different sets reuse ids.
 
 import collections
 import functools
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,7 +23,7 @@ Source = files.PathLike | Mapping[str, str | Sequence[str]]
 
 
 def _companion(path: files.PathLike) -> files.Path:
-    return files.Path(path).with_suffix(".meta.json")
+    return files.Path(f"{path}.meta")
 
 
 def _fingerprints(qa_set: QASet) -> dict[str, str]:
@@ -65,7 +66,10 @@ def _check_made_for(path: files.PathLike, predictions: Predictions, gold: QASet)
         return
     companion = files.read_versioned(_companion(path), FORMAT_VERSION)
     if companion.get("predictions_checksum") != files.digest(predictions):
-        return  # Something else has since written the predictions, so the companion says nothing about them.
+        logging.getLogger(__name__).warning(
+            "%s has changed since %s was written, which is ignored.", path, _companion(path)
+        )
+        return
     made_for = companion["questions"]
     others = [key for key, mark in _fingerprints(gold).items() if made_for.get(key, mark) != mark]
     if others:

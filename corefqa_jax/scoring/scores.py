@@ -23,6 +23,8 @@ _log = logging.getLogger(__name__)
 def choose_metric(gold: QASet, metric: str | None = None) -> str:
     if metric not in (None, *METRICS):
         raise InputError(f"There is no metric {metric!r}. The metrics are {', '.join(METRICS)}.")
+    if metric == "squad" and gold.answer_mode == "parts" and any(len(e.answer_texts) > 1 for e in gold):
+        _log.warning("The SQuAD metric takes each gold span as a whole answer, so giving all the parts scores lower.")
     return metric or ("squad" if gold.answer_mode == "alternatives" else "quoref")
 
 

@@ -39,7 +39,7 @@ class Feed:
             kept = tokenizer.training_windows(qa_set, tally)
             tally.warn(qa_set.name)
             if not kept:
-                raise InputError(f"{qa_set.name} has no question to train on: no answer lies in a window.")
+                raise InputError(f"{qa_set.name} has no question left to train on. Mend the answers named above.")
             questions += kept
             self._notes[qa_set.name] = tally.counts
         self._questions = len(questions)

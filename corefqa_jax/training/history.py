@@ -39,7 +39,8 @@ class History:
             if not math.isfinite(row["loss"] + row["gradient_norm"]):
                 raise InputError(
                     f"Training diverged at step {row['step']}: the loss is {row['loss']} and the gradient's norm "
-                    f"{row['gradient_norm']}. Earlier checkpoints are kept. Try a lower --config.learning_rate."
+                    f"{row['gradient_norm']}. Earlier checkpoints are kept. "
+                    "Try a lower --config.learning_rate, in a new --workdir."
                 )
         now = time.monotonic()
         rate = sum(row["tokens"] for row in rows) / (now - self._since)

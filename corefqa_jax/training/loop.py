@@ -26,8 +26,7 @@ from data_prep.example import QASet
 _log = logging.getLogger(__name__)
 
 _MEMORY_REMEDY = (
-    "Lower --config.rows_per_device (the update stays the same), set --config.remat=True or "
-    "--config.dtype=bfloat16, or use more devices."
+    "Lower --config.rows_per_device, set --config.remat=True, or use more devices. The update stays the same."
 )
 
 
@@ -44,61 +43,79 @@ class Context:
 
 def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Params, step: int) -> None:
     """Scores the weights on dev, and saves them if no earlier epoch did as well."""
+    seen = files.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else []
+    if any(row["step"] == step for row in seen):
+        return
     _, scores = evaluation.evaluate_set(Model(context.spec, params, context.tokenizer, context.mesh), dev)
     _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev.name)
-    seen = files.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else []
-    earlier = [row for row in seen if row["step"] < step]
-    files.write_json_lines(folder.dev_scores, [*earlier, {"step": step, "em": scores["em"], "f1": scores["f1"]}])
-    # After a restart, this step or a later one may already be there.
-    if all(scores["f1"] > row["f1"] for row in earlier) and all(s < step for s in checkpoints.steps(folder.best)):
+    if all(scores["f1"] > row["f1"] for row in seen) and step not in checkpoints.steps(folder.best):
         with contextlib.closing(checkpoints.Writer(folder.best, keep=1)) as writer:
             writer.save(step, params=params)
+    files.write_json_lines(folder.dev_scores, [*seen, {"step": step, "em": scores["em"], "f1": scores["f1"]}])
 
 
-def _resume(folder: StageFolder, stepper: Stepper, step: int) -> State:
+def _resume(folder: StageFolder, stepper: Stepper, step: int, last: bool) -> State:
     _log.info("Resuming from step %d.", step)
-    items = stepper.abstract._asdict().items()
-    return State(**{name: checkpoints.restore(folder.checkpoints, step, name, shapes) for name, shapes in items})
+    params = checkpoints.restore(folder.checkpoints, step, "params", stepper.abstract.params)
+    return State(
+        params, () if last else checkpoints.restore(folder.checkpoints, step, "optimizer", stepper.abstract.optimizer)
+    )
+
+
+def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str) -> tuple[int, int]:
+    """Chooses the batch's shape for these devices, and records and shows the plan."""
+    mesh = context.mesh
+    per_device = context.settings["rows_per_device"] or devices.rows_per_device(mesh)
+    shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
+    plan = data.summary(shape)
+    files.write_json(folder.plan, plan | {"devices": devices.describe(mesh)})
+    sets = " + ".join(f"{name} (answers as {context.sets[name].answer_mode})" for name in stage.datasets)
+    _log.info(
+        f"{label}: {plan['questions']:,} questions of {sets} in {plan['windows']:,} windows; "
+        f"{data.steps:,} steps; {plan['padding']:.0%} padding, {plan['spare_rows']:.0%} spare rows."
+    )
+    return shape
 
 
 def train_stage(
-    context: Context, stage: Stage, folder: StageFolder, label: str, starting_weights: Callable[[], Params]
+    context: Context,
+    stage: Stage,
+    data: feed.Feed,
+    folder: StageFolder,
+    label: str,
+    starting_weights: Callable[[], Params],
 ) -> int:
     """Trains to the stage's end, and returns the step that it resumed from."""
-    settings, spec, mesh = context.settings, context.spec, context.mesh
-    data = feed.Feed(spec, stage, [context.sets[name] for name in stage.datasets], context.tokenizer)
-    per_device = settings["rows_per_device"] or devices.rows_per_device(mesh)
-    shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
-    plan = data.summary(shape)
-    files.write_json(folder.plan, plan | {"devices": f"{mesh.size} x {mesh.devices.flat[0].device_kind}"})
-    _log.info(
-        f"{label}: {plan['questions']:,} questions of {' + '.join(stage.datasets)} in {plan['windows']:,} windows; "
-        f"{data.steps:,} steps; {plan['padding']:.0%} padding, {plan['spare_rows']:.0%} spare rows."
-    )
-
-    stepper = Stepper(spec, stage, data.steps, mesh, settings["remat"])
+    settings, spec = context.settings, context.spec
+    shape = _lay_out(context, stage, data, folder, label)
+    stepper = Stepper(spec, stage, data.steps, context.mesh, settings["remat"])
     start = max(checkpoints.steps(folder.checkpoints), default=0)
+
+    def selects(step: int) -> bool:
+        return bool(stage.dev and step) and (step == data.steps or step % data.plan.steps_per_epoch == 0)
+
     with contextlib.ExitStack() as stack:
         stack.enter_context(devices.explained_memory(_MEMORY_REMEDY))
         writer = stack.enter_context(contextlib.closing(checkpoints.Writer(folder.checkpoints, keep=2)))
-        if start < data.steps:
-            state = _resume(folder, stepper, start) if start else stepper.start(starting_weights())
+        state = _resume(folder, stepper, start, start == data.steps) if start else stepper.start(starting_weights())
         history = History(folder.metrics, label, start, data.steps, optimizers.schedule(stage, data.steps))
         stack.callback(history.close)
+        if selects(start):
+            _keep_if_best(context, context.sets[stage.dev], folder, state.params, start)
         for step in range(start + 1, data.steps + 1):
             rows = data.rows(step - 1)
             state, metrics = stepper(state, feed.batch_of(spec, rows, shape), step - 1)
             history.add(step, sum(len(window) for row in rows for window in row), metrics)
 
-            last = step == data.steps
-            select = stage.dev and (last or step % data.plan.steps_per_epoch == 0)
-            save = last or step % settings["checkpoint_every"] == 0
-            if select or save or step == start + 1 or step % settings["log_every"] == 0:
+            save = step == data.steps or selects(step) or step % settings["checkpoint_every"] == 0
+            if save or step == start + 1 or step % settings["log_every"] == 0:
                 history.flush()
-            if select:
-                _keep_if_best(context, context.sets[stage.dev], folder, state.params, step)
             if save:
-                writer.save(step, **({"params": state.params} if last else state._asdict()))
+                writer.save(step, **({"params": state.params} if step == data.steps else state._asdict()))
+            if selects(step):
+                # Only saved weights are judged, so that a restart never replays a choice on other weights.
+                writer.wait()
+                _keep_if_best(context, context.sets[stage.dev], folder, state.params, step)
         writer.keep_only(data.steps)
 
     kept = folder.best if stage.dev else folder.checkpoints

@@ -1,6 +1,5 @@
 """Loading a config, and resolving it once into checked values. Nothing here imports JAX."""
 
-import math
 import os
 import pathlib
 import runpy
@@ -19,9 +18,11 @@ Settings = dict[str, Any]
 """A resolved config: plain JSON, in which every stage states all of its own values."""
 
 _SHIPPED = pathlib.Path(base.__file__).parent
+_READERS = pathlib.Path(recipe.__file__).parent / "readers"  # Listed, since importing them would load JAX.
 _PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
 _CHOICES = {
     "batch_unit": ("questions", "windows"),
+    "reader": tuple(path.stem for path in sorted(_READERS.glob("[a-z]*.py"))),
     "dtype": ("float32", "bfloat16"),
     "name": ("bert_adam", "adamw"),
     "schedule": ("constant", "linear"),
@@ -109,7 +110,7 @@ def _check_value(key: str, value: Any) -> None:
         fine, expected = value is not None and 0 <= value < 1, "at least 0 and below 1"
     elif isinstance(value, int | float) or value is None:
         least = int(last in _AT_LEAST_ONE)
-        fine, expected = value is not None and least <= value < math.inf, f"a number of at least {least}"
+        fine, expected = value is not None and least <= value < 2**31, f"a number from {least} to 2^31"
     else:
         return
     if not fine:
@@ -125,6 +126,8 @@ def names(*lists: str | FieldReference) -> list[str]:
 def _resolve_stage(index: int, stage: ConfigDict, config: ConfigDict) -> Settings:
     if not isinstance(stage, ConfigDict):
         raise InputError(f"config.stages[{index}] must be made by corefqa_jax.configs.base.stage.")
+    if not all(isinstance(each, str | FieldReference) for each in stage.datasets):
+        raise InputError(f"config.stages[{index}].datasets must hold names of sets, not {stage.datasets!r}.")
     datasets = names(*stage.datasets)
     if not datasets:
         raise InputError(f"config.stages[{index}] names no set to train on. Set --config.data.train=NAME.")
@@ -138,11 +141,13 @@ def resolve(config: ConfigDict) -> Settings:
     if not stages:
         raise InputError("config.stages is empty. A run needs at least one stage.")
     if config.data.dev is None:
-        usual = config.keep_best and "quoref_train" in stages[-1]["datasets"]
+        usual = config.keep_best and config.data.train == "quoref_train" and "quoref_train" in stages[-1]["datasets"]
         settings["data"]["dev"] = "quoref_dev" if usual else ""
     settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     for key, value in flattened(settings):
         _check_value(key, value)
+    if config.windows.step and config.windows.overlap != base.get_config().windows.overlap:
+        raise InputError("windows.overlap is unused while windows.step is set. Add --config.windows.step=0.")
     return settings
 
 
@@ -150,9 +155,8 @@ def differences(old: Settings, new: Settings) -> list[str]:
     """The changes that would make a resumed run another experiment."""
     before, after = dict(flattened(old)), dict(flattened(new))
     # The stages hold what `data` and the four defaults came to, so those are compared there.
-    keys = [
-        key for key in before | after if key == "data.truncate" or not key.startswith((*_FREE_ON_RESUME, *_PER_STAGE))
-    ]
+    free = (*_FREE_ON_RESUME, *_PER_STAGE, *(() if new["data"]["dev"] else ("decoding.",)))
+    keys = [key for key in before | after if key == "data.truncate" or not key.startswith(free)]
     return [
         f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)
     ]

@@ -7,14 +7,14 @@ import jax
 from ml_collections import ConfigDict
 
 import data_prep
-from corefqa_jax.core import network, readers
+from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import checkpoints, devices, pretrained, run_folder, sharding
+from corefqa_jax.runtime import checkpoints, devices, pretrained, sharding
 from corefqa_jax.runtime.run_folder import RunFolder, StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.scoring import scores
-from corefqa_jax.training import loop, stepper
+from corefqa_jax.training import feed, loop, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
 from data_prep import files
@@ -46,17 +46,26 @@ def _check_same_experiment(run: RunFolder, settings: Settings, sets: dict[str, Q
         )
 
 
-def _create(run: RunFolder, context: loop.Context, encoder: pretrained.EncoderFiles) -> None:
-    if run.exists:  # An earlier attempt that saved nothing, whose plans and logs would mislead.
-        for stage in run.stages():
-            stage.path.rmtree(missing_ok=True)
+def _write_folder(run: RunFolder, context: loop.Context, encoder: pretrained.EncoderFiles, weights: str) -> None:
+    stages = context.settings["stages"]
     datasets = {
-        name: {"checksum": qa_set.checksum, "questions": len(qa_set), "provenance": qa_set.provenance}
-        for name, qa_set in context.sets.items()
+        name: {"checksum": s.checksum, "questions": len(s), "answer_mode": s.answer_mode, "provenance": s.provenance}
+        for name, s in context.sets.items()
     }
-    run.write_manifest(context.spec, len(context.settings["stages"]), datasets)
+    run.write_manifest(
+        context.spec,
+        stages=len(stages),
+        datasets=datasets,
+        encoder_checksum=weights,
+        dev_checksum=datasets[stages[-1]["dev"]]["checksum"] if stages[-1]["dev"] else "",
+        abstains=any(context.sets[name].has_unanswerable for name in stages[-1]["datasets"]),
+    )
+    files.write_json(run.config, context.settings)
     files.write_json(run.encoder, encoder.config)
     files.write_text(run.tokenizer, encoder.tokenizer)
+    trained_on = {name for stage in stages for name in stage["datasets"]}
+    marks = set().union(*(context.sets[name].passage_marks() for name in trained_on))
+    files.write_text(run.passages, "\n".join(sorted(marks)))
 
 
 def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
@@ -76,18 +85,18 @@ def train(config: ConfigDict, workdir: files.PathLike, *, data_dir: files.PathLi
         data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
     """
     settings = config_settings.resolve(config)
-    readers.get(settings["reader"])
     run = RunFolder(workdir)
-    files.check_replaceable(workdir, run_folder.MARKER)
+    if not run.exists:
+        files.check_replaceable(workdir)
     sets = _training_sets(settings, data_dir)
     to_evaluate = evaluation.read_sets(config_settings.names(settings["data"]["eval"]), run.evaluation, data_dir, None)
 
-    resuming = _has_weights(run)
-    if resuming:
+    if resuming := _has_weights(run):
         _check_same_experiment(run, settings, sets)
         encoder = pretrained.EncoderFiles(files.read_json(run.encoder), files.read_text(run.tokenizer))
+        weights = run.manifest()["encoder_checksum"]
     else:
-        encoder = pretrained.describe(settings["encoder"])
+        encoder, weights = pretrained.describe(settings["encoder"]), pretrained.checksum(settings["encoder"])
     spec = config_settings.model_spec(settings, pretrained.architecture(encoder.config, settings["encoder"]))
     stages = config_settings.stages(settings)
     batch_size = max(stage.batch_size for stage in stages)
@@ -95,25 +104,34 @@ def train(config: ConfigDict, workdir: files.PathLike, *, data_dir: files.PathLi
         sharding.mesh_shape(jax.device_count(), spec.architecture, batch_size, **settings["mesh"])
     )
     context = loop.Context(settings, spec, Tokenizer(encoder.tokenizer, spec), mesh, sets)
-    if not resuming:
-        _create(run, context, encoder)
-    files.write_json(run.config, settings)
+    folders = [run.stage(number) for number in range(1, len(stages) + 1)]
+    # All are planned first, so that a fault in the last stage's data does not wait for the first to end.
+    feeds = {
+        folder: feed.Feed(spec, stage, [sets[name] for name in stage.datasets], context.tokenizer)
+        for stage, folder in zip(stages, folders, strict=True)
+        if not folder.finished
+    }
+    if run.exists and not resuming:  # An earlier attempt that saved nothing, whose plans and logs would mislead.
+        for folder in run.stages():
+            folder.path.rmtree(missing_ok=True)
+    _write_folder(run, context, encoder, weights)
     devices.announce(mesh)
 
-    folders = run.stages()
     resumed_from = 0
     for number, (stage, folder, before) in enumerate(zip(stages, folders, [None, *folders], strict=False), 1):
         if folder.finished:
-            resumed_from += files.read_json(folder.result)["steps"]
+            resumed_from += folder.steps
         else:
-            weights = functools.partial(_starting_weights, context, before)
-            resumed_from += loop.train_stage(context, stage, folder, f"Stage {number} of {len(stages)}", weights)
+            label, start = f"Stage {number} of {len(stages)}", functools.partial(_starting_weights, context, before)
+            resumed_from += loop.train_stage(context, stage, feeds.pop(folder), folder, label, start)
+    scored = (
+        evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation) if to_evaluate else {}
+    )
+    steps = sum(folder.steps for folder in folders)
     return {
         "workdir": str(run.path),
-        "steps": sum(files.read_json(folder.result)["steps"] for folder in folders),
+        "steps": steps,
         "resumed_from": resumed_from,
         "devices": mesh.size,
-        "sets": evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation)
-        if to_evaluate
-        else {},
+        "sets": scored,
     }

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from data_prep import files, offsets
 from data_prep.errors import InputError
-from data_prep.example import ANSWER_MODES, AnswerMode, Example, QASet
-from data_prep.qa import squad
+from data_prep.example import AnswerMode, Example, QASet, check_answer_mode
+from data_prep.qa import plain, squad
 from data_prep.tally import Tally
 
 
@@ -23,7 +23,7 @@ def _infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
     raise InputError(
         f"{name}: in {nested} of the {len(several)} questions with several answers, one answer holds another, "
         "so it is unclear whether they are parts of one answer (as in Quoref) or alternatives (as in SQuAD). "
-        "Pass --answers parts or --answers alternatives."
+        "Pass --answers parts or --answers alternatives (to `prepare`, if this command has no such flag)."
     )
 
 
@@ -49,14 +49,15 @@ def _checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
 
 def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None = None) -> QASet:
     """One set from one or more QA files. Whatever was repaired is logged, and counted in its `notes`."""
-    if answer_mode not in (None, *ANSWER_MODES):
-        raise InputError(f"answers must be 'parts' or 'alternatives', not {answer_mode!r}.")
+    check_answer_mode(answer_mode)
+    tally = Tally()
     examples: list[Example] = []
     modes: dict[AnswerMode, str] = {}
     sources = []
     for path in map(str, paths):
         data = files.read_bytes(path)
-        found, stated = squad.parse(files.parse_json(files.decode(data, path), path), path)
+        value = files.parse_json(files.decode(data, path), path)
+        found, stated = (plain.parse(value, path), None) if isinstance(value, list) else squad.parse(value, path, tally)
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.
@@ -70,7 +71,6 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
             "Prepare them as two sets, or pass --answers."
         )
     name = ", ".join(map(str, paths))
-    tally = Tally()
     checked = tuple(_checked(examples, tally))
     tally.warn(name)
     return QASet(name, checked, next(iter(modes), "parts"), tally.counts, {"sources": sources})

@@ -4,13 +4,16 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from data_prep import files
 from data_prep.errors import InputError
 from data_prep.example import ANSWER_MODES, Answer, AnswerMode, Example, QASet
 from data_prep.fields import Fields
+from data_prep.tally import Tally
 
 
-def _answers(qa: Fields) -> tuple[Answer, ...] | None:
+def _answers(qa: Fields, tally: Tally) -> tuple[Answer, ...] | None:
     if qa.get("is_impossible") is True:
+        tally.add("answers_of_impossible_questions_ignored", qa.place, count=bool(qa.get("answers")))
         return ()
     if "answers" not in qa:
         return None
@@ -27,7 +30,7 @@ def _anaphor(qa: Fields, passage: str) -> tuple[int, int] | None:
     return start, start + len(text)
 
 
-def _paragraph(paragraph: Fields, document: str) -> Iterator[Example]:
+def _paragraph(paragraph: Fields, document: str, tally: Tally) -> Iterator[Example]:
     passage = paragraph.text("context")
     for qa in paragraph.objects("qas"):
         question_id = qa.text("id", "")
@@ -37,14 +40,14 @@ def _paragraph(paragraph: Fields, document: str) -> Iterator[Example]:
             id=question_id,
             question=qa.text("question"),
             passage=passage,
-            answers=_answers(qa),
+            answers=_answers(qa, tally),
             document=document,
             anaphor=_anaphor(qa, passage),
             original_id=qa.text("original_id", ""),
         )
 
 
-def parse(value: Any, path: str) -> tuple[list[Example], AnswerMode | None]:
+def parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMode | None]:
     """The examples as written, offsets unchecked, and the answer mode if the file states one."""
     if not isinstance(value, dict) or "data" not in value:
         raise InputError(
@@ -58,7 +61,7 @@ def parse(value: Any, path: str) -> tuple[list[Example], AnswerMode | None]:
         example
         for article in top.objects("data")
         for paragraph in article.objects("paragraphs")
-        for example in _paragraph(paragraph, article.text("title", ""))
+        for example in _paragraph(paragraph, article.text("title", ""), tally)
     ]
     return examples, top.get("answer_mode")
 
@@ -93,3 +96,9 @@ def to_json(qa_set: QASet) -> dict[str, Any]:
             for document, in_document in itertools.groupby(qa_set, lambda e: e.document)
         ],
     }
+
+
+def write(qa_set: QASet, path: files.PathLike) -> dict[str, Any]:
+    """Writes the set as one file, and returns its summary."""
+    files.write_json(path, to_json(qa_set))
+    return {"path": str(path), **qa_set.summary()}

@@ -102,9 +102,9 @@ def test_a_failed_write_keeps_the_old_set(folder, tmp_path, monkeypatch):
 
 
 def test_a_users_own_folder_is_not_replaced(tmp_path):
-    (tmp_path / "mine").mkdir()
+    data_prep.prepare(helpers.SAMPLES / "questions-test.json", "mine", data_dir=tmp_path)
     source = helpers.write_qa(tmp_path / "mine" / "a.json", ("Bo ran.", helpers.qa("1", "Bo")))
-    with pytest.raises(InputError, match="not corefqa's output"):
+    with pytest.raises(InputError, match=r"holds a\.json, which corefqa did not write"):
         data_prep.prepare(source, "mine", data_dir=tmp_path)
     assert source.exists()
 
@@ -126,3 +126,8 @@ def test_a_missing_set_lists_those_present(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(tmp_path))
     with pytest.raises(InputError, match="which holds My-set"):
         data_prep.read("myset")
+
+
+def test_a_mistyped_answer_mode_is_refused(folder, tmp_path):
+    with pytest.raises(InputError, match="not 'alternative'"):
+        data_prep.read("My-set", data_dir=tmp_path, answers="alternative")

@@ -1,7 +1,6 @@
 """The readers. Each is one module of this package that follows `Reader`; its file name is its name."""
 
 import importlib
-import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
@@ -13,7 +12,6 @@ from corefqa_jax.core.layers import Key
 from corefqa_jax.core.recipe import Decoding, ModelSpec
 from corefqa_jax.core.rows import PerToken, Rows
 from corefqa_jax.core.windows import Gold, Question, Window
-from data_prep.errors import InputError
 
 
 class Reader(Protocol):
@@ -32,6 +30,9 @@ class Reader(Protocol):
     def loss(self, outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
         """Each window's loss, [R, S]. Empty slots may hold any finite value."""
 
+    def ideal_outputs(self, window: Window) -> PerToken:
+        """What a model that had learnt its targets exactly would give. Decoded, they show the best score possible."""
+
     def decode(
         self, windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool
     ) -> Prediction:
@@ -39,7 +40,4 @@ class Reader(Protocol):
 
 
 def get(name: str) -> Reader:
-    names = [module.name for module in pkgutil.iter_modules(__path__)]
-    if name not in names:
-        raise InputError(f"There is no reader {name!r}. The readers are {', '.join(names)}.")
     return cast(Reader, importlib.import_module(f"{__name__}.{name}"))

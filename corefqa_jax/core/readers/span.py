@@ -52,6 +52,10 @@ def targets(window: Window) -> PerToken:
     return {"start": positions == first, "end": positions == after - 1}
 
 
+def ideal_outputs(window: Window) -> PerToken:
+    return {name: np.where(marks, 0.0, -30.0) for name, marks in targets(window).items()}
+
+
 def loss(outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
     def cross_entropy(side: str) -> jax.Array:
         log_probs = segments.log_softmax(outputs[side], rows.segments > 0, rows.segments)

@@ -126,6 +126,19 @@ def targets(window: Window) -> PerToken:
     return {"start": start, "end": end, "tags": tags}
 
 
+def ideal_outputs(window: Window) -> PerToken:
+    marks = targets(window)
+    inside = marks["tags"].any(-1)
+    one_span = window.question.alternatives or len(window.question.gold) == 1
+    sure = {
+        "start": marks["start"][:, 0],
+        "end": marks["end"][:, 0],
+        "tags": np.stack([~inside, inside], -1),
+        "head": np.tile([one_span, not one_span], (len(window), 1)),
+    }
+    return {name: np.where(values, 0.0, -30.0) for name, values in sure.items()}
+
+
 def loss(outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
     """-log(p(span head) P(any correct span) + p(tag head) P(any correct tagging))."""
 

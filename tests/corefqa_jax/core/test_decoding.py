@@ -109,22 +109,13 @@ def test_the_window_least_likely_to_be_empty_picks_the_head():
     assert (found.texts, found.head) == (["Bo"], "span")
 
 
-def perfect_outputs(window):
-    """What a model that had learnt its targets exactly would give."""
-    targets = tase.targets(window)
-    inside = targets["tags"].any(-1)
-    span_head = len(window.question.gold) == 1
-    sure = {
-        "start": targets["start"][:, 0],
-        "end": targets["end"][:, 0],
-        "tags": np.stack([~inside, inside], -1),
-        "head": np.tile([span_head, not span_head], (len(window), 1)),
-    }
-    return {name: np.where(values, 0.0, -30.0) for name, values in sure.items()}
+def test_gold_spans_with_nothing_between_them_merge():
+    [windows] = windows_of(BYTES, example("Al,Bo ran", "Al,", "Bo"))
+    assert tase.decode(windows, list(map(tase.ideal_outputs, windows)), PLAIN, may_abstain=False).texts == ["Al,Bo"]
 
 
 def test_decoding_the_gold_labels_of_quoref_dev(shared):
     gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
     cut = model_parts("tase", TINYROBERTA)[1].windows(gold, Tally())
-    answers = [tase.decode(ws, list(map(perfect_outputs, ws)), PLAIN, may_abstain=False).texts for ws in cut]
+    answers = [tase.decode(ws, list(map(tase.ideal_outputs, ws)), PLAIN, may_abstain=False).texts for ws in cut]
     assert scores.summarize(scores.score_rows(gold, answers, "quoref"), gold, "quoref")["f1"] >= 99.6

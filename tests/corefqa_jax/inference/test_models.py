@@ -99,3 +99,17 @@ def test_another_kind_of_encoder_is_refused_by_name(checkpoint):
 def test_a_mistyped_folder_is_named(tmp_path):
     with pytest.raises(InputError, match="nowhere is not a folder"):
         corefqa_jax.load(tmp_path / "nowhere")
+
+
+def test_a_stray_weights_file_is_not_read(checkpoint):
+    (checkpoint / "model_old.safetensors").write_bytes(b"not weights")
+    assert corefqa_jax.load(checkpoint).answer("Who?", "Bo ran.")
+
+
+def test_results_replace_only_results(tiny_run, tmp_path):
+    corefqa_jax.evaluate(tiny_run, TEST, tmp_path)
+    corefqa_jax.evaluate(tiny_run, TEST, tmp_path)
+    assert json.loads((tmp_path / "questions-test/scores.json").read_text())["model"] == str(tiny_run)
+    (tmp_path / "questions-test/notes.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        corefqa_jax.evaluate(tiny_run, TEST, tmp_path)

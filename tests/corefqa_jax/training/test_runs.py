@@ -84,15 +84,18 @@ def test_a_stage_starts_from_the_last_ones_weights_with_a_fresh_optimizer(tiny_r
 
 
 def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monkeypatch):
-    f1_by_epoch, seen = iter([10, 30, 30, 20]), []
+    f1_by_epoch, seen = iter([10, None, 30, 20]), []
 
     def scripted(model, _):
         seen.append(jax.tree.map(np.array, model.params))
-        return [], {"em": 0, "f1": next(f1_by_epoch)}
+        if (f1 := next(f1_by_epoch)) is None:
+            raise Crash
+        return [], {"em": 0, "f1": f1}
 
     monkeypatch.setattr(evaluation, "evaluate_set", scripted)
     config = tiny_config("data.train=test", "data.dev=train", "epochs=3", "checkpoint_every=3")
-    crash_at(5, config, tmp_path, data_dir)
+    with pytest.raises(Crash):
+        corefqa_jax.train(config, tmp_path, data_dir=data_dir)
     corefqa_jax.train(config, tmp_path, data_dir=data_dir)
     assert [(r["step"], r["f1"]) for r in read_lines(tmp_path / "stage-1/dev.jsonl")] == [(2, 10), (4, 30), (6, 20)]
     assert same_weights(final_weights(tmp_path), seen[1]) and not same_weights(seen[1], seen[3])
@@ -136,7 +139,7 @@ def test_what_is_missing_is_found_before_anything_is_written(data_dir, tmp_path,
 
 def test_a_users_folder_is_not_taken_as_a_run(data_dir, tmp_path):
     (tmp_path / "config.json").write_text("{}")
-    with pytest.raises(InputError, match="not corefqa's output"):
+    with pytest.raises(InputError, match="which corefqa did not write"):
         corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)
 
 
@@ -147,3 +150,37 @@ def test_running_out_of_memory_names_the_setting(data_dir, tmp_path, monkeypatch
     before_update(monkeypatch, exhausted)
     with pytest.raises(InputError, match="rows_per_device"):
         corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)
+
+
+def test_a_later_stages_unusable_data_is_found_first(data_dir, tmp_path):
+    unusable = helpers.write_qa(tmp_path / "a.json", ("Bo ran.", helpers.qa("1", "Ada")))
+    config = tiny_config()
+    config.stages = [base.stage("train"), base.stage(str(unusable))]
+    with pytest.raises(InputError, match="no question left"):
+        corefqa_jax.train(config, tmp_path / "run", data_dir=data_dir)
+    assert not (tmp_path / "run").exists()
+
+
+def test_decoding_may_change_without_training_again(tiny_run, data_dir, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    assert corefqa_jax.train(tiny_config("decoding.max_answer=2"), run, data_dir=data_dir)["resumed_from"] == 8
+    assert corefqa_jax.load(run).spec.decoding.max_answer == 2
+
+
+def test_results_say_what_flatters_them(data_dir, tmp_path):
+    config = tiny_config("data.dev=test", "data.eval=test,train")
+    sets = corefqa_jax.train(config, tmp_path, data_dir=data_dir)["sets"]
+    assert [(s["chose_the_checkpoint"], s["passages_trained_on"], s["ceiling"]) for s in sets.values()] == [
+        (True, 0, 100),
+        (False, 16, 100),
+    ]
+
+
+def test_a_model_that_learnt_to_abstain_does_so_where_answers_are_hidden(tmp_path):
+    paragraphs = [(f"Bo ran {i}.", helpers.qa(str(i))) for i in range(8)]
+    config = tiny_config(f"data.train={helpers.write_qa(tmp_path / 'a.json', *paragraphs)}", reader="span")
+    config.update(epochs=10, learning_rate=1e-2)
+    corefqa_jax.train(config, tmp_path / "run")
+    assert corefqa_jax.load(tmp_path / "run").answer("Who?", "Bo ran 3.") == []
+    answerable = helpers.write_qa(tmp_path / "b.json", ("Bo ran 3.", helpers.qa("1", "Bo")))
+    assert corefqa_jax.predict(tmp_path / "run", answerable, tmp_path / "p.json")["answers"]["1"]

@@ -1,0 +1,119 @@
+"""`convert`, `train-generator` and `split`."""
+
+import argparse
+
+import data_prep
+from corefqa_jax.cli import display, options
+from corefqa_jax.cli.options import Result
+from data_prep import conversion, splitting
+from data_prep.coref import pairs
+from data_prep.questions import finetuning
+
+_PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such as '{answer}: {sentence}'"
+
+
+def _convert(args: argparse.Namespace) -> Result:
+    names = "name out questions antecedent sample challenge max_words seed generator prompt beams data_dir"
+    return data_prep.convert(args.corpora, **options.pick(args, names))
+
+
+def _show_conversion(result: Result) -> str:
+    skipped = f"Of {result['mentions']:,} mentions in {result['documents']:,} documents, these gave no question:"
+    return "\n".join([display.written(result | {"notes": {}}), skipped, *display.counts(result["skipped"])])
+
+
+def _train_generator(args: argparse.Namespace) -> Result:
+    names = "prompt epochs batch_size learning_rate min_overlap bf16 seed data_dir"
+    return finetuning.train_generator(args.files, args.model, args.out, **options.pick(args, names))
+
+
+def _split(args: argparse.Namespace) -> Result:
+    return splitting.split(
+        args.file, splitting.parse_parts(args.parts), **options.pick(args, "seed out data_dir answers")
+    )
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = options.command(
+        commands,
+        "convert",
+        "turn coreference corpora into QA data",
+        "convert litbank/coref/conll --questions dec --name conll_dec",
+        _convert,
+        _show_conversion,
+    )
+    parser.add_argument("corpora", nargs="+", metavar="CORPUS", help="a CoNLL, CorefUD or jsonlines file, or a folder")
+    where = parser.add_mutually_exclusive_group(required=True)
+    where.add_argument("--name", help="write a prepared set of this name")
+    where.add_argument("--out", metavar="F.json", help="write a file in the Quoref layout")
+    parser.add_argument(
+        "--questions",
+        choices=conversion.QUESTIONS,
+        default="dec",
+        help="dec marks the anaphor in its sentence (default); bart asks --generator; rules rewrites the parse",
+    )
+    parser.add_argument(
+        "--antecedent",
+        choices=pairs.ANTECEDENTS,
+        default="closest",
+        help="which mention that is no pronoun is the answer (default: closest); both makes them alternatives",
+    )
+    parser.add_argument("--sample", type=int, metavar="N", help="keep N questions, drawn by --seed")
+    parser.add_argument("--seed", type=options.count, default=0)
+    parser.add_argument(
+        "--challenge", action="store_true", help="only pairs in different sentences, with a more informative antecedent"
+    )
+    parser.add_argument(
+        "--max-words",
+        type=int,
+        default=350,
+        metavar="N",
+        help="the longest passage (default: 350); 0 for whole documents",
+    )
+    parser.add_argument("--generator", metavar="M", help="a sequence-to-sequence model's name or folder")
+    parser.add_argument("--prompt", help=f"{_PROMPT_HELP}; default: as the generator was trained, else paper")
+    parser.add_argument("--beams", type=int, default=10, metavar="N", help="the beam's width (default: 10)")
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "train-generator",
+        "fine-tune a sequence-to-sequence model to ask questions",
+        "train-generator train-v1.1.json --out runs/generator",
+        _train_generator,
+        lambda result: "Wrote {path}: {steps:,} steps on {questions:,} questions, to a loss of {loss:.2f}.".format(
+            **result
+        ),
+    )
+    parser.add_argument("files", nargs="+", metavar="FILE", help=options.SET_HELP)
+    parser.add_argument("--model", default="facebook/bart-base", metavar="M", help="default: facebook/bart-base")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the same command resumes a stopped training")
+    parser.add_argument("--prompt", default="paper", help=f"{_PROMPT_HELP}; default: paper")
+    parser.add_argument("--epochs", type=options.positive, default=1, help="default: 1")
+    parser.add_argument("--batch-size", type=options.positive, default=16, help="default: 16")
+    parser.add_argument("--learning-rate", type=float, default=5e-5, help="default: 5e-5")
+    parser.add_argument(
+        "--min-overlap",
+        type=float,
+        default=0.7,
+        metavar="SHARE",
+        help="leave out questions with less of their content words in the answer's sentence (default: 0.7)",
+    )
+    parser.add_argument("--bf16", action="store_true", help="mixed precision, which is faster on recent hardware")
+    parser.add_argument("--seed", type=options.count, default=0)
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "split",
+        "divide a QA set by source document",
+        "split conll_dec --parts dec_train=0.9,dec_dev=0.1",
+        _split,
+        lambda result: "\n".join(map(display.written, result["parts"].values())),
+    )
+    parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
+    parser.add_argument("--parts", required=True, help="each new set's name, and its share of the questions")
+    parser.add_argument("--out", metavar="DIR", help="write DIR/NAME.json files in place of prepared sets")
+    parser.add_argument("--seed", type=options.count, default=0)
+    options.add_answers(parser)
+    options.add_data_dir(parser)

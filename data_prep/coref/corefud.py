@@ -1,0 +1,80 @@
+"""CorefUD: CoNLL-U whose last column holds brackets such as `Entity=(e1-person-2(e2)`.
+
+udapi reads this too, and the tests compare with it. Its errors name no line, and it refuses spaces for tabs.
+"""
+
+import re
+from collections.abc import Iterator
+
+from data_prep import files
+from data_prep.coref import conll
+from data_prep.coref.document import Builder, Document
+from data_prep.errors import InputError
+from data_prep.tally import Tally
+
+_ROW_ID = re.compile(r"(\d{1,9})(?:([-.])(\d{1,9}))?")
+_NEWDOC = re.compile(r"#\s*newdoc\b(?:\s+id\s*=\s*(.*))?")
+_ENTITY_FIELDS = re.compile(r"#\s*global\.Entity\s*=\s*(.*)")
+
+Row = tuple[list[str], str]
+"""The ten columns, and the place."""
+
+
+def _attribute(columns: list[str], name: str) -> str:
+    return next((each.split("=", 1)[1] for each in columns[9].split("|") if each.startswith(f"{name}=")), "")
+
+
+def _marks(row: Row, id_field: int) -> Iterator[tuple[str, bool, bool]]:
+    for label, opens, closes in conll.marks(_attribute(row[0], "Entity"), row[1]):
+        fields = label.split("-")
+        yield fields[min(id_field, len(fields) - 1)] if opens else label, opens, closes
+
+
+def _add_sentence(builder: Builder, rows: list[Row], id_field: int) -> None:
+    token: list[str] = []  # The multiword token that the next words belong to.
+    parts: list[str] = []
+    spelt_out = True
+    for index, (columns, place) in enumerate(rows):
+        first = len(builder.words)
+        if "-" in columns[0]:
+            start, end = map(int, columns[0].split("-"))
+            token, parts = columns, [c[1] for c, _ in rows[index + 1 :] if c[0].isdigit() and start <= int(c[0]) <= end]
+            # "don't" is "do" and "n't", but French "du" is "de" and "le", and the text must read "du".
+            spelt_out = "".join(parts) == token[1]
+            if not spelt_out:
+                builder.add_word(token[1], "", _attribute(token, "SpaceAfter") != "No")
+        elif parts and "." not in columns[0]:
+            parts.pop()
+            if spelt_out:
+                builder.add_word(columns[1], columns[3], not parts and _attribute(token, "SpaceAfter") != "No")
+            else:
+                first -= 1
+        elif "." not in columns[0]:
+            builder.add_word(columns[1], columns[3], _attribute(columns, "SpaceAfter") != "No")
+        builder.add_marks(_marks((columns, place), id_field), first, place)
+    builder.end_sentence()
+
+
+def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
+    stem = files.Path(path).stem
+    builder = Builder(stem, "", f"{path}, line 1", tally)
+    rows: list[Row] = []
+    id_field = 0
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        line, place = line.strip(" \t"), f"{path}, line {number}"
+        if line and not line.startswith("#"):
+            columns = line.split("\t") if line.count("\t") == 9 else line.split(maxsplit=9)
+            if len(columns) != 10 or not _ROW_ID.fullmatch(columns[0]) or not columns[1].strip():
+                raise InputError(f"{place}: expected the 10 columns of CoNLL-U, found {line!r:.60}.")
+            rows.append((columns, place))
+            continue
+        if not line or _NEWDOC.match(line):
+            _add_sentence(builder, rows, id_field)
+            rows = []
+        if newdoc := _NEWDOC.match(line):
+            if builder.words:
+                yield builder.build()
+            builder = Builder(newdoc[1] or f"{stem}#{number}", "", place, tally)
+        elif declared := _ENTITY_FIELDS.match(line):
+            id_field = next((at for at, name in enumerate(declared[1].split("-")) if name in ("eid", "GRP")), 0)
+    yield builder.build()

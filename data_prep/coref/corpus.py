@@ -1,0 +1,100 @@
+"""Finding a corpus's files, and telling their format from their content."""
+
+import dataclasses
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from data_prep import files
+from data_prep.coref import conll, corefud, jsonlines
+from data_prep.coref.document import Document
+from data_prep.errors import InputError
+from data_prep.tally import Tally
+
+# Not `_auto_conll`, which repeats the gold files' text.
+_ENDINGS = ("_gold_conll", ".conll", ".conllu", ".jsonlines", ".jsonl")
+
+Parser = Callable[[str, str, Tally], Iterator[Document]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    documents: list[Document]
+    notes: dict[str, int]
+    sources: list[dict[str, str]]
+
+    def summary(self) -> dict[str, Any]:
+        chains = [chain for document in self.documents for chain in document.chains]
+        return {
+            "documents": len(self.documents),
+            "sentences": sum(len(document.bounds) - 1 for document in self.documents),
+            "words": sum(len(document.words) for document in self.documents),
+            "mentions": sum(map(len, chains)),
+            "chains": len(chains),
+            "singletons": sum(len(chain) == 1 for chain in chains),
+            "notes": self.notes,
+        }
+
+
+def _parser(text: str) -> Parser | None:
+    if re.search(r"(?im)^[ \t]*#\s*begin document", text):
+        return conll.parse
+    if text.lstrip().startswith("{"):
+        first_line = text.lstrip().split("\n", 1)[0]
+        return jsonlines.parse if re.search(r'(?<!\\)"(clusters|doc_key)"\s*:', first_line) else None
+    return corefud.parse if re.search(r"(?m)^[ \t]*1(?:[ \t]+\S+){9}", text) else None
+
+
+def is_corpus(path: files.PathLike) -> bool:
+    """Whether `inspect` should read this as coreference, and not as QA."""
+    target = files.Path(path)
+    return target.is_dir() or target.name.endswith(_ENDINGS[:-1]) or _parser(files.read_text(path)) is not None
+
+
+def _walk(folder: files.Path, tally: Tally) -> Iterator[files.Path]:
+    with files.explained("list", folder):
+        entries = sorted(folder.iterdir())
+    for path in entries:
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from _walk(path, tally)
+        elif path.name.lower().endswith(_ENDINGS):
+            yield path
+        else:
+            tally.add("other_files_ignored", str(path))
+
+
+def _files(source: files.PathLike, tally: Tally) -> list[files.Path]:
+    path = files.Path(source)
+    found = list(_walk(path, tally)) if path.is_dir() else [path]
+    if not found:
+        raise InputError(f"{source} holds no coreference files, whose names end in {', '.join(_ENDINGS)}.")
+    return found
+
+
+def read(sources: Sequence[files.PathLike]) -> Corpus:
+    """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`."""
+    tally = Tally()
+    documents: list[Document] = []
+    checksums = []
+    for source in sources:
+        found: list[Document] = []
+        checksum = hashlib.sha256()
+        for path in _files(source, tally):
+            data = files.read_bytes(path)
+            checksum.update(data)
+            text = files.decode(data, path)
+            if not (parse := _parser(text)):
+                raise InputError(
+                    f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "
+                    "or one JSON object a line with `sentences` and `clusters`."
+                )
+            found += parse(text, str(path), tally)
+        if not any(document.chains for document in found):
+            raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
+        documents += found
+        checksums.append({"file": files.absolute(source).name, "sha256": checksum.hexdigest()})
+    tally.warn(", ".join(map(str, sources)))
+    return Corpus(documents, tally.counts, checksums)

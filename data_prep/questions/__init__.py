@@ -1,0 +1,1 @@
+"""Ways to word a question about an anaphor. Each turns pairs into questions, or reasons to skip them."""

@@ -1,0 +1,188 @@
+import collections
+import json
+
+import pytest
+
+import data_prep
+from data_prep import InputError, splitting
+from data_prep.coref import corpus, mentions
+from tests import helpers
+from tests.helpers import SAMPLES, conll
+
+STORY = "Ada/(1 Lee/1) wrote . | The/(1 poet/1) said she/(1) would . | She/(1) did ."
+
+
+@pytest.fixture
+def convert(tmp_path):
+    def run(text, **options):
+        (tmp_path / "a.conll").write_text(text)
+        result = data_prep.convert(tmp_path / "a.conll", out=tmp_path / "a.json", **options)
+        assert result["questions"] + sum(result["skipped"].values()) == result["mentions"]
+        return data_prep.read(tmp_path / "a.json"), result["skipped"]
+
+    return run
+
+
+def test_the_query_marks_the_mention_itself(convert):
+    found, skipped = convert(conll("Ada/(1) met Bo/(2) . | He/(2) said he/(2) liked her/(1) ."))
+    assert [(e.question, e.answer_texts, e.passage[slice(*e.anaphor)]) for e in found] == [
+        ("<ref> He </ref> said he liked her.", ["Bo"], "He"),
+        ("He said <ref> he </ref> liked her.", ["Bo"], "he"),
+        ("He said he liked <ref> her </ref>.", ["Ada"], "her"),
+    ]
+    assert skipped == {"no_antecedent": 2} and not found.notes
+
+
+@pytest.mark.parametrize(
+    ("antecedent", "answers", "mode"),
+    [
+        ("closest", [["Ada Lee"], ["The poet"], ["The poet"]], "parts"),
+        ("first", [["Ada Lee"]] * 3, "parts"),
+        ("both", [["Ada Lee"], ["The poet", "Ada Lee"], ["The poet", "Ada Lee"]], "alternatives"),
+    ],
+)
+def test_the_choice_of_antecedent(convert, antecedent, answers, mode):
+    found, _ = convert(conll(STORY), antecedent=antecedent)
+    assert ([e.answer_texts for e in found], found.answer_mode) == (answers, mode)
+
+
+def test_every_mention_without_a_question_is_counted(convert):
+    text = (
+        "Ada/(1) met Bo/(2) in Oslo/(3) . | We/(4) saw OUR/(4) error . | ADA/(1) sang . | "
+        "She/(1) won . | She/(1) won . | "
+        "Cy/(5) came . | He/(2) sat . | He/(5) sat . | They/(2)|(5) left . | The/(6 man/6) who knew him/(6)"
+    )
+    found, skipped = convert(conll(text.replace("man/6)", "man").replace("him/(6)", "him/(6)|6)")))
+    assert [e.question for e in found] == ["<ref> She </ref> won."]
+    assert skipped == {
+        "no_antecedent": 5,
+        "singleton": 1,
+        "pronoun_only_chain": 2,
+        "anaphor_equals_answer": 1,
+        "repeated_question": 1,
+        "ambiguous_question": 2,
+        "anaphor_in_several_chains": 2,
+    }
+
+
+def test_the_papers_pronouns():
+    assert len(mentions.PRONOUNS) == 121
+    assert [mentions.is_english_pronoun(word) for word in ("He", "us", "US", "Ada")] == [True, True, False, False]
+
+
+def test_the_challenge_guideline(convert):
+    found, skipped = convert(conll(f"{STORY} | Lee/(1) won ."), challenge=True)
+    assert [e.question for e in found] == ["<ref> The poet </ref> said she would.", "<ref> She </ref> did."]
+    assert skipped == {"no_antecedent": 1, "same_sentence": 1, "antecedent_not_more_informative": 1}
+
+
+def test_far_pairs_are_skipped_unless_documents_stay_whole(convert):
+    text = conll(f"Ada/(1) ran . | She/(1) fell . | {'It is so . | ' * 100}She/(1) rose .")
+    found, skipped = convert(text)
+    assert len(found) == skipped["too_far_apart"] == 1 and 340 < len(found[0].passage.replace(".", " .").split()) <= 350
+    assert [e.passage[-9:] for e in convert(text, max_words=0)[0]] == ["She rose."] * 2
+
+
+def test_parts_have_their_own_entities_and_ids_and_share_a_split(convert, tmp_path):
+    text = "".join(
+        conll(f"{name}/(0) ran . | She/(0) fell .", document, part)
+        for name, document, part in [("Ada", "a", "000"), ("Eve", "a", "001"), ("Ida", "b", "000")]
+    )
+    found, _ = convert(text)
+    assert [e.answer_texts for e in found] == [["Ada"], ["Eve"], ["Ida"]] and len({e.id for e in found}) == 3
+    parts = splitting.divide(found, {"x": 0.5, "y": 0.5}, seed=0)
+    assert sorted([e.document for e in part] for part in parts.values()) == [["a", "a"], ["b"]]
+    assert convert(text + text)[1]["repeated_document"] == 6
+
+
+def test_ids_are_stable_and_samples_nest(convert):
+    stories = (SAMPLES / "stories.conll").read_text()
+    whole, _ = convert(stories)
+    (five, skipped), (nine, _), (other, _) = (convert(stories, sample=n, seed=s) for n, s in ((5, 0), (9, 0), (5, 1)))
+    assert len(five) == 5 and skipped["not_sampled"] == len(whole) - 5
+    assert set(five) < set(nine) < set(whole) and set(other) != set(five)
+    assert set(whole) < set(convert(conll(STORY) + stories)[0])
+
+
+def test_other_languages_need_parts_of_speech(convert):
+    words = ["Marie", "dort", "."], ["Elle", "rêve", "."], ["Il", "pleut", "sur", "la", "ville", "."] * 6
+    tags = [["PROPN", "VERB", "PUNCT"], ["PRON", "VERB", "PUNCT"], ["X"] * 36]
+    french = {"sentences": words, "clusters": [[[0, 0], [3, 3], [6, 6]]]}
+    assert [e.answer_texts for e in convert(json.dumps(french | {"pos": tags}))[0]] == [["Marie"], ["Marie"]]
+    with pytest.raises(InputError, match="Only English pronouns are known"):
+        convert(json.dumps(french))
+    with pytest.raises(InputError, match="knows only English"):
+        convert(json.dumps(french | {"pos": tags}), questions="rules")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"questions": "bart"}, "needs --generator"),
+        ({"generator": "x"}, "for --questions bart"),
+        ({"sample": 0}, "at least 1"),
+    ],
+)
+def test_bad_options_are_refused(convert, options, message):
+    with pytest.raises(InputError, match=message):
+        convert(conll(STORY), **options)
+
+
+def test_no_question_is_no_success(convert, tmp_path):
+    with pytest.raises(InputError, match="singleton: 1"):
+        convert(conll("Ada/(1) ran"))
+    assert not (tmp_path / "a.json").exists()
+
+
+def test_records_and_json_agree_and_split(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    total = cli("convert", SAMPLES / "stories.conll", "--name", "dec", "--json").json["questions"]
+    assert "no antecedent" in cli("convert", SAMPLES / "stories.conll", "--out", "dec.json").out
+    assert data_prep.read("dec").examples == data_prep.read("dec.json").examples
+    cli("split", "dec", "--parts", "a=0.75,b=0.25")
+    cli("split", "dec.json", "--parts", "a=0.75,b=0.25", "--out", "parts")
+    a, b = data_prep.read("a"), data_prep.read("parts/b.json")
+    assert len(a) + len(b) == total and not {e.document for e in a} & {e.document for e in b}
+    for parts in ("a=0.5,b=0.2", "a=1", "a,b", "a=0.5,a=0.5", "dec=0.5,b=0.5", "a=nan,b=1"):
+        cli("split", "dec", "--parts", parts, status=2)
+
+
+def test_a_split_keeps_its_shares_and_no_passage_on_two_sides():
+    examples = [helpers.example(f"Passage {i % 90}.", id=str(i)) for i in range(200)]
+    examples = [data_prep.Example(e.id, e.question, e.passage, document=f"d{e.id}") for e in examples]
+    qa_set = data_prep.example.QASet("set", tuple(examples))
+    one, again, other = (splitting.divide(qa_set, {"a": 0.9, "b": 0.1}, seed) for seed in (0, 0, 1))
+    assert abs(len(one["b"]) - 20) <= 3 and not one["a"].passage_marks() & one["b"].passage_marks()
+    assert one["b"].examples == again["b"].examples != other["b"].examples
+
+
+@pytest.mark.parametrize(
+    ("path", "antecedent"),
+    [
+        ("litbank/conll", "closest"),
+        ("litbank/corefud", "first"),
+        ("gum/ontogum_conll", "both"),
+        ("gum/gum_conll", "closest"),
+        ("gum/gum_conllu", "both"),
+        ("gum/ontogum_conllu", "first"),
+    ],
+)
+def test_real_output_is_sound(shared, tmp_path, path, antecedent):
+    result = data_prep.convert(shared / "data" / path, out=tmp_path / "a.json", antecedent=antecedent)
+    assert result["questions"] + sum(result["skipped"].values()) == result["mentions"]
+    found = data_prep.read(tmp_path / "a.json")
+    assert not found.notes, "an offset needed repair, or an id is repeated"
+    assert max(collections.Counter((e.passage, e.question) for e in found).values()) == 1
+
+    documents = {d.name: d for d in corpus.read([shared / "data" / path]).documents}
+    linked = {name: [set(map(d.characters, chain)) for chain in d.chains] for name, d in documents.items()}
+    for e in found[::7]:
+        shift = documents[e.document].text.index(e.passage)
+        spans = {(shift + a, shift + b) for a, b in [e.anaphor, *((a.start, a.start + len(a.text)) for a in e.answers)]}
+        assert any(spans <= chain for chain in linked[e.document])
+    if path == "litbank/conll":
+        # Of the text outside the pair, the share that lies before it.
+        shares = [e.answers[0].start / (len(e.passage) - e.anaphor[1] + e.answers[0].start + 1) for e in found]
+        fifths = collections.Counter(int(5 * share) for share in shares)
+        assert len(found) / 8 < min(fifths.values()) <= max(fifths.values()) < len(found) / 3
+        assert len(found) > 5 * result["passages"]
