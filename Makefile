@@ -23,6 +23,14 @@ $(VENV)/.spacy: | $(VENV)/.dev
 	else $(BIN)/python -m spacy download en_core_web_sm; fi
 	touch $@
 
+# The report's tests take the system's Chromium if there is one, and otherwise Playwright's.
+$(VENV)/.browser: | $(VENV)/.dev
+	if command -v chromium >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
+		apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core; \
+	else $(BIN)/playwright install chromium; fi
+	touch $@
+
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.core
@@ -41,13 +49,14 @@ demo: $(VENV)/.core
 	@cat $(SAMPLES)/passage.txt
 	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who never stayed for tea?"
 	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who scraped the railings?"
+	$(BIN)/corefqa report $(DEMO)/run --out $(DEMO)/report.html
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint $(VENV)/.spacy
+test: lint $(VENV)/.spacy $(VENV)/.browser
 	$(BIN)/pytest
 
 # These two use the Python at hand, since a GPU machine has its own build of JAX. Neither downloads anything.

@@ -1,6 +1,7 @@
 """Every setting and its default. A setup calls `get_config`, then sets its `stages`.
 
-The variant is a list joined by commas: a reader (tase, span) and a size (large, base, small, tiny).
+The variant is a list joined by commas: a reader (tase, span), a size (large, base, small, tiny), and
+`published` for the faults and the data that the paper's numbers depend on.
 """
 
 from typing import Any
@@ -44,10 +45,13 @@ def _paper_tase() -> ConfigDict:
     config.data = ConfigDict()
     config.data.train = "quoref_train"
     config.data.dec = "conll_dec"
+    config.data.bart = "conll_bart"
+    config.data.squad = "squad_train"
     # The set whose best epoch is kept, in the last stage; "" keeps the last weights. Left at None, it is
     # quoref_dev if `keep_best` is on and that stage trains on quoref_train, and "" otherwise.
     config.data.dev = placeholder(str)
-    config.data.eval = "quoref_dev"  # Sets evaluated after training, joined by commas.
+    # Evaluated after training. The originals are for the contrast set's consistency.
+    config.data.eval = "quoref_dev,quoref_test,challenge,contrast,contrast_original,multirc"
     config.data.truncate = False  # Read each passage's first window alone.
     config.keep_best = True
     config.stages = [stage(config.data.get_ref("train"))]
@@ -115,6 +119,11 @@ def _tiny(config: ConfigDict) -> None:
     config.windows.max_question = 128  # A piece is one byte.
 
 
+def _published(config: ConfigDict) -> None:
+    config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader == "tase")
+    config.decoding.whole_words = config.reader == "span"
+
+
 def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
     chosen = [word for word in words if word in options]
     if len(chosen) > 1:
@@ -124,7 +133,7 @@ def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
 
 def get_config(variant: str = "") -> ConfigDict:
     words = variant.replace(",", " ").split()
-    known = (*READERS, *ENCODERS)
+    known = (*READERS, *ENCODERS, "published")
     for word in words:
         if word not in known:
             raise InputError(f"The variant {variant!r} holds {word!r}, which is not one of {', '.join(known)}.")
@@ -138,4 +147,6 @@ def get_config(variant: str = "") -> ConfigDict:
         _small(config)
     elif reader == "span":
         _paper_span(config)
+    if "published" in words:
+        _published(config)
     return config

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from corefqa_jax.inference.evaluation import evaluate, predict
     from corefqa_jax.inference.loading import load
+    from corefqa_jax.scoring.comparison import compare
     from corefqa_jax.scoring.scores import score
     from corefqa_jax.training.settings import load_config
     from corefqa_jax.training.stages import train
 
-__all__ = ["evaluate", "load", "load_config", "predict", "score", "train"]
+__all__ = ["compare", "evaluate", "load", "load_config", "predict", "score", "train"]
 
 _MODULES = {
+    "compare": "scoring.comparison",
     "evaluate": "inference.evaluation",
     "load": "inference.loading",
     "load_config": "training.settings",

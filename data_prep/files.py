@@ -28,6 +28,10 @@ def is_remote(path: PathLike) -> bool:
     return "://" in os.fspath(path)
 
 
+def is_file(path: PathLike) -> bool:
+    return Path(path).exists() and not Path(path).is_dir()
+
+
 @contextlib.contextmanager
 def explained(action: str, path: PathLike) -> Iterator[None]:
     """Turns the operating system's refusal into a message that names the path."""
@@ -137,6 +141,13 @@ def write_json_lines(path: PathLike, values: Iterable[Any]) -> None:
 def _contents(folder: Path, prefix: str = "") -> Iterator[str]:
     for path in sorted(folder.iterdir()):
         yield from _contents(path, f"{prefix}{path.name}/") if path.is_dir() else [prefix + path.name]
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    for name in _contents(source):
+        if name != _MANIFEST:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).copy(target / name)
 
 
 def check_replaceable(path: PathLike) -> None:

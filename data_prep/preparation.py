@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from data_prep import files, records
+from data_prep import catalog, download, files, records
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet, check_answer_mode
 from data_prep.qa import reading
@@ -21,8 +21,7 @@ def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answ
     """
     check_answer_mode(answers)
     name = os.fspath(source)
-    path = files.Path(name)
-    is_file = path.exists() and not path.is_dir()
+    is_file = files.is_file(name)
     if records.exists(name, data_dir):
         if is_file:
             raise InputError(f"{name} is both a file and a prepared set. Write ./{name} for the file, or rename it.")
@@ -31,7 +30,7 @@ def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answ
     if not is_file:
         raise InputError(
             f"{name} is neither a file nor a prepared set in {records.describe(data_dir)}. "
-            "Check the path or --data-dir, or make the set with `corefqa prepare FILE --name NAME`."
+            f"Check the path and --data-dir, or make the set: {catalog.remedy(name if name.isidentifier() else 'NAME')}"
         )
     return reading.read_files([name], answers)
 
@@ -42,10 +41,17 @@ def prepare(
     *,
     data_dir: files.PathLike | None = None,
     answers: AnswerMode | None = None,
+    accept_ldc: bool = False,
 ) -> dict[str, Any]:
-    """Writes QA files as one set of TFRecords called `name`, and returns its counts."""
+    """Writes QA files as one set of TFRecords called `name`, and returns its counts.
+
+    With an empty list of paths, it downloads the known set of that name. One that holds OntoNotes text needs
+    `accept_ldc`, which says that you have the LDC's licence.
+    """
     records.check_name(name, data_dir)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not paths:
-        raise InputError(f"Name at least one QA file to prepare as {name}.")
+        if answers:
+            raise InputError("A known set has its own answer mode. Leave out --answers, or name a file.")
+        return download.prepare_known(name, data_dir, accept_ldc)
     return records.write(reading.read_files(paths, answers), name, data_dir)

@@ -1,11 +1,12 @@
-"""`inspect` and `prepare`."""
+"""`inspect`, `prepare` and `fetch`."""
 
 import argparse
 
 import data_prep
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
-from data_prep import inspection
+from data_prep import catalog, download, inspection
+from data_prep.errors import InputError
 
 _CORPUS = (
     "  {documents:,} documents, {sentences:,} sentences, {words:,} words, "
@@ -35,7 +36,43 @@ def _show_inspection(result: Result) -> str:
 
 
 def _prepare(args: argparse.Namespace) -> Result:
-    return data_prep.prepare(args.files, args.name, data_dir=args.data_dir, answers=args.answers)
+    chosen = options.pick(args, "data_dir answers accept_ldc")
+    if not args.all:
+        return data_prep.prepare(args.files, args.name, **chosen)
+    if args.files:
+        raise InputError("--all downloads the known sets, and takes no file. Use --name for a file.")
+    names = [name for name, known in catalog.SETS.items() if args.accept_ldc or not known.licensed]
+    sets = {name: data_prep.prepare([], name, **chosen) for name in names}
+    return {"questions": sum(each["questions"] for each in sets.values()), "sets": sets}
+
+
+def _show_prepared(result: Result) -> str:
+    return "\n".join(map(display.written, result["sets"].values() if "sets" in result else [result]))
+
+
+def _fetch(args: argparse.Namespace) -> Result:
+    if not (args.corpus or args.config) or (args.overrides and not args.config):
+        raise InputError("Name a corpus, as in `corefqa fetch litbank`, or a setup with --config.")
+    result: Result = {"sets": {}, "missing": []}
+    if args.config:
+        from corefqa_jax.training import needs, settings
+
+        resolved = settings.resolve(settings.load_config(args.config, args.overrides))
+        result = needs.fetch(resolved, args.data_dir, args.accept_ldc)
+    return result | ({"litbank": download.fetch_litbank(args.data_dir)} if args.corpus else {})
+
+
+def _show_fetched(result: Result) -> str:
+    lines = list(map(display.written, result["sets"].values()))
+    if "litbank" in result:
+        lines.append(f"Wrote LitBank to {result['litbank']}")
+    if "encoder" in result:
+        lines.append(f"The encoder {result['encoder']} is at hand. Where there is no network, set HF_HUB_OFFLINE=1.")
+    return "\n".join(lines + [f"Still missing {name}. Run: {catalog.remedy(name)}" for name in result["missing"]])
+
+
+def _add_licence(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--accept-ldc", action="store_true", help="you hold the LDC's licence for OntoNotes' text")
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -56,12 +93,28 @@ def add_commands(commands: options.Commands) -> None:
     parser = options.command(
         commands,
         "prepare",
-        "write QA files as a named set of TFRecords",
-        "prepare quoref-dev-v0.1.json --name quoref_dev",
+        "write QA files, or a known set that it downloads, as TFRecords",
+        "prepare my-questions.json --name mine",
         _prepare,
-        display.written,
+        _show_prepared,
     )
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a QA file in the Quoref or SQuAD layout")
-    parser.add_argument("--name", required=True, help="the set's name; an earlier set of that name is replaced")
+    parser.add_argument("files", nargs="*", metavar="FILE", help=f"a QA file; none for {', '.join(catalog.SETS)}")
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("--name", help="the set's name; an earlier set of that name is replaced")
+    which.add_argument("--all", action="store_true", help="download every open set")
+    _add_licence(parser)
     options.add_answers(parser)
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "fetch",
+        "download a corpus, or all that a setup needs on a cluster that is offline",
+        "fetch --config=transfer_squad:tase,large",
+        _fetch,
+        _show_fetched,
+    )
+    parser.add_argument("corpus", nargs="?", choices=("litbank",), help="goes to corpora/ in the data folder")
+    options.add_config(parser, required=False)
+    _add_licence(parser)
     options.add_data_dir(parser)

@@ -76,6 +76,9 @@ def scores(summary: Mapping[str, Any]) -> str:
         lines.append(f"{summary['missing']:,} questions have no prediction, and score 0.")
     if "tags" in summary.get("heads", ()):
         lines.append("Heads chosen: " + ", ".join(f"{head} {n:,}" for head, n in summary["heads"].items()) + ".")
+    if contrast := summary.get("consistency"):
+        share = estimate(contrast["percent"], contrast["low"], contrast["high"])
+        lines.append(f"Consistency: {share} percent of {contrast['sets']:,} contrast sets are answered throughout.")
     if "ceiling" in summary:
         lines.append(f"The gold labels themselves would score {summary['ceiling']:.2f} F1 with this reader.")
     if summary.get("may_abstain"):
@@ -85,6 +88,10 @@ def scores(summary: Mapping[str, Any]) -> str:
     if summary.get("passages_trained_on"):
         lines.append(f"{summary['passages_trained_on']:,} of its passages are in the training data.")
     return "\n".join(lines)
+
+
+def unfinished(state: Mapping[str, int] | None) -> str:
+    return "UNFINISHED RUN, at step {step} of stage {stage} of {stages}.\n".format(**state) if state else ""
 
 
 def scored_sets(sets: Mapping[str, Any]) -> str:

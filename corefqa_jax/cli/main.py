@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from corefqa_jax.cli import conversion, data, models, scoring
+from corefqa_jax.cli import conversion, data, models, scoring, studies
 from data_prep.errors import InputError
 
 
@@ -18,7 +18,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (data, conversion, models, scoring):
+    for group in (data, conversion, models, scoring, studies):
         group.add_commands(commands)
     return parser
 
@@ -42,7 +42,7 @@ class _Stderr(logging.Handler):
         import tqdm
 
         # Through tqdm, so that a message does not land in the middle of a progress bar.
-        tqdm.tqdm.write(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), sys.stderr)
+        tqdm.tqdm.write(("Warning: " if record.levelno >= logging.WARNING else "") + self.format(record), sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -54,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         result = args.run(args)
         print(json.dumps(result) if args.json else args.show(result), flush=True)
+        return 1 if result.get("failed") else 0
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
@@ -63,4 +64,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+        return 0

@@ -1,4 +1,4 @@
-"""`train`, `evaluate`, `predict` and `ask`."""
+"""`train`, `evaluate`, `predict`, `ask` and `export`."""
 
 import argparse
 import dataclasses
@@ -18,7 +18,7 @@ def _train(args: argparse.Namespace) -> Result:
         return settings.resolve(config)
     if not args.workdir:
         raise InputError("Name the run's folder with --workdir.")
-    return corefqa_jax.train(config, args.workdir, data_dir=args.data_dir)
+    return corefqa_jax.train(config, args.workdir, data_dir=args.data_dir, stage_cache=args.stage_cache)
 
 
 def _show_training(result: Result) -> str:
@@ -33,9 +33,13 @@ def _evaluate(args: argparse.Namespace) -> Result:
 
 
 def _show_evaluation(result: Result) -> str:
-    state = result["unfinished"]
-    label = "UNFINISHED RUN, at step {step} of stage {stage} of {stages}.\n".format(**state) if state else ""
-    return label + display.scored_sets(result["sets"])
+    return display.unfinished(result["unfinished"]) + display.scored_sets(result["sets"])
+
+
+def _export(args: argparse.Namespace) -> Result:
+    from corefqa_jax.inference import export
+
+    return export.export(args.workdir, args.out)
 
 
 def _predict(args: argparse.Namespace) -> Result:
@@ -69,6 +73,7 @@ def add_commands(commands: options.Commands) -> None:
     )
     options.add_config(parser)
     parser.add_argument("--workdir", metavar="W", help="the run's folder; the same command resumes it")
+    parser.add_argument("--stage-cache", metavar="DIR", help="runs that name one folder train an equal stage once")
     parser.add_argument("--print-config", action="store_true", help="print the resolved config, and stop")
     options.add_data_dir(parser)
 
@@ -92,7 +97,7 @@ def add_commands(commands: options.Commands) -> None:
         "answer a QA file's questions, which need no gold answers",
         "predict runs/first questions.json --out predictions.json",
         _predict,
-        lambda result: f"Wrote answers to {result['questions']:,} questions.",
+        lambda result: f"{display.unfinished(result['unfinished'])}Wrote answers to {result['questions']:,} questions.",
     )
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
@@ -110,3 +115,14 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, of any length")
     parser.add_argument("question", metavar="QUESTION")
+
+    parser = options.command(
+        commands,
+        "export",
+        "write a run's model as a Hugging Face folder",
+        "export runs/first --out exported",
+        _export,
+        lambda result: f"{display.unfinished(result['unfinished'])}Wrote {result['path']}",
+    )
+    parser.add_argument("workdir", metavar="W", help="a run folder")
+    parser.add_argument("--out", required=True, metavar="DIR")

@@ -9,7 +9,7 @@ from data_prep.example import ANSWER_MODES
 Commands = argparse._SubParsersAction
 Result = dict[str, Any]
 
-MODEL_HELP = "a run folder, or a Hugging Face extractive-QA model's name or folder"
+MODEL_HELP = "a run folder, an exported folder, or a Hugging Face extractive-QA model's name or folder"
 SET_HELP = "a QA file, or a prepared set's name"
 
 
@@ -47,10 +47,10 @@ def add_answers(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_config(parser: argparse.ArgumentParser) -> None:
+def add_config(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "--config",
-        required=True,
+        required=required,
         metavar="SETUP[:VARIANT]",
         help="a shipped setup or a Python file, as in baseline:tase,small; --config.KEY=VALUE changes a setting",
     )

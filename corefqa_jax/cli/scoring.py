@@ -1,4 +1,4 @@
-"""`score`."""
+"""`score` and `compare`."""
 
 import argparse
 
@@ -6,16 +6,57 @@ import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 
+_SHARED = "metric allow_missing data_dir answers"
+
 
 def _score(args: argparse.Namespace) -> Result:
-    return corefqa_jax.score(
-        args.gold,
-        args.predictions,
-        metric=args.metric,
-        allow_missing=args.allow_missing,
-        data_dir=args.data_dir,
-        answers=args.answers,
+    return corefqa_jax.score(args.gold, args.predictions, originals=args.originals, **options.pick(args, _SHARED))
+
+
+def _compare(args: argparse.Namespace) -> Result:
+    return corefqa_jax.compare(args.gold, args.a, args.b, **options.pick(args, _SHARED))
+
+
+def _show_comparison(result: Result) -> str:
+    rows = [["", "seeds", "EM", "F1 [95%]", "missing", "not in the passage"]]
+    for name in "ab":
+        each = result[name]
+        f1 = display.estimate(each["f1"], each["low"], each["high"])
+        rows.append(
+            [
+                name.upper(),
+                str(each["seeds"]),
+                f"{each['em']:.2f}",
+                f1,
+                f"{each['missing']:,}",
+                f"{each['not_in_passage']:,}",
+            ]
+        )
+    difference = display.estimate(result["difference"], result["low"], result["high"], "+")
+    lines = [display.table(rows), f"B less A: {difference} F1 on {result['questions']:,} questions."]
+    if result["p"] is None:
+        return "\n".join([*lines, "One passage gives no interval and no test."])
+    verdict = (
+        f"B is {'better' if result['difference'] > 0 else 'worse'}" if result["p"] < 0.05 else "This could be noise"
     )
+    lines.append(f"{verdict} (p = {result['p']:.4f}).")
+    if result["detectable"]:
+        lines.append(f"A true difference of {result['detectable']:.1f} F1 or more would be found four times in five.")
+    if 1 in (result["a"]["seeds"], result["b"]["seeds"]):
+        lines.append("With one seed, this does not cover the luck of training.")
+    if result["a"]["not_in_passage"] or result["b"]["not_in_passage"]:
+        lines.append("Some answers are not word for word in their passage, and the metric gives paraphrase no credit.")
+    return "\n".join(lines)
+
+
+def _add_shared(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("gold", metavar="GOLD", help=options.SET_HELP)
+    parser.add_argument(
+        "--metric", choices=("quoref", "squad"), help="default: quoref for parts, squad for alternatives"
+    )
+    parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
+    options.add_answers(parser)
+    options.add_data_dir(parser)
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -27,11 +68,23 @@ def add_commands(commands: options.Commands) -> None:
         _score,
         display.scores,
     )
-    parser.add_argument("gold", metavar="GOLD", help=options.SET_HELP)
+    _add_shared(parser)
     parser.add_argument("predictions", metavar="PREDICTIONS", help="JSON: {id: [strings]} or {id: string}")
     parser.add_argument(
-        "--metric", choices=("quoref", "squad"), help="default: quoref for parts, squad for alternatives"
+        "--originals",
+        nargs=2,
+        metavar=("GOLD", "PREDICTIONS"),
+        help="for a contrast set's consistency: those of its originals",
     )
-    parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
-    options.add_answers(parser)
-    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "compare",
+        "test whether system B is better than system A",
+        "compare challenge a0.json,a1.json b0.json,b1.json",
+        _compare,
+        _show_comparison,
+    )
+    _add_shared(parser)
+    for name in "ab":
+        parser.add_argument(name, metavar=name.upper(), help="predictions; several seeds' files are joined by commas")

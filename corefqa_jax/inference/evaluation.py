@@ -12,14 +12,11 @@ from corefqa_jax.core.windows import Window
 from corefqa_jax.inference import loading
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, run_folder
-from corefqa_jax.scoring import predictions, scores
-from data_prep import files
+from corefqa_jax.scoring import consistency, predictions, scores
+from data_prep import catalog, files
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 from data_prep.tally import Tally
-
-FORMAT_VERSION = 1
-MARKER = "scores.json"
 
 
 def _answer(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, Any], list[list[Window]]]:
@@ -94,24 +91,55 @@ def read_sets(
     return sets
 
 
-def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike) -> dict[str, Any]:
+def _originals(contrast: QASet, sets: dict[str, QASet]) -> str | None:
+    """The other set that has all the questions which this one perturbs."""
+    wanted = consistency.original_ids(contrast)
+    holding = (
+        name
+        for name, other in sets.items()
+        if other.labelled and not consistency.original_ids(other) and wanted <= {e.id for e in other}
+    )
+    return next(holding, None) if wanted and contrast.labelled else None
+
+
+def _earlier_summary(folder: files.Path, about: dict[str, Any]) -> dict[str, Any] | None:
+    path = folder / run_folder.SCORES
+    earlier = files.read_versioned(path, run_folder.FORMAT_VERSION) if path.exists() else {}
+    same = all(earlier.get(key) == about[key] for key in ("gold_checksum", "settings", "weights"))
+    return {key: value for key, value in earlier.items() if key not in about} if same else None
+
+
+def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reuse: bool = False) -> dict[str, Any]:
+    """Writes each set's results. With `reuse`, those that are already there for these weights are kept."""
     summaries = {}
-    for name, qa_set in sets.items():
+    # A contrast set comes after its originals, whose rows its consistency needs.
+    for name in sorted(sets, key=lambda name: bool(consistency.original_ids(sets[name]))):
+        qa_set, originals = sets[name], _originals(sets[name], {k: v for k, v in sets.items() if k != name})
+        about = {
+            "format_version": run_folder.FORMAT_VERSION,
+            "gold_checksum": qa_set.checksum,
+            "model": model.origin.name,
+            "weights": model.origin.weights,
+            "unfinished": model.origin.unfinished,
+            "settings": dataclasses.asdict(model.spec),
+            "versions": run_folder.versions(),
+        }
+        earlier = _earlier_summary(files.Path(out) / name, about) if reuse else None
+        if earlier and ("consistency" in earlier or not originals):
+            summaries[name] = earlier
+            continue
+        rows, summary = evaluate_set(model, qa_set)
+        summary["paper_set"] = catalog.paper_set(qa_set)
+        if originals:
+            original_rows = files.read_json_lines(files.Path(out) / originals / "rows.jsonl")
+            summary["consistency"] = consistency.measure(qa_set, rows, original_rows)
         with files.whole_folder(files.Path(out) / name) as folder:
-            rows, summaries[name] = evaluate_set(model, qa_set)
             predictions.write(folder / "predictions.json", qa_set, _texts(rows))
             lines = (row | {"passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
             files.write_json_lines(folder / "rows.jsonl", lines)
-            about = {
-                "format_version": FORMAT_VERSION,
-                "gold_checksum": qa_set.checksum,
-                "model": model.origin.name,
-                "unfinished": model.origin.unfinished,
-                "settings": dataclasses.asdict(model.spec),
-                "versions": run_folder.versions(),
-            }
-            files.write_json(folder / MARKER, about | summaries[name])
-    return summaries
+            files.write_json(folder / run_folder.SCORES, about | summary)
+        summaries[name] = summary
+    return {name: summaries[name] for name in sets}
 
 
 def evaluate(
@@ -125,7 +153,7 @@ def evaluate(
     """Evaluates a model, and returns what `corefqa evaluate --json` prints.
 
     Args:
-        model: A run folder, or a Hugging Face extractive-QA model.
+        model: A run folder, an exported folder, or a Hugging Face extractive-QA model.
         sets: Prepared sets' names, or QA files.
         out: Gets a folder for each set, with predictions.json, rows.jsonl and scores.json.
         data_dir: Where prepared sets are.

@@ -1,5 +1,6 @@
-"""Opening a model: a run folder, or a Hugging Face extractive-QA checkpoint."""
+"""Opening a model: a run folder, an exported folder, or a Hugging Face extractive-QA checkpoint."""
 
+import dataclasses
 import logging
 import os
 
@@ -7,12 +8,17 @@ import jax
 from jax.sharding import Mesh
 
 from corefqa_jax.core import network
+from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import pretrained, run_folder, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
 from data_prep import files
 from data_prep.errors import InputError
+
+EXPORT_FORMAT_VERSION = 1
+EXPORT_MARKER = "corefqa.json"
+EXPORTED_HEADS = "heads.safetensors"
 
 _log = logging.getLogger(__name__)
 
@@ -38,12 +44,34 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     params = checkpoints.restore(folder, step, "params", sharding.abstract(network.shapes(spec), mesh))
     origin = Origin(
         name=str(run.path),
+        weights="" if unfinished else manifest["identity"],
         unfinished=unfinished,
         abstains=manifest["abstains"],
         dev_checksum="" if unfinished else manifest["dev_checksum"],
         training_passages=frozenset(files.read_text(run.passages).split()),
     )
     return Model(spec, params, Tokenizer(files.read_text(run.tokenizer), spec), mesh, origin)
+
+
+def _on_mesh(weights: Params, mesh: Mesh) -> Params:
+    return jax.tree.map(sharding.put, weights, sharding.of_weights(weights, mesh))
+
+
+def _from_export(folder: files.Path, mesh: Mesh) -> Model:
+    about = files.read_versioned(folder / EXPORT_MARKER, EXPORT_FORMAT_VERSION)
+    encoder = pretrained.describe(str(folder))
+    shape = pretrained.architecture(encoder.config, str(folder))
+    spec = dataclasses.replace(run_folder.spec_from_json(about["model"]), architecture=shape)
+    weights = pretrained.weights(str(folder), spec)
+    if not shape.has_answer_layer:
+        weights |= pretrained.read_tensors(folder / EXPORTED_HEADS)
+    if lacking := network.shapes(spec).keys() - weights.keys():
+        raise InputError(f"{folder / EXPORTED_HEADS} lacks the weight {min(lacking)}. Export the run again.")
+    passages = frozenset(about["origin"].pop("training_passages"))
+    origin = Origin(str(folder), **about["origin"], training_passages=passages)
+    if origin.unfinished:
+        _log.warning("%s was exported from an UNFINISHED run.", folder)
+    return Model(spec, _on_mesh(weights, mesh), Tokenizer(encoder.tokenizer, spec), mesh, origin)
 
 
 def _from_hugging_face(name: str, mesh: Mesh) -> Model:
@@ -57,16 +85,19 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
     length = min(512, shape.max_length)
     windowing = Windowing(length, overlap=length // 4, step=0, max_question=length // 8, truncate=False)
     spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
-    weights = pretrained.weights(name, spec)
-    params = jax.tree.map(sharding.put, weights, sharding.of_weights(weights, mesh))
+    params = _on_mesh(pretrained.weights(name, spec), mesh)
     return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name))
 
 
 def load_on(model: files.PathLike, mesh: Mesh) -> Model:
     run = run_folder.RunFolder(model)
-    return _from_run(run, mesh) if run.exists else _from_hugging_face(os.fspath(model), mesh)
+    if run.exists:
+        return _from_run(run, mesh)
+    if (run.path / EXPORT_MARKER).exists():
+        return _from_export(run.path, mesh)
+    return _from_hugging_face(os.fspath(model), mesh)
 
 
 def load(model: files.PathLike) -> Model:
-    """Opens a run folder, or a Hugging Face extractive-QA model by name or folder, with a copy on each device."""
+    """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device."""
     return load_on(model, sharding.make_mesh((jax.device_count(), 1, 1)))

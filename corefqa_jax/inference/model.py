@@ -38,6 +38,7 @@ class Origin:
     """Where a model comes from, as far as that bears on reading its results.
 
     Attributes:
+        weights: The identity of the stage that made its weights, if that ended.
         unfinished: The stage and step, if its run has not ended.
         abstains: Whether it was trained on unanswerable questions.
         dev_checksum: That of the set that chose its weights.
@@ -45,6 +46,7 @@ class Origin:
     """
 
     name: str = ""
+    weights: str = ""
     unfinished: dict[str, int] | None = None
     abstains: bool = False
     dev_checksum: str = ""

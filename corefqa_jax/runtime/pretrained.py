@@ -194,3 +194,17 @@ def weights(name: str, spec: ModelSpec) -> Params:
             raise InputError(f"{name}: {names[0]} has shape {weight.shape}, but config.json implies {expected.shape}.")
         params[ours] = weight.astype(np.float32, copy=False)
     return params
+
+
+def to_theirs(params: Params, prefix: str) -> dict[str, np.ndarray]:
+    """The way back from `weights`, for an encoder and any span head. `prefix` is the encoder's, such as "roberta."."""
+    tensors = {}
+    for ours, weight in params.items():
+        if ours.startswith(f"{network.SPAN_HEAD}start."):
+            weight = np.concatenate([weight, params[ours.replace(".start.", ".end.")]], -1)
+        elif ours.startswith(network.SPAN_HEAD):
+            continue
+        parts = weight if ours.startswith(network.STACKED) else [weight]
+        for theirs, part in zip(_their_names(ours, len(parts)), parts, strict=True):
+            tensors[prefix * ours.startswith("encoder.") + theirs] = part.T if ours.endswith(".kernel") else part
+    return tensors

@@ -9,6 +9,7 @@ from data_prep import files
 
 FORMAT_VERSION = 1
 MARKER = "run.json"
+SCORES = "scores.json"
 
 
 def spec_from_json(value: dict[str, Any]) -> recipe.ModelSpec:
@@ -32,6 +33,7 @@ class StageFolder:
         self.checkpoints = path / "checkpoints"
         self.best = path / "best"
         self.metrics = path / "metrics.jsonl"
+        self.events = path / "tensorboard"
         self.dev_scores = path / "dev.jsonl"
         self.plan = path / "plan.json"
         self.result = path / "result.json"

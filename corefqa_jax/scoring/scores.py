@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import data_prep
-from corefqa_jax.scoring import bootstrap, metrics, predictions
+from corefqa_jax.scoring import bootstrap, consistency, metrics, predictions
 from data_prep import files
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example, QASet
@@ -116,6 +116,7 @@ def score(
     allow_missing: bool = False,
     data_dir: files.PathLike | None = None,
     answers: AnswerMode | None = None,
+    originals: tuple[files.PathLike, predictions.Source] | None = None,
 ) -> dict[str, Any]:
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 
@@ -126,9 +127,19 @@ def score(
         allow_missing: Score even if over 5% of the questions have no prediction.
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
+        originals: For a contrast set's consistency, the gold and the predictions of the questions that it perturbs.
     """
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers)
     check_labelled(qa_set)
     metric = choose_metric(qa_set, metric)
     aligned, unknown = align(qa_set, predictions, allow_missing)
-    return {**summarize(score_rows(qa_set, aligned, metric), qa_set, metric), "unknown": unknown}
+    rows = score_rows(qa_set, aligned, metric)
+    summary = {**summarize(rows, qa_set, metric), "unknown": unknown}
+    if originals:
+        first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)
+        check_labelled(first)
+        if not (wanted := consistency.original_ids(qa_set)) or not wanted <= {example.id for example in first}:
+            raise InputError(f"{first.name} does not hold the questions that {qa_set.name} names under original_id.")
+        first_rows = score_rows(first, align(first, originals[1], allow_missing)[0], metric)
+        summary["consistency"] = consistency.measure(qa_set, rows, first_rows)
+    return summary

@@ -98,7 +98,7 @@ def train_stage(
         stack.enter_context(devices.explained_memory(_MEMORY_REMEDY))
         writer = stack.enter_context(contextlib.closing(checkpoints.Writer(folder.checkpoints, keep=2)))
         state = _resume(folder, stepper, start, start == data.steps) if start else stepper.start(starting_weights())
-        history = History(folder.metrics, label, start, data.steps, optimizers.schedule(stage, data.steps))
+        history = History(folder, label, start, data.steps, optimizers.schedule(stage, data.steps))
         stack.callback(history.close)
         if selects(start):
             _keep_if_best(context, context.sets[stage.dev], folder, state.params, start)

@@ -29,7 +29,7 @@ _CHOICES = {
 }
 _AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "length", "max_question")
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
-_FREE_ON_RESUME = ("setup", "mesh.", "rows_per_device", "remat", "log_every", "checkpoint_", "data.", "keep_best")
+_OPERATIONAL = ("setup", "mesh.", "rows_per_device", "remat", "log_every", "checkpoint_", "data.", "keep_best")
 
 
 def shipped_setups() -> list[str]:
@@ -151,12 +151,17 @@ def resolve(config: ConfigDict) -> Settings:
     return settings
 
 
+def experiment(settings: Settings) -> dict[str, Any]:
+    """The settings that can change a run's answers, by the name that overrides each."""
+    # The stages hold what `data` and the four defaults came to.
+    idle = (*_OPERATIONAL, *_PER_STAGE)
+    return {key: value for key, value in flattened(settings) if key == "data.truncate" or not key.startswith(idle)}
+
+
 def differences(old: Settings, new: Settings) -> list[str]:
-    """The changes that would make a resumed run another experiment."""
-    before, after = dict(flattened(old)), dict(flattened(new))
-    # The stages hold what `data` and the four defaults came to, so those are compared there.
-    free = (*_FREE_ON_RESUME, *_PER_STAGE, *(() if new["data"]["dev"] else ("decoding.",)))
-    keys = [key for key in before | after if key == "data.truncate" or not key.startswith(free)]
+    """The changes that forbid resuming. Decoding bears on the weights only where a dev set chooses them."""
+    before, after = experiment(old), experiment(new)
+    keys = [key for key in before | after if new["data"]["dev"] or not key.startswith("decoding.")]
     return [
         f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)
     ]

@@ -1,33 +1,39 @@
 """A run: its stages in turn, each from the weights of the one before, and then evaluation."""
 
+import dataclasses
 import functools
+import logging
 from typing import Any
 
 import jax
 from ml_collections import ConfigDict
 
-import data_prep
 from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
+from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
 from corefqa_jax.runtime import checkpoints, devices, pretrained, sharding
 from corefqa_jax.runtime.run_folder import RunFolder, StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
-from corefqa_jax.scoring import scores
-from corefqa_jax.training import feed, loop, stepper
+from corefqa_jax.training import feed, loop, needs, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
-from data_prep import files
+from corefqa_jax.training.stage_cache import StageCache, identities
+from data_prep import catalog, files
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
+_log = logging.getLogger(__name__)
 
-def _training_sets(settings: Settings, data_dir: files.PathLike | None) -> dict[str, QASet]:
-    names = dict.fromkeys(name for stage in settings["stages"] for name in (*stage["datasets"], stage["dev"]) if name)
-    sets = {name: data_prep.read(name, data_dir=data_dir) for name in names}
-    for qa_set in sets.values():
-        scores.check_labelled(qa_set)
-    return sets
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """A stage of this run. A finished one has no `data`."""
+
+    stage: Stage
+    identity: str
+    folder: StageFolder
+    data: feed.Feed | None
 
 
 def _has_weights(run: RunFolder) -> bool:
@@ -46,14 +52,23 @@ def _check_same_experiment(run: RunFolder, settings: Settings, sets: dict[str, Q
         )
 
 
-def _write_folder(run: RunFolder, context: loop.Context, encoder: pretrained.EncoderFiles, weights: str) -> None:
+def _write_folder(
+    run: RunFolder, context: loop.Context, encoder: pretrained.EncoderFiles, weights: str, identity: str
+) -> None:
     stages = context.settings["stages"]
     datasets = {
-        name: {"checksum": s.checksum, "questions": len(s), "answer_mode": s.answer_mode, "provenance": s.provenance}
-        for name, s in context.sets.items()
+        name: {
+            "checksum": qa_set.checksum,
+            "questions": len(qa_set),
+            "answer_mode": qa_set.answer_mode,
+            "paper_set": catalog.paper_set(qa_set),
+            "provenance": qa_set.provenance,
+        }
+        for name, qa_set in context.sets.items()
     }
     run.write_manifest(
         context.spec,
+        identity=identity,
         stages=len(stages),
         datasets=datasets,
         encoder_checksum=weights,
@@ -76,21 +91,8 @@ def _starting_weights(context: loop.Context, before: StageFolder | None) -> Para
     return stepper.initial_weights(context.spec, given, context.settings["seed"], context.mesh)
 
 
-def train(config: ConfigDict, workdir: files.PathLike, *, data_dir: files.PathLike | None = None) -> dict[str, Any]:
-    """Runs or resumes every stage, then evaluates. Returns what `corefqa train --json` prints.
-
-    Args:
-        config: From `load_config`.
-        workdir: The run folder. One that holds the same experiment is resumed.
-        data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
-    """
-    settings = config_settings.resolve(config)
-    run = RunFolder(workdir)
-    if not run.exists:
-        files.check_replaceable(workdir)
-    sets = _training_sets(settings, data_dir)
-    to_evaluate = evaluation.read_sets(config_settings.names(settings["data"]["eval"]), run.evaluation, data_dir, None)
-
+def _open(run: RunFolder, settings: Settings, sets: dict[str, QASet]) -> tuple[loop.Context, list[_Job]]:
+    """Checks all that can be checked, and only then writes the run's folder."""
     if resuming := _has_weights(run):
         _check_same_experiment(run, settings, sets)
         encoder = pretrained.EncoderFiles(files.read_json(run.encoder), files.read_text(run.tokenizer))
@@ -104,34 +106,69 @@ def train(config: ConfigDict, workdir: files.PathLike, *, data_dir: files.PathLi
         sharding.mesh_shape(jax.device_count(), spec.architecture, batch_size, **settings["mesh"])
     )
     context = loop.Context(settings, spec, Tokenizer(encoder.tokenizer, spec), mesh, sets)
-    folders = [run.stage(number) for number in range(1, len(stages) + 1)]
-    # All are planned first, so that a fault in the last stage's data does not wait for the first to end.
-    feeds = {
-        folder: feed.Feed(spec, stage, [sets[name] for name in stage.datasets], context.tokenizer)
-        for stage, folder in zip(stages, folders, strict=True)
-        if not folder.finished
-    }
+
+    checksums = {name: qa_set.checksum for name, qa_set in sets.items()}
+    jobs: list[_Job] = []
+    for stage, identity in zip(
+        stages, identities(spec, stages, checksums, files.digest([weights, encoder.tokenizer])), strict=True
+    ):
+        folder = run.stage(len(jobs) + 1)
+        data = None if folder.finished else feed.Feed(spec, stage, [sets[n] for n in stage.datasets], context.tokenizer)
+        jobs.append(_Job(stage, identity, folder, data))
     if run.exists and not resuming:  # An earlier attempt that saved nothing, whose plans and logs would mislead.
         for folder in run.stages():
             folder.path.rmtree(missing_ok=True)
-    _write_folder(run, context, encoder, weights)
-    devices.announce(mesh)
+    _write_folder(run, context, encoder, weights, jobs[-1].identity)
+    return context, jobs
 
-    resumed_from = 0
-    for number, (stage, folder, before) in enumerate(zip(stages, folders, [None, *folders], strict=False), 1):
-        if folder.finished:
-            resumed_from += folder.steps
-        else:
-            label, start = f"Stage {number} of {len(stages)}", functools.partial(_starting_weights, context, before)
-            resumed_from += loop.train_stage(context, stage, feeds.pop(folder), folder, label, start)
-    scored = (
-        evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation) if to_evaluate else {}
-    )
-    steps = sum(folder.steps for folder in folders)
+
+def train(
+    config: ConfigDict,
+    workdir: files.PathLike,
+    *,
+    data_dir: files.PathLike | None = None,
+    stage_cache: files.PathLike | None = None,
+) -> dict[str, Any]:
+    """Runs or resumes every stage, then evaluates. Returns what `corefqa train --json` prints.
+
+    Args:
+        config: From `load_config`.
+        workdir: The run folder. One that holds the same experiment is resumed.
+        data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
+        stage_cache: A folder through which runs share equal stages, so that each is trained once.
+    """
+    settings = config_settings.resolve(config)
+    run, cache = RunFolder(workdir), StageCache(stage_cache)
+    if not run.exists:
+        files.check_replaceable(workdir)
+    if absent := needs.missing(settings, data_dir):
+        raise needs.lacking(absent, data_dir)
+    to_evaluate = evaluation.read_sets(needs.evaluation_names(settings), run.evaluation, data_dir, None)
+    context, jobs = _open(run, settings, needs.training_sets(settings, data_dir))
+    devices.announce(context.mesh)
+
+    resumed_from = reused_stages = 0
+    for index, job in enumerate(jobs):
+        label = f"Stage {index + 1} of {len(jobs)}"
+        with cache.sharing(job.identity, job.folder) as reused:
+            if reused:
+                _log.info("%s: copied from an equal stage.", label)
+                reused_stages += 1
+            elif job.data is None:
+                resumed_from += job.folder.steps
+            else:
+                start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)
+                resumed_from += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
+    scored = {}
+    if to_evaluate:
+        scored = evaluation.evaluate_sets(
+            loading.load_on(run.path, context.mesh), to_evaluate, run.evaluation, reuse=True
+        )
     return {
         "workdir": str(run.path),
-        "steps": steps,
+        "steps": sum(job.folder.steps for job in jobs),
         "resumed_from": resumed_from,
-        "devices": mesh.size,
+        "reused_stages": reused_stages,
+        "devices": context.mesh.size,
         "sets": scored,
     }

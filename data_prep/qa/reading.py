@@ -4,11 +4,12 @@ import dataclasses
 import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from data_prep import files, offsets
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example, QASet, check_answer_mode
-from data_prep.qa import plain, squad
+from data_prep.qa import multirc, plain, squad
 from data_prep.tally import Tally
 
 
@@ -25,6 +26,14 @@ def _infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
         "so it is unclear whether they are parts of one answer (as in Quoref) or alternatives (as in SQuAD). "
         "Pass --answers parts or --answers alternatives (to `prepare`, if this command has no such flag)."
     )
+
+
+def _parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMode | None]:
+    if isinstance(value, list):
+        return plain.parse(value, path), None
+    if multirc.matches(value):
+        return list(multirc.parse(value, path, tally)), "parts"
+    return squad.parse(value, path, tally)
 
 
 def _checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
@@ -56,8 +65,7 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
     sources = []
     for path in map(str, paths):
         data = files.read_bytes(path)
-        value = files.parse_json(files.decode(data, path), path)
-        found, stated = (plain.parse(value, path), None) if isinstance(value, list) else squad.parse(value, path, tally)
+        found, stated = _parse(files.parse_json(files.decode(data, path), path), path, tally)
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.

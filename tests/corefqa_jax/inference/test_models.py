@@ -113,3 +113,18 @@ def test_results_replace_only_results(tiny_run, tmp_path):
     (tmp_path / "questions-test/notes.txt").write_text("mine")
     with pytest.raises(InputError, match=r"notes\.txt"):
         corefqa_jax.evaluate(tiny_run, TEST, tmp_path)
+
+
+def test_a_contrast_set_gets_its_consistency_in_any_order(tiny_run, tmp_path):
+    originals = helpers.write_qa(tmp_path / "o.json", ("Bo", helpers.qa("x", "Bo")), ("Cy", helpers.qa("y", "Cy")))
+    perturbed = [
+        (passage, helpers.qa(f"{key}1", "Al") | {"original_id": key}) for passage, key in (("Al", "x"), ("Di", "y"))
+    ]
+    contrast = helpers.write_qa(tmp_path / "c.json", *perturbed)
+    sets = corefqa_jax.evaluate(tiny_run, [contrast, originals], tmp_path / "out")["sets"]
+    answers = [tmp_path / f"out/{name}/predictions.json" for name in "co"]
+    assert (
+        sets["c"]["consistency"]
+        == corefqa_jax.score(contrast, answers[0], originals=(originals, answers[1]))["consistency"]
+    )
+    assert sets["c"]["consistency"]["sets"] == 2 and "consistency" not in sets["o"]

@@ -1,0 +1,102 @@
+"""`reproduce` and `report`."""
+
+import argparse
+
+from corefqa_jax.cli import display, options
+from corefqa_jax.cli.options import Result
+from corefqa_jax.reporting import paper
+from data_prep import catalog
+
+
+def _listed(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
+
+
+def _seeds(text: str) -> list[int]:
+    return list(map(options.count, _listed(text)))
+
+
+def _reproduce(args: argparse.Namespace) -> Result:
+    from corefqa_jax.studies import grid
+
+    runs = grid.configs(
+        args.setups, args.readers, args.size + ",published" * args.as_published, args.seeds, args.overrides
+    )
+    return (grid.dry_run if args.dry_run else grid.reproduce)(runs, args.workdir, args.data_dir)
+
+
+def _show_stage(stage: Result) -> str:
+    steps = "?" if stage["steps"] is None else f"{stage['steps']:,}"
+    state = ", done" if stage["finished"] else f", from {stage['shared_with']}" if stage["shared_with"] else ""
+    return f"{' + '.join(stage['datasets'])} ({steps} steps{state})"
+
+
+def _show_grid(result: Result) -> str:
+    if "failed" not in result:
+        lines = [
+            display.table([[run["name"], ", then ".join(map(_show_stage, run["stages"]))] for run in result["runs"]])
+        ]
+        lines.append(f"{len(result['runs'])} runs, with {result['steps']:,} known steps in the stages left to train.")
+        return "\n".join(lines + [f"Missing {name}. Run: {catalog.remedy(name)}" for name in result["missing"]])
+    lines = [_show_report(result["report"])] if result["report"] else []
+    lines.append(f"{len(result['runs'])} runs finished, and {len(result['failed'])} failed.")
+    return "\n".join(lines + [f"FAILED {name}: {reason}" for name, reason in result["failed"].items()])
+
+
+def _report(args: argparse.Namespace) -> Result:
+    from corefqa_jax.reporting import page
+
+    return page.report(args.workdirs, args.out)
+
+
+def _show_report(result: Result) -> str:
+    notes = list(dict.fromkeys(note for cell in result["table"] for note in cell["notes"]))
+    rows = [
+        [
+            *(cell[key] for key in ("reader", "system", "set")),
+            display.estimate(cell["f1"], cell["low"], cell["high"]),
+            display.estimate(cell["difference"], cell["difference_low"], cell["difference_high"], "+"),
+            "n/a" if cell["p_holm"] is None else f"{cell['p_holm']:.3f}",
+            ",".join(str(notes.index(note) + 1) for note in cell["notes"]),
+        ]
+        for cell in result["table"]
+    ]
+    header = ["reader", "system", "set", "F1 [95%]", "less baseline", "corrected p", "notes"]
+    footnotes = [f"({number}) {note}." for number, note in enumerate(notes, 1)]
+    return "\n".join(
+        [display.table([header, *rows]), *footnotes, *result["remarks"], f"Wrote {', '.join(result['files'])}"]
+    )
+
+
+def add_commands(commands: options.Commands) -> None:
+    parser = options.command(
+        commands,
+        "reproduce",
+        "run the paper's grid of setups, readers and seeds, and write its report",
+        "reproduce --workdir runs/paper --setups baseline,transfer_bart --readers tase --seeds 0,1,2",
+        _reproduce,
+        _show_grid,
+    )
+    parser.add_argument("--workdir", required=True, metavar="W", help="gets a folder a run; the same command resumes")
+    parser.add_argument("--setups", type=_listed, default=list(paper.F1), help="names or config files (default: all 8)")
+    parser.add_argument("--readers", type=_listed, default=["tase", "span"], help="default: tase,span")
+    parser.add_argument("--size", choices=("large", "base", "small", "tiny"), default="large", help="default: large")
+    parser.add_argument("--seeds", type=_seeds, default=[0], help="the seeds themselves, as in 0,1,2 (default: 0)")
+    parser.add_argument("--as-published", action="store_true", help="use the variant `published`")
+    parser.add_argument("--dry-run", action="store_true", help="list the runs, their steps and any missing data")
+    parser.set_defaults(overrides=[])
+    parser.description = f"{parser.description} --config.KEY=VALUE changes a setting in every run."
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        commands,
+        "report",
+        "write one page of results, and its table as Markdown, LaTeX and CSV",
+        "report runs/paper --out report.html",
+        _report,
+        _show_report,
+    )
+    parser.add_argument(
+        "workdirs", nargs="+", metavar="W", help="a run folder, a folder of them, or an --out of evaluate"
+    )
+    parser.add_argument("--out", required=True, metavar="R.html", help="R.md, R.tex and R.csv are written beside it")

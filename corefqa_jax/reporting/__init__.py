@@ -1,0 +1,1 @@
+"""Results of many runs, as tables and as one page. Nothing here imports JAX."""

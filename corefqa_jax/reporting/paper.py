@@ -1,0 +1,18 @@
+"""F1 as printed in Tables 5 and 9 of Wu, Moosavi, Roth and Gurevych 2021 (arXiv:2012.15573)."""
+
+SETS = ("quoref_dev", "quoref_test", "challenge", "contrast", "multirc")
+
+F1 = {
+    "baseline": {"tase": (84.05, 84.71, 66.48, 73.44, 51.83), "span": (79.64, 79.69, 64.35, 69.95, 37.12)},
+    "bart_only": {"tase": (34.95, 35.76, 39.55, 26.24, 26.51), "span": (28.82, 29.1, 29.0, 17.36, 14.81)},
+    "joint_dec": {"tase": (84.36, 85.14, 65.92, 74.88, 44.71), "span": (75.15, 74.83, 56.94, 57.78, 29.97)},
+    "transfer_dec": {"tase": (85.0, 85.88, 73.07, 75.69, 50.18), "span": (74.1, 73.65, 60.09, 58.95, 30.93)},
+    "joint_bart": {"tase": (84.3, 85.93, 69.37, 74.0, 48.26), "span": (78.7, 79.59, 67.07, 66.78, 35.43)},
+    "transfer_bart": {"tase": (85.13, 85.98, 73.01, 77.4, 51.96), "span": (78.22, 78.33, 66.62, 66.58, 36.84)},
+    "transfer_squad": {"tase": (84.7, 87.02, 67.99, 78.28, 53.51), "span": (80.18, 79.82, 64.88, 69.46, 38.26)},
+    "transfer_dec_bart": {"tase": (85.01, 85.73, 68.06, 76.54, 49.61), "span": (73.29, 73.73, 58.19, 57.18, 31.5)},
+}
+
+
+def f1(setup: str, reader: str, paper_set: str) -> float | None:
+    return dict(zip(SETS, F1.get(setup, {}).get(reader, ()), strict=False)).get(paper_set)

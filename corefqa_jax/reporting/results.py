@@ -1,0 +1,162 @@
+"""Finding runs on disk, and grouping those that differ only in their seed."""
+
+import collections
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from corefqa_jax.reporting import paper
+from corefqa_jax.runtime import run_folder
+from corefqa_jax.runtime.run_folder import RunFolder
+from corefqa_jax.training import settings as config_settings
+from data_prep import files
+from data_prep.errors import InputError
+
+SetKey = tuple[str, str]
+"""An evaluation set's name and checksum. One name may have stood for other data in another run."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Scored:
+    """One set's scores.json, and the rows that count."""
+
+    summary: dict[str, Any]
+    rows: list[dict[str, Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A run folder, or the output of `evaluate`, which has no `settings` and no `curves`.
+
+    Attributes:
+        experiment: All that makes it the experiment that it is, the seed aside.
+        departures: How its data and recipe differ from the paper's.
+        curves: Each stage's sets and metrics.
+    """
+
+    path: files.Path
+    setup: str
+    reader: str
+    seed: int | None
+    experiment: dict[str, Any]
+    sets: dict[SetKey, Scored]
+    departures: list[str] = dataclasses.field(default_factory=list)
+    curves: list[tuple[str, list[dict[str, Any]]]] = dataclasses.field(default_factory=list)
+    unfinished: str = ""
+
+
+@dataclasses.dataclass(frozen=True)
+class System:
+    name: str
+    runs: list[Run]
+
+
+def _scored_sets(folder: files.Path) -> dict[SetKey, Scored]:
+    sets = {}
+    for path in sorted(folder.glob(f"[!.]*/{run_folder.SCORES}")) if folder.exists() else ():
+        summary = files.read_versioned(path, run_folder.FORMAT_VERSION)
+        rows = files.read_json_lines(path.parent / "rows.jsonl") if "f1" in summary else []
+        sets[path.parent.name, summary["gold_checksum"]] = Scored(summary, list({r["id"]: r for r in rows}.values()))
+    return sets
+
+
+def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]:
+    trained_on = dict.fromkeys(name for stage in settings["stages"] for name in stage["datasets"])
+    found = []
+    if other := [
+        f"{name} ({datasets[name]['questions']:,} questions)" for name in trained_on if not datasets[name]["paper_set"]
+    ]:
+        found.append(f"trained on other data than the paper's: {', '.join(other)}")
+    if settings["setup"] in paper.F1 and settings["reader"] in paper.F1[settings["setup"]]:
+        papers = config_settings.resolve(
+            config_settings.load_config(f"{settings['setup']}:{settings['reader']},published")
+        )
+        ours, theirs = (config_settings.experiment(each) for each in (settings, papers))
+        changed = [k for k in ours if ours[k] != theirs.get(k) and not k.endswith((".datasets", ".dev", "seed"))]
+        if "encoder" in changed:
+            found.append(f"another encoder than the paper's: {settings['encoder']}")
+        elif changed:
+            found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]}" for key in changed))
+    return found
+
+
+def _from_run(run: RunFolder) -> Run:
+    settings, manifest, stages = files.read_json(run.config), run.manifest(), run.stages()
+    datasets = manifest["datasets"]
+    curves = [
+        (" + ".join(recipe["datasets"]), files.read_json_lines(stage.metrics))
+        for recipe, stage in zip(settings["stages"], stages, strict=True)
+        if stage.metrics.exists()
+    ]
+    experiment = config_settings.experiment(settings) | {f"data in {k}": v["checksum"][:8] for k, v in datasets.items()}
+    seed = experiment.pop("seed")
+    # Results from before the run ended, or under other decoding settings, are not this model's.
+    current = {"weights": manifest["identity"], "settings": manifest["model"]}
+    sets = {key: each for key, each in _scored_sets(run.evaluation).items() if each.summary | current == each.summary}
+    unfinished = ""
+    if not stages[-1].finished:
+        step = curves[-1][1][-1]["step"] if curves else 0
+        unfinished = f"unfinished, at step {step:,} of stage {max(len(curves), 1)} of {len(stages)}"
+    elif not sets:
+        unfinished = f"trained, but has no results in {run.evaluation.name}/"
+    departures = _departures(settings, datasets)
+    return Run(run.path, settings["setup"], settings["reader"], seed, experiment, sets, departures, curves, unfinished)
+
+
+def _from_evaluation(folder: files.Path, sets: dict[SetKey, Scored]) -> Run:
+    summaries = [scored.summary for scored in sets.values()]
+    if len({summary["model"] for summary in summaries}) > 1:
+        raise InputError(f"{folder} holds the results of several models. Evaluate each with its own --out.")
+    state = next((summary["unfinished"] for summary in summaries if summary["unfinished"]), None)
+    unfinished = "unfinished, at step {step:,} of stage {stage} of {stages}".format(**state) if state else ""
+    experiment = {"folder": str(folder)}
+    return Run(folder, folder.name, summaries[0]["settings"]["reader"], None, experiment, sets, unfinished=unfinished)
+
+
+def _find(folder: files.Path, depth: int) -> Iterator[Run]:
+    if RunFolder(folder).exists:
+        yield _from_run(RunFolder(folder))
+    elif sets := _scored_sets(folder):
+        yield _from_evaluation(folder, sets)
+    elif depth and folder.is_dir():
+        for child in sorted(folder.iterdir()):
+            yield from _find(child, depth - 1)
+
+
+def find(sources: Sequence[files.PathLike]) -> list[Run]:
+    runs: dict[files.Path, Run] = {}
+    for source in sources:
+        found = list(_find(files.absolute(source), depth=1))
+        if not found:
+            raise InputError(
+                f"{source} holds no results. Name a run folder, a folder of them, or an --out of `evaluate`."
+            )
+        runs |= {run.path: run for run in found}
+    return list(runs.values())
+
+
+def _distinguished(groups: Sequence[list[Run]]) -> Iterator[System]:
+    """Groups of one setup and reader, each named by the settings that set it apart."""
+    experiments = [group[0].experiment for group in groups]
+    keys = [
+        key
+        for key in dict.fromkeys(k for e in experiments for k in e)
+        if len({str(e.get(key)) for e in experiments}) > 1
+    ]
+    for group, experiment in zip(groups, experiments, strict=True):
+        own = ", ".join(f"{key}={experiment.get(key)}" for key in keys) if len(keys) <= 2 else group[0].path.name
+        yield System(group[0].setup + (f" ({own})" if own else ""), group)
+
+
+def systems(runs: Sequence[Run]) -> list[System]:
+    """The finished runs by experiment, in the order of the paper's tables."""
+    groups: dict[tuple[str, str], dict[str, list[Run]]] = collections.defaultdict(dict)
+    for run in runs:
+        if not run.unfinished:
+            group = groups[run.reader, run.setup].setdefault(files.digest(run.experiment), [])
+            if twin := next((other for other in group if other.seed == run.seed), None):
+                raise InputError(f"{twin.path} and {run.path} are one experiment with one seed. Name only one of them.")
+            group.append(run)
+    rank = {setup: index for index, setup in enumerate(paper.F1)}
+    ordered = sorted(groups, key=lambda key: (key[0] != "tase", key[0], rank.get(key[1], len(rank)), key[1]))
+    return [system for key in ordered for system in _distinguished(list(groups[key].values()))]

@@ -1,0 +1,206 @@
+"""The table of results: a cell for each system and set, and that table as Markdown, LaTeX and CSV."""
+
+import csv
+import dataclasses
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from corefqa_jax.reporting import paper
+from corefqa_jax.reporting.results import SetKey, System
+from corefqa_jax.scoring import bootstrap
+
+Cell = dict[str, Any]
+
+METHOD = (
+    "F1 with 95% intervals, by a bootstrap over passages and, where there are several, seeds. "
+    "A difference is from the same reader's baseline, paired by question. "
+    "A star marks p < 0.05 after Holm's correction over all the differences in the table."
+)
+_FIELDS = (
+    "system reader set seeds questions em f1 low high paper_f1 baseline difference difference_low difference_high "
+    "p p_holm detectable consistency notes"
+).split()
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+}
+_LATEX |= {
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """`cells[i][j]` is system i on set j, or None. Each note says how a system or a cell must be read."""
+
+    systems: list[System]
+    sets: dict[SetKey, str]
+    cells: list[list[Cell | None]]
+    remarks: list[str]
+
+    @property
+    def flat(self) -> list[Cell]:
+        return [cell for row in self.cells for cell in row if cell]
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for cell in self.flat for note in cell["notes"]))
+
+    def marks(self, notes: Sequence[str]) -> str:
+        return ",".join(str(self.notes.index(note) + 1) for note in notes)
+
+
+def _scored(systems: Sequence[System]) -> dict[SetKey, str]:
+    """A label for each set that has scores, the paper's first."""
+    found = {key: s.summary for system in systems for run in system.runs for key, s in run.sets.items() if s.rows}
+    rank = {name: index for index, name in enumerate(paper.SETS)}
+    keys = sorted(found, key=lambda key: (rank.get(found[key]["paper_set"] or key[0], len(rank)), key))
+    return {key: key[0] + f" ({key[1][:6]})" * (sum(other[0] == key[0] for other in keys) > 1) for key in keys}
+
+
+def _values(system: System, key: SetKey) -> np.ndarray:
+    return 100 * np.array([[row["f1"] for row in run.sets[key].rows] for run in system.runs if key in run.sets])
+
+
+def _baseline(system: System, systems: Sequence[System]) -> System | None:
+    """Of the reader's baselines, the one that differs in the fewest settings."""
+    own = system.runs[0]
+    found = [s for s in systems if s.runs[0].setup == "baseline" and s.runs[0].reader == own.reader]
+    if own.setup == "baseline":
+        return None if found[0] is system else found[0]
+    return min(
+        found, key=lambda s: sum(own.experiment.get(k) != v for k, v in s.runs[0].experiment.items()), default=None
+    )
+
+
+def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> Cell | None:
+    scored = [run.sets[key] for run in system.runs if key in run.sets]
+    if not scored:
+        return None
+    first, summary = system.runs[0], scored[0].summary
+    clusters = [row["cluster"] for row in scored[0].rows]
+    notes = list(first.departures)
+    if summary["chose_the_checkpoint"]:
+        notes.append("this set chose the checkpoint, so the score is optimistic")
+    if summary["passages_trained_on"]:
+        notes.append(f"{label} shares {summary['passages_trained_on']:,} passages with the training data")
+    if len(scored) < len(system.runs):
+        notes.append("not every seed was evaluated on this set")
+    consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]
+    cell = dict.fromkeys(_FIELDS) | bootstrap.seed_average(_values(system, key), clusters)
+    cell.update(
+        system=system.name, reader=first.reader, set=label, seeds=len(scored), questions=len(clusters), notes=notes
+    )
+    cell.update(
+        em=float(np.mean([each.summary["em"] for each in scored])),
+        paper_f1=None if first.seed is None else paper.f1(first.setup, first.reader, summary["paper_set"]),
+        consistency=float(np.mean(consistency)) if consistency else None,
+    )
+    if baseline and any(key in run.sets for run in baseline.runs):
+        found = bootstrap.difference(_values(baseline, key), _values(system, key), clusters)
+        cell.update(
+            {f"difference_{k}" if k in ("low", "high") else k: v for k, v in found.items()}, baseline=baseline.name
+        )
+    return cell
+
+
+def build(systems: list[System], remarks: list[str]) -> Table:
+    sets = _scored(systems)
+    cells = [[_cell(s, _baseline(s, systems), key, label) for key, label in sets.items()] for s in systems]
+    table = Table(systems, sets, cells, remarks)
+    tested = [cell for cell in table.flat if cell["p"] is not None]
+    for cell, corrected in zip(tested, bootstrap.holm([cell["p"] for cell in tested]), strict=True):
+        cell["p_holm"] = corrected
+    return table
+
+
+def is_significant(cell: Cell) -> bool:
+    return cell["p_holm"] is not None and cell["p_holm"] < 0.05
+
+
+def interval(low: float | None, high: float | None, sign: str = "") -> str:
+    return "" if low is None else f"[{low:{sign}.1f}, {high:{sign}.1f}]"
+
+
+def _text_rows(table: Table) -> Iterator[list[str]]:
+    """Under each system's scores, its differences from the baseline and the paper's scores, where it has them."""
+
+    def score(cell: Cell) -> str:
+        marks = f" ({table.marks(cell['notes'])})" if cell["notes"] else ""
+        return f"{cell['f1']:.2f} {interval(cell['low'], cell['high'])}{marks}"
+
+    def difference(cell: Cell) -> str:
+        if cell["difference"] is None:
+            return ""
+        star = "*" * is_significant(cell)
+        return f"{cell['difference']:+.2f}{star} {interval(cell['difference_low'], cell['difference_high'], '+')}"
+
+    def papers(cell: Cell) -> str:
+        return "" if cell["paper_f1"] is None else f"{cell['paper_f1']:.2f}"
+
+    yield ["reader", "system", "seeds", *table.sets.values()]
+    for system, cells in zip(table.systems, table.cells, strict=True):
+        lines: list[tuple[list[str], Callable[[Cell], str]]] = [
+            ([system.runs[0].reader, system.name, str(len(system.runs))], score),
+            (["", "less baseline", ""], difference),
+            (["", "the paper", ""], papers),
+        ]
+        for head, show in lines:
+            texts = [show(cell).strip() if cell else "" for cell in cells]
+            if any(texts):
+                yield head + texts
+
+
+def _footnotes(table: Table) -> list[str]:
+    return [METHOD, *(f"({number}) {note}." for number, note in enumerate(table.notes, 1)), *table.remarks]
+
+
+def markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        # An underscore inside a word, and a bracket that opens a number, mean nothing to Markdown.
+        special = r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|\[(?![-+\d])|(?<=\])\("
+        return re.sub(special, r"\\\g<0>", " ".join(text.split()))
+
+    header, *rows = ([escaped(text) for text in row] for row in _text_rows(table))
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    return "\n\n".join(["\n".join(lines), *map(escaped, _footnotes(table))]) + "\n"
+
+
+def latex(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return "".join(_LATEX.get(character, character) for character in text)
+
+    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in _text_rows(table))
+    opening = [r"% Needs \usepackage{booktabs,graphicx}.", r"\begin{table*}", r"\resizebox{\textwidth}{!}{%"]
+    body = [
+        rf"\begin{{tabular}}{{llr{'l' * len(table.sets)}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
+    ]
+    caption = rf"\caption{{{escaped(' '.join(_footnotes(table)))}}}"
+    return "\n".join([*opening, *body, r"\end{tabular}}", caption, r"\end{table*}"]) + "\n"
+
+
+def as_csv(table: Table) -> str:
+    def value(each: Any) -> Any:
+        each = "; ".join(each) if isinstance(each, list) else each
+        # A spreadsheet would run this as a formula. The apostrophe is its own mark for text.
+        return f"'{each}" if isinstance(each, str) and re.match(r"\s*[=+\-@]", each) else each
+
+    text = io.StringIO()
+    csv.writer(text).writerows([_FIELDS, *([value(cell[field]) for field in _FIELDS] for cell in table.flat)])
+    return text.getvalue()

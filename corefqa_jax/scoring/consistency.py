@@ -1,0 +1,30 @@
+"""Contrast consistency (Gardner et al. 2020): is an original question answered along with all its perturbations?"""
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from corefqa_jax.scoring import bootstrap
+from data_prep.example import QASet
+
+_GOOD_ENOUGH = 0.8
+
+
+def original_ids(contrast: QASet) -> set[str]:
+    return {example.original_id for example in contrast} - {""}
+
+
+def measure(
+    contrast: QASet, rows: Sequence[Mapping[str, Any]], original_rows: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """The percentage of contrast sets in which every F1 is above 0.8, with its interval."""
+    originals = {row["id"]: row for row in original_rows}
+    members = collections.defaultdict(list)
+    for example, row in zip(contrast, rows, strict=True):
+        if example.original_id:
+            members[example.original_id].append(row["f1"])
+    consistent = 100.0 * np.array([min(originals[key]["f1"], *f1s) > _GOOD_ENOUGH for key, f1s in members.items()])
+    [(low, high)] = bootstrap.intervals(consistent[None], [originals[key]["cluster"] for key in members])
+    return {"percent": float(consistent.mean()), "low": low, "high": high, "sets": len(members)}

@@ -1,0 +1,148 @@
+"""Reports of made-up results, written by the real evaluation code into copies of a real run."""
+
+import csv
+import dataclasses
+import json
+import shutil
+import types
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import corefqa_jax
+import data_prep
+from corefqa_jax.core.decoding import Prediction, Span
+from corefqa_jax.inference import evaluation
+from corefqa_jax.reporting import page
+from data_prep import InputError, catalog
+from tests import helpers
+
+PASSAGE = "🎻 <b>Sent 1: </b>Ada met Bo {}.<br></script><script>window.ran = 1</script> <!-- &amp;"
+
+
+@pytest.fixture(scope="module")
+def make_run(tiny_run, tmp_path_factory):
+    paragraphs = [
+        (PASSAGE.format(i), helpers.qa(f"q{i}", "Bo", question=f"Who is <i>number</i> {i}?")) for i in range(40)
+    ]
+    gold = data_prep.read(helpers.write_qa(tmp_path_factory.mktemp("gold") / "my_set.json", *paragraphs))
+    model = corefqa_jax.load(tiny_run)
+
+    def make(path, setup, right, seed=0, **settings):
+        """A run that answers Bo to the first `right` questions, and Ada to the others."""
+        shutil.copytree(tiny_run, path, ignore=shutil.ignore_patterns("eval"))
+        config = json.loads((path / "config.json").read_text())
+        (path / "config.json").write_text(json.dumps(config | {"setup": setup, "seed": seed} | settings))
+        names = ["Bo"] * right + ["Ada"] * (40 - right)
+        answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
+        fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
+        evaluation.evaluate_sets(
+            types.SimpleNamespace(**fields, predict=lambda *_: answers), {"my_set": gold}, path / "eval"
+        )
+        return path
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def report(make_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grid")
+    make_run(folder / "b0", "baseline", 10)
+    make_run(folder / "b1", "baseline", 12, seed=1)
+    (make_run(folder / "b2", "baseline", 40, seed=2) / "stage-1/result.json").unlink()
+    make_run(folder / "t", "transfer_bart", 36)
+    make_run(folder / "odd", "=SUM(A1)|<u>50%_x", 13)
+    return page.report([folder], folder / "report.html") | {"folder": folder}
+
+
+def test_seeds_form_one_row_and_unfinished_runs_stay_out(report):
+    baseline, transfer, odd = report["table"]
+    assert [(c["seeds"], c["f1"]) for c in (baseline, transfer, odd)] == [(2, 27.5), (1, 90), (1, 32.5)]
+    assert report["remarks"] == ["Left out: b2 is unfinished, at step 8 of stage 1 of 1."]
+    assert transfer["difference"] == 62.5 and transfer["p_holm"] == 2 * transfer["p"] < 0.05 < odd["p_holm"]
+    assert "other data than the paper's: train (64 questions)" in baseline["notes"][0] and baseline["paper_f1"] is None
+
+
+def test_the_report_agrees_with_compare(report):
+    folder = report["folder"]
+    rows = helpers.read_lines(folder / "t/eval/my_set/rows.jsonl")
+    gold = helpers.write_qa(
+        folder / "gold.json", *((r["passage"], helpers.qa(r["id"], "Bo", question=r["question"])) for r in rows)
+    )
+    b0, b1, t = (folder / name / "eval/my_set/predictions.json" for name in ("b0", "b1", "t"))
+    compared, cell = corefqa_jax.compare(gold, [b0, b1], t), report["table"][1]
+    assert (compared["low"], compared["high"], compared["p"]) == (
+        cell["difference_low"],
+        cell["difference_high"],
+        cell["p"],
+    )
+
+
+def test_names_stay_text_in_the_tables(report):
+    folder = report["folder"]
+    with (folder / "report.csv").open(newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    assert [(r["system"], float(r["f1"])) for r in rows] == [
+        ("baseline", 27.5),
+        ("transfer_bart", 90),
+        ("'=SUM(A1)|<u>50%_x", 32.5),
+    ]
+    latex, markdown = (folder / "report.tex").read_text(), (folder / "report.md").read_text()
+    assert r"=SUM(A1)\textbar{}\textless{}u\textgreater{}50\%\_x" in latex and "_" not in latex.replace(r"\_", "")
+    assert r"| =SUM(A1)\|\<u\>50%\_x | 1 | 32.50 [" in markdown and r"+62.50\* [" in markdown
+
+
+def test_other_settings_make_another_row_and_a_seed_counts_once(make_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "paper_set", lambda _: "challenge")
+    runs = [make_run(tmp_path / "a", "baseline", 10), make_run(tmp_path / "b", "baseline", 10, dtype="bfloat16")]
+    cells = page.report(runs, tmp_path / "r.html")["table"]
+    assert [(c["system"], c["paper_f1"]) for c in cells] == [
+        ("baseline (dtype=float32)", 66.48),
+        ("baseline (dtype=bfloat16)", 66.48),
+    ]
+    with pytest.raises(InputError, match="one experiment with one seed"):
+        page.report([runs[0], make_run(tmp_path / "c", "baseline", 20)], tmp_path / "r.html")
+
+
+def test_the_output_of_evaluate_is_a_row_and_a_users_tex_file_is_safe(cli, tiny_run, tmp_path):
+    assert cli("report", tiny_run / "eval", "--out", tmp_path / "r.html", "--json").json["table"][0]["system"] == "eval"
+    assert "Wrote" in cli("report", tiny_run, "--out", tmp_path / "r.html").out
+    (tmp_path / "paper.tex").write_text("mine")
+    assert "paper.tex" in cli("report", tiny_run, "--out", tmp_path / "paper.html", status=2).err
+    assert "holds no results" in cli("report", tmp_path, "--out", tmp_path / "r.html", status=2).err
+
+
+def test_the_page_in_chromium(report):
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page(offline=True)
+        errors, requests = [], []
+        tab.on("pageerror", errors.append)
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto((report["folder"] / "report.html").as_uri())
+
+        assert "1 of 2" in tab.inner_text(".lead") and "=SUM(A1)|<u>50%_x" in tab.inner_text("#scores")
+        assert tab.locator("#differences td.better b").all_inner_texts() == ["+62.50*"]
+        assert tab.locator("#curves polyline").count() == 4
+        assert tab.inner_text("#count") == "26 of 40 questions." and tab.locator("article").count() == 15
+        tab.click("#more")
+        assert tab.locator("article").count() == 26 and tab.locator("#more").is_hidden()
+
+        first = tab.locator("article").first
+        assert first.locator("h3").inner_text() == "Who is <i>number</i> 10?"
+        assert first.locator(".passage").all_text_contents() == [PASSAGE.format(10)] * 2
+        marks = [(mark.inner_text(), mark.get_attribute("class")) for mark in first.locator("mark").all()]
+        assert marks == [("Ada", "said"), ("Bo", "gold"), ("Bo", "gold said")]
+
+        for field, value, count in (
+            ("outcome", "a", 0),
+            ("outcome", "wrong", 4),
+            ("outcome", "all", 40),
+            ("kind", "multi_span", 0),
+            ("kind", "", 40),
+        ):
+            tab.select_option(f"[name={field}]", value)
+            assert tab.inner_text("#count") == f"{count} of 40 questions."
+        tab.fill("[name=search]", "BO 3")
+        assert tab.inner_text("#count") == "11 of 40 questions."
+        assert tab.evaluate("window.ran") is None and not errors and len(requests) == 1
