@@ -1,5 +1,6 @@
 """The report: one HTML page that needs no other file, and its table in three more formats."""
 
+import importlib.resources
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,16 +59,21 @@ def _data(table: tables.Table) -> dict[str, Any]:
     }
 
 
+def _asset(name: str) -> str:
+    return (importlib.resources.files(__package__) / "assets" / name).read_text("utf-8")
+
+
 def _html(table: tables.Table) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("corefqa_jax.reporting", "assets"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    return environment.get_template("report.html").render(table=table, tables=tables, data=_data(table))
+    return environment.from_string(_asset("report.html")).render(
+        asset=_asset, table=table, tables=tables, data=_data(table)
+    )
 
 
 def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:

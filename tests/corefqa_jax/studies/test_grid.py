@@ -39,10 +39,10 @@ def test_the_grid_survives_a_failure_and_a_stop_and_repeats_nothing(grid, traine
     planned = grid("--dry-run", "--json").json
     assert [[(s["steps"], s["shared_with"]) for s in run["stages"]] for run in planned["runs"]] == [
         [(8, None)],
-        [(3, None)],
-        [(3, "bart_only-tase-seed0"), (8, None)],
+        [(4, None)],
+        [(4, "bart_only-tase-seed0"), (8, None)],
     ]
-    assert planned["steps"] == 19 and not (tmp_path / "W").exists()
+    assert planned["steps"] == 20 and not (tmp_path / "W").exists()
 
     trained.faults = {
         "transfer_bart-tase-seed0/stage-2": KeyboardInterrupt(),
