@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -21,28 +20,46 @@ from data_prep.tally import Tally
 QUESTIONS = ("dec", "bart", "rules")
 
 
-def _distinct(documents: Sequence[Document], tally: Tally) -> Iterator[Document]:
-    seen = set()
+def _distinct(documents: Sequence[Document], skipped: Tally, notes: Tally) -> Iterator[Document]:
+    by_key: dict[str, Document] = {}
     for document in documents:
-        if document.key in seen:
-            tally.add("repeated_document", count=sum(map(len, document.chains)))
-        else:
-            seen.add(document.key)
+        if (twin := by_key.setdefault(document.key, document)) is document:
             yield document
+        else:
+            skipped.add("repeated_document", count=sum(map(len, document.chains)))
+            notes.add("repeated_documents_skipped", f"{document.place} repeats {twin.place}")
+
+
+def _source_names(documents: Sequence[Document], notes: Tally) -> dict[Document, str]:
+    """One text under two names, as LitBank's two releases have it, is one source for splits and intervals."""
+    by_text: dict[str, Document] = {}
+    names = {}
+    for document in documents:
+        twin = by_text.setdefault(document.bare_text, document)
+        # A few words, such as a greeting that is a part by itself, can recur by chance.
+        same = twin.name != document.name and len(document.words) > 50
+        notes.add("same_text_under_two_names", f"{document.place} and {twin.place}", count=same)
+        names[document] = twin.name if same else document.name
+    return names
 
 
 def _unambiguous(written: dict[Pair, str], tally: Tally) -> dict[Pair, str]:
     """Words that ask about two entities of one passage are dropped. Asked twice of one entity, they stay once."""
     asked = collections.defaultdict(list)
     for pair, question in written.items():
-        asked[pair.document, pair.passage, tuple(wording.words(question))].append(pair)
+        asked[pair.document, tuple(wording.words(question))].append(pair)
     kept = set()
     for same in asked.values():
-        if len({pair.chain for pair in same}) > 1:
-            tally.add("ambiguous_question", count=len(same))
-        else:
-            kept.add(same[0])
-            tally.add("repeated_question", count=len(same) - 1)
+        passages = set()
+        for pair in same:
+            first, after = pair.passage
+            if any(other.chain != pair.chain and first <= other.anaphor[0] < after for other in same):
+                tally.add("ambiguous_question")
+            elif pair.passage in passages:
+                tally.add("repeated_question")
+            else:
+                passages.add(pair.passage)
+                kept.add(pair)
     return {pair: question for pair, question in written.items() if pair in kept}
 
 
@@ -63,7 +80,7 @@ def _ask(found: list[Pair], write: Writer, sample: int | None, costly: bool, tal
     return dict(kept[:sample])
 
 
-def _example(pair: Pair, question: str, label: str, text_of: Callable[[Document, Span], str]) -> Example:
+def _example(pair: Pair, question: str, label: str, source: str, text_of: Callable[[Document, Span], str]) -> Example:
     document = pair.document
     shift = document.starts[pair.passage[0]]
     start, end = document.characters(pair.anaphor)
@@ -72,7 +89,7 @@ def _example(pair: Pair, question: str, label: str, text_of: Callable[[Document,
         question=question,
         passage=text_of(document, pair.passage),
         answers=tuple(Answer(document.text_of(span), document.starts[span[0]] - shift) for span in pair.antecedents),
-        document=document.name,
+        document=source,
         anaphor=(start - shift, end - shift),
     )
 
@@ -86,6 +103,7 @@ def convert(
     antecedent: str = "closest",
     sample: int | None = None,
     challenge: bool = False,
+    english: bool = False,
     max_words: int = 350,
     seed: int = 0,
     generator: str | None = None,
@@ -106,6 +124,7 @@ def convert(
             mention, or "both" as alternatives.
         sample: Keep this many questions, drawn by `seed`.
         challenge: Keep only pairs in different sentences whose antecedent is the more informative.
+        english: The corpora are English, however few common English words they have.
         max_words: The longest passage; 0 for whole documents.
         seed: For `sample`.
         generator: A sequence-to-sequence model's name or folder.
@@ -130,42 +149,36 @@ def convert(
         raise InputError("Give either --name for a prepared set, or --out for a JSON file.")
     if name is not None:
         records.check_name(name, data_dir)
-    elif out is not None:
-        files.check_output(out, sources)
+    read = corpus.read(sources, english)
+    if out is not None:
+        files.check_output(out, read.paths)
 
-    read = corpus.read(sources)
-    tally = Tally()
-    found = [
-        p
-        for each in _distinct(read.documents, tally)
-        for p in pairs.find(each, antecedent, max_words, challenge, tally)
-    ]
+    skipped, notes = Tally(), Tally()
+    names = _source_names(list(_distinct(read.documents, skipped, notes)), notes)
+    found = [pair for document in names for pair in pairs.find(document, antecedent, max_words, challenge, skipped)]
     settings = {"questions": questions, "antecedent": antecedent, "challenge": challenge, "max_words": max_words}
     write: Writer = dec.write if questions == "dec" else rules.write
     if generator:
         write = model = seq2seq.Generator(generator, prompt, beams)
-        settings |= {"generator": files.Path(generator).name, "prompt": model.prompt, "beams": beams}
-    # Ordered by a hash, so that a larger sample holds a smaller one, and the order of the files is nothing.
+        settings |= {"generator": str(generator), "weights": model.identity, "prompt": model.prompt, "beams": beams}
+    # Ordered by a hash, so that the order of the files makes no difference to a sample.
     order = sorted(found, key=lambda pair: files.digest([seed, pair.document.key, pair.anaphor])) if sample else found
-    written = _ask(order, write, sample, costly=bool(generator), tally=tally)
+    written = _ask(order, write, sample, costly=bool(generator), tally=skipped)
     if not written:
-        raise InputError("No mention gave a question:\n  " + "\n  ".join(tally.lines()))
-    if sample and len(written) < sample:
-        logging.getLogger(__name__).warning(
-            "Only %d questions could be made, of the %d asked for.", len(written), sample
-        )
+        raise InputError("No mention gave a question:\n  " + "\n  ".join(skipped.lines()))
+    notes.add("questions_short_of_the_sample", count=(sample or len(written)) - len(written))
+    notes.add("alternative_answers_too_far_away", count=sum(pair.lost_alternative for pair in written))
+    notes.warn("Conversion")
 
-    text_of = functools.cache(Document.text_of)
-    examples = tuple(
-        _example(pair, written[pair], f"{questions} {antecedent}", text_of) for pair in found if pair in written
-    )
+    label, text_of = f"{questions} {antecedent}", functools.cache(Document.text_of)
+    examples = tuple(_example(p, written[p], label, names[p.document], text_of) for p in found if p in written)
     provenance = {"sources": read.sources, "conversion": settings | {"sample": sample, "seed": seed}}
-    qa_set = QASet("", examples, "alternatives" if antecedent == "both" else "parts", provenance=provenance)
+    qa_set = QASet(
+        "", examples, "alternatives" if antecedent == "both" else "parts", read.notes | notes.counts, provenance
+    )
     summary = records.write(qa_set, name, data_dir) if name is not None else squad.write(qa_set, out or "")
-    counts = read.summary()
     return summary | {
-        "documents": counts["documents"],
-        "mentions": counts["mentions"],
-        "notes": read.notes,
-        "skipped": tally.counts,
+        "documents": len(read.documents),
+        "mentions": read.summary()["mentions"],
+        "skipped": skipped.counts,
     }

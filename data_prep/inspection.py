@@ -39,7 +39,7 @@ def _inspect_one(
 ) -> tuple[dict[str, Any], dict[str, set[Any]]]:
     if not records.exists(str(source), data_dir) and files.Path(source).exists() and corpus.is_corpus(source):
         read = corpus.read([source])
-        texts = {"".join(document.words) for document in read.documents}
+        texts = {document.bare_text for document in read.documents}
         return {"file": str(source), **read.summary()}, {"documents": texts}
     qa_set = preparation.read(source, data_dir=data_dir, answers=answers)
     return _describe(qa_set), _keys(qa_set)

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -56,6 +57,10 @@ def divide(qa_set: QASet, parts: Mapping[str, float], seed: int) -> dict[str, QA
         part = min(parts, key=lambda part: (bool(filled[part]), (filled[part] + sizes[group] / 2) / parts[part]))
         part_of[group] = part
         filled[part] += sizes[group]
+    for part, share in parts.items():
+        if not 0.8 < filled[part] / (share * len(qa_set)) < 1.25:
+            message = "%s gets %.0f%% of the questions, not %.0f%%, since documents stay whole."
+            logging.getLogger(__name__).warning(message, part, 100 * filled[part] / len(qa_set), 100 * share)
     return {
         part: dataclasses.replace(
             qa_set,

@@ -13,7 +13,7 @@ _PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such 
 
 
 def _convert(args: argparse.Namespace) -> Result:
-    names = "name out questions antecedent sample challenge max_words seed generator prompt beams data_dir"
+    names = "name out questions antecedent sample challenge english max_words seed generator prompt beams data_dir"
     return data_prep.convert(args.corpora, **options.pick(args, names))
 
 
@@ -70,6 +70,7 @@ def add_commands(commands: options.Commands) -> None:
         metavar="N",
         help="the longest passage (default: 350); 0 for whole documents",
     )
+    parser.add_argument("--english", action="store_true", help="the corpora are English, even if they seem not to be")
     parser.add_argument("--generator", metavar="M", help="a sequence-to-sequence model's name or folder")
     parser.add_argument("--prompt", help=f"{_PROMPT_HELP}; default: as the generator was trained, else paper")
     parser.add_argument("--beams", type=int, default=10, metavar="N", help="the beam's width (default: 10)")

@@ -44,6 +44,10 @@ def _add_row(builder: Builder, line: str, place: str, tally: Tally) -> None:
             f"{place}: expected 3 columns (number, word, coreference) or those of CoNLL-2012 "
             f"(document, part, number, word, ..., coreference), found {line!r:.60}."
         )
+    if re.fullmatch(r"\([A-Z_]+[*)]", columns[-1]) and len(columns) > 5:
+        raise InputError(
+            f"{place}: the last column holds {columns[-1]!r}, not coreference. Use the files that have it."
+        )
     if columns[-1] not in _NO_MENTION:
         builder.add_marks(marks(columns[-1], place), len(builder.words) - 1, place)
 

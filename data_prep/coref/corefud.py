@@ -30,12 +30,12 @@ def _marks(row: Row, id_field: int) -> Iterator[tuple[str, bool, bool]]:
         yield fields[min(id_field, len(fields) - 1)] if opens else label, opens, closes
 
 
-def _add_sentence(builder: Builder, rows: list[Row], id_field: int) -> None:
+def _add_sentence(builder: Builder, rows: list[Row], id_field: int, tally: Tally) -> None:
     token: list[str] = []  # The multiword token that the next words belong to.
     parts: list[str] = []
     spelt_out = True
     for index, (columns, place) in enumerate(rows):
-        first = len(builder.words)
+        first, marks = len(builder.words), list(_marks((columns, place), id_field))
         if "-" in columns[0]:
             start, end = map(int, columns[0].split("-"))
             token, parts = columns, [c[1] for c, _ in rows[index + 1 :] if c[0].isdigit() and start <= int(c[0]) <= end]
@@ -49,9 +49,12 @@ def _add_sentence(builder: Builder, rows: list[Row], id_field: int) -> None:
                 builder.add_word(columns[1], columns[3], not parts and _attribute(token, "SpaceAfter") != "No")
             else:
                 first -= 1
+                # The "se" of Spanish "dárselo" has no text of its own to mark or to answer with.
+                tally.add("mentions_inside_a_word_skipped", place, sum(opens and closes for _, opens, closes in marks))
+                marks = [mark for mark in marks if not (mark[1] and mark[2])]
         elif "." not in columns[0]:
             builder.add_word(columns[1], columns[3], _attribute(columns, "SpaceAfter") != "No")
-        builder.add_marks(_marks((columns, place), id_field), first, place)
+        builder.add_marks(marks, first, place)
     builder.end_sentence()
 
 
@@ -69,7 +72,7 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
             rows.append((columns, place))
             continue
         if not line or _NEWDOC.match(line):
-            _add_sentence(builder, rows, id_field)
+            _add_sentence(builder, rows, id_field, tally)
             rows = []
         if newdoc := _NEWDOC.match(line):
             if builder.words:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from data_prep import files
-from data_prep.coref import conll, corefud, jsonlines
+from data_prep.coref import conll, corefud, jsonlines, mentions
 from data_prep.coref.document import Document
 from data_prep.errors import InputError
 from data_prep.tally import Tally
@@ -23,6 +23,7 @@ class Corpus:
     documents: list[Document]
     notes: dict[str, int]
     sources: list[dict[str, str]]
+    paths: list[files.Path]
 
     def summary(self) -> dict[str, Any]:
         chains = [chain for document in self.documents for chain in document.chains]
@@ -74,18 +75,24 @@ def _files(source: files.PathLike, tally: Tally) -> list[files.Path]:
     return found
 
 
-def read(sources: Sequence[files.PathLike]) -> Corpus:
-    """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`."""
+def read(sources: Sequence[files.PathLike], english: bool = False) -> Corpus:
+    """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`.
+
+    Each source's language is judged on all of its words, unless `english` says what it is.
+    """
     tally = Tally()
     documents: list[Document] = []
-    checksums = []
+    checksums, paths = [], []
     for source in sources:
         found: list[Document] = []
         checksum = hashlib.sha256()
         for path in _files(source, tally):
+            paths.append(path)
             data = files.read_bytes(path)
             checksum.update(data)
             text = files.decode(data, path)
+            if not text.strip():
+                raise InputError(f"{path} is empty.")
             if not (parse := _parser(text)):
                 raise InputError(
                     f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "
@@ -94,7 +101,8 @@ def read(sources: Sequence[files.PathLike]) -> Corpus:
             found += parse(text, str(path), tally)
         if not any(document.chains for document in found):
             raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
-        documents += found
+        in_english = english or mentions.looks_english(found)
+        documents += [dataclasses.replace(document, english=in_english) for document in found]
         checksums.append({"file": files.absolute(source).name, "sha256": checksum.hexdigest()})
     tally.warn(", ".join(map(str, sources)))
-    return Corpus(documents, tally.counts, checksums)
+    return Corpus(documents, tally.counts, checksums, paths)

@@ -26,6 +26,7 @@ class Document:
         tags: Each word's part of speech, or "" where the corpus has none.
         bounds: Each sentence's first word, and then the number of words.
         chains: Each entity's mentions, in order.
+        english: Whether its corpus is in English.
     """
 
     name: str
@@ -37,11 +38,17 @@ class Document:
     tags: tuple[str, ...]
     bounds: tuple[int, ...]
     chains: tuple[tuple[Span, ...], ...]
+    english: bool = True
 
     @functools.cached_property
     def key(self) -> str:
         """The same for the same name and words, in any format, folder or spacing."""
-        return files.digest([self.name, self.part.lstrip("0"), "".join(self.words)])
+        return files.digest([self.name, self.part.lstrip("0"), self.bare_text])
+
+    @property
+    def bare_text(self) -> str:
+        """The same for the same words, however they are spaced or split."""
+        return "".join(self.words)
 
     def characters(self, span: Span) -> tuple[int, int]:
         return self.starts[span[0]], self.starts[span[1] - 1] + len(self.words[span[1] - 1])
@@ -123,6 +130,7 @@ class Builder:
             )
         words = [spacing.unescaped(word) for word in self.words]
         chains = self._distinct_chains()
+        self._tally.add("documents_without_mentions", self.place, count=not chains)
         guessed = spacing.spaces_after(words)
         spaces = [guess if given is None else given for given, guess in zip(self._spaces, guessed, strict=True)]
         bounds = self._bounds | {len(words)}

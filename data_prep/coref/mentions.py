@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import re
 from collections.abc import Sequence
 
 from data_prep.coref.document import Document, Span
@@ -49,9 +50,14 @@ def is_english_pronoun(text: str) -> bool:
     return text not in _ACRONYMS and (text.casefold() in PRONOUNS or text.casefold() in _MORE_PRONOUNS)
 
 
-def _looks_english(words: Sequence[str]) -> bool:
-    """These words are a third of English prose, and about 5% of its neighbours'. A few lines prove nothing."""
-    return len(words) < 30 or sum(word.lower() in _COMMON_ENGLISH for word in words) > 0.09 * len(words)
+def looks_english(documents: Sequence[Document]) -> bool:
+    """These words are a quarter of English prose, and at most 5% of its neighbours'."""
+    words = [word.lower() for document in documents for word in document.words]
+    return len(words) < 8 or sum(word in _COMMON_ENGLISH for word in words) > 0.07 * len(words)
+
+
+def without_possessive(text: str) -> str:
+    return re.sub(r"(?<=\w)['’]s?$", "", text)
 
 
 class Classifier:
@@ -59,11 +65,10 @@ class Classifier:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self.english = _looks_english(document.words)
-        if not self.english and not any(document.tags):
+        if not document.english and not any(document.tags):
             raise InputError(
-                f"{document.place}: {document.name} does not look like English, and has no part-of-speech column. "
-                "Only English pronouns are known, so other languages need that column to find theirs."
+                f"{document.place}: this corpus does not look like English, and has no part-of-speech column. "
+                "Only English pronouns are known, so other languages need that column. If it is English, pass --english."
             )
 
     @functools.cached_property
@@ -73,7 +78,7 @@ class Classifier:
     def kind(self, span: Span) -> Kind:
         document = self._document
         words, tags = document.words[slice(*span)], document.tags[slice(*span)]
-        if self.english and is_english_pronoun(document.text_of(span)):
+        if document.english and is_english_pronoun(document.text_of(span)):
             return Kind.PRONOUN
         if len(words) == 1 and tags[0].startswith(_PRONOUN_TAGS):
             return Kind.PRONOUN

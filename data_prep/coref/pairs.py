@@ -22,6 +22,7 @@ class Pair:
     anaphor: Span
     antecedents: tuple[Span, ...]
     passage: Span = (0, 0)
+    lost_alternative: bool = False
 
     @property
     def answer_texts(self) -> list[str]:
@@ -61,8 +62,10 @@ def _pairs(
             tally.add("singleton" if len(chain) == 1 else "pronoun_only_chain", count=len(chain))
             continue
         for anaphor, found in zip(chain, _candidates(chain, answers, antecedent), strict=True):
-            text = document.text_of(anaphor).casefold()
-            different = [span for span in found if document.text_of(span).casefold() != text]
+            by_text: dict[str, Span] = {}
+            for span in (anaphor, *found):
+                by_text.setdefault(mentions.without_possessive(document.text_of(span)).casefold(), span)
+            different = list(by_text.values())[1:]
             pair = Pair(document, index, anaphor, ())
             for span in different:
                 wider = dataclasses.replace(pair, antecedents=(*pair.antecedents, span))
@@ -73,7 +76,7 @@ def _pairs(
             elif not pair.antecedents:
                 tally.add("too_far_apart" if different else "anaphor_equals_answer" if found else "no_antecedent")
             else:
-                yield pair
+                yield dataclasses.replace(pair, lost_alternative=len(pair.antecedents) < len(different))
 
 
 def _grow(document: Document, sentences: tuple[int, int], max_words: int, generator: random.Random) -> tuple[int, int]:

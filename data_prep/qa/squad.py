@@ -85,6 +85,7 @@ def to_json(qa_set: QASet) -> dict[str, Any]:
     """The set in this layout, in the same order."""
     return {
         "answer_mode": qa_set.answer_mode,
+        "provenance": qa_set.provenance,
         "data": [
             {
                 "title": document,

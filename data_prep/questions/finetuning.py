@@ -48,6 +48,17 @@ def _examples(sources: Sequence[files.PathLike], data_dir: files.PathLike | None
                 yield example
 
 
+def _claim(folder: files.Path, settings: dict[str, Any]) -> None:
+    """Refuses to go on from the checkpoints of another training."""
+    record = folder / "settings.json"
+    before = files.read_json(record) if record.exists() and any(folder.glob("checkpoint-*")) else settings
+    if changes := [
+        f"{key} was {before.get(key)}, now {now}" for key, now in settings.items() if before.get(key) != now
+    ]:
+        raise InputError(f"{folder} holds another training ({'; '.join(changes)}). Restore those, or remove it.")
+    files.write_json(record, settings)
+
+
 def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: files.Path, **settings: Any) -> Any:
     import transformers
 
@@ -90,7 +101,9 @@ def train_generator(
     """Fine-tunes the model and writes it to `out`. The same call resumes one that was stopped."""
     if files.is_remote(out):
         raise InputError(f"{out}: transformers writes to local folders only. Copy the generator there afterwards.")
-    files.check_replaceable(out)
+    target = files.absolute(out)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{out} already exists. Remove it, or choose another --out.")
     prompts.check(prompt)
     extras.torch_module("accelerate")
     tally = Tally()
@@ -114,8 +127,8 @@ def train_generator(
         "bf16": bf16,
         "seed": seed,
     }
-    target = files.absolute(out)
-    unfinished = target.parent / f"{target.name}.unfinished-{files.digest([model_name, settings, rows])[:8]}"
+    unfinished = target.parent / f"{target.name}.unfinished"
+    _claim(unfinished, settings | {"model": model_name, "prompt": prompt, "data": files.digest(rows)[:8]})
     with files.explained("write", unfinished):
         state = _fit(model, tokenizer, rows, unfinished, **settings)
     if not all(weight.isfinite().all() for weight in model.parameters()):

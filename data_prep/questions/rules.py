@@ -155,10 +155,10 @@ def _write(pairs: Sequence[Pair]) -> Iterator[tuple[Pair, str | Skip]]:
     for pair in pairs:
         by_document[pair.document].append(pair)
     for document in by_document:
-        if not mentions.Classifier(document).english:
+        if not document.english:
             raise InputError(
                 f"{document.place}: {document.name} does not look like English, and `rules` knows only English. "
-                "Use --questions dec, or bart with a generator for that language."
+                "Use --questions dec, or bart with a generator for that language. If it is English, pass --english."
             )
     with progress.bar("Parsing", len(by_document), "document", delay=3) as bar:
         for document, own in by_document.items():

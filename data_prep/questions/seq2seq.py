@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from data_prep import extras, files, progress
+from data_prep.coref import mentions
 from data_prep.coref.pairs import Pair
 from data_prep.errors import InputError
 from data_prep.questions import prompts, wording
@@ -19,6 +20,10 @@ MAX_PROMPT_PIECES = 256
 
 _SEARCH = {"length_penalty": 1.0, "min_new_tokens": 1, "max_new_tokens": 100, "no_repeat_ngram_size": 3}
 _QUESTION_WORDS = {"who", "whom", "whose", "what", "which", "where", "when", "why", "how"}
+_AFTER_AN_OBJECT = """
+    a an the that this his her their my your to in on at of for with from by into about as than like up down out off
+    over away again and or but if when while so not how what very too now then here there was is had
+""".split()
 _POSSESSIVES = ("my", "your", "his", "its", "our", "their", "thy")
 
 _log = logging.getLogger(__name__)
@@ -43,11 +48,15 @@ def load(name: str) -> tuple[Any, Any]:
 def _stand_in(pair: Pair) -> str:
     """The antecedent, in the form that can take the anaphor's place in its sentence."""
     _, anaphor, after = pair.document.around(pair.anaphor)
-    name = re.sub(r"['’]s$", "", pair.answer_texts[0])
+    name = mentions.without_possessive(pair.answer_texts[0])
     following = re.match(r" (\w+)", after)
     # "Her" is a possessive before a noun, and an object before a function word or a stop.
-    her = anaphor.lower() == "her" and following and not wording.is_function_word(following[1])
-    return f"{name}'s" if her or anaphor.lower() in _POSSESSIVES or re.search(r"['’]s$", anaphor) else name
+    her = anaphor.lower() == "her" and following and following[1] not in _AFTER_AN_OBJECT
+    return (
+        f"{name}'s"
+        if her or anaphor.lower() in _POSSESSIVES or mentions.without_possessive(anaphor) != anaphor
+        else name
+    )
 
 
 def judged(question: str, pair: Pair) -> str | Skip:
@@ -56,7 +65,8 @@ def judged(question: str, pair: Pair) -> str | Skip:
     sentence = "".join(pair.document.around(pair.anaphor))
     if wording.holds(sentence, question):
         return Skip("copy_of_the_sentence")
-    if not question.endswith("?") or not _QUESTION_WORDS & set(wording.words(question)):
+    yes_or_no = pair.document.english and not _QUESTION_WORDS & set(wording.words(question))
+    if yes_or_no or not question.endswith(("?", "？", "؟")):
         return Skip("not_a_question")
     return wording.unless_it_gives_the_answer(question, pair)
 

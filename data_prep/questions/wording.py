@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Sequence
 
+from data_prep.coref import mentions
 from data_prep.coref.pairs import Pair
 
 _ARTICLES = ("a", "an", "the")
@@ -30,18 +31,14 @@ def holds(text: str, part: str) -> bool:
 
 
 def unless_it_gives_the_answer(question: str, pair: Pair) -> str | Skip:
-    answers = (re.sub(r"['’]s$", "", answer) for answer in pair.answer_texts)
+    answers = map(mentions.without_possessive, pair.answer_texts)
     return Skip("question_holds_its_answer") if any(holds(question, answer) for answer in answers) else question
-
-
-def is_function_word(word: str) -> bool:
-    from spacy.lang.en.stop_words import STOP_WORDS
-
-    return word.casefold() in STOP_WORDS
 
 
 def grounded_share(question: str, sentence: str) -> float:
     """The share of the question's content words that the sentence has. Four letters stand for a word's stem."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
     stems = {word[:4] for word in words(sentence)}
-    content = [word for word in words(question) if len(word) > 1 and not is_function_word(word)]
+    content = [word for word in words(question) if len(word) > 1 and word not in STOP_WORDS]
     return sum(word[:4] in stems for word in content) / len(content) if content else 0.0

@@ -186,3 +186,31 @@ def test_real_output_is_sound(shared, tmp_path, path, antecedent):
         fifths = collections.Counter(int(5 * share) for share in shares)
         assert len(found) / 8 < min(fifths.values()) <= max(fifths.values()) < len(found) / 3
         assert len(found) > 5 * result["passages"]
+
+
+def test_a_file_of_the_corpus_is_not_overwritten(tmp_path):
+    (tmp_path / "a.conll").write_text(conll(STORY))
+    with pytest.raises(InputError, match="also an input"):
+        data_prep.convert(tmp_path, out=tmp_path / "a.conll")
+
+
+def test_one_text_under_two_names_is_one_source(convert, caplog):
+    text = f"{STORY} | {'It is so . | ' * 20}So ."
+    found, _ = convert(conll(text, "novel") + conll(text, "novel_brat"))
+    assert len(found) == 6 and {e.document for e in found} == {"novel"} and "two names" in caplog.text
+
+
+def test_a_possessive_ending_makes_no_other_answer(convert):
+    assert convert(conll("Ada/(1) ran . | Ada/(1 's/1) cat saw her/(1) ."))[1]["anaphor_equals_answer"] == 1
+
+
+def test_a_lost_alternative_is_counted(convert, caplog):
+    found, _ = convert(conll(STORY), antecedent="both", max_words=10)
+    assert found[-1].answer_texts == ["The poet"] and "alternative answers too far away: 1" in caplog.text
+
+
+def test_terse_english_can_be_declared(convert):
+    text = conll("Aspirin/(1) inhibits platelet aggregation . | This/(1 drug/1) reduces fever .")
+    with pytest.raises(InputError, match="--english"):
+        convert(text)
+    assert convert(text, english=True)[0][0].answer_texts == ["Aspirin"]

@@ -171,7 +171,7 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
             "3 chien Entity=(e5[1/2]-animal)",
             "3.1 it Entity=(e1-person)",
             "4-5 du _",
-            "4 de _",
+            "4 de Entity=(e7-x)",
             "5 le Entity=(e2-place",
             "6 parc Entity=e2)|SpaceAfter=No",
             "7 . Entity=(e5[2/2]-animal)",
@@ -179,7 +179,11 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
     )
     assert found.documents[0].text == "Ada's chien du parc."
     assert chains(found.documents[0]) == [["Ada"], ["du parc"]]
-    assert found.notes == {"mentions_without_text_skipped": 1, "discontinuous_mentions_skipped": 1}
+    assert found.notes == {
+        "mentions_without_text_skipped": 1,
+        "discontinuous_mentions_skipped": 1,
+        "mentions_inside_a_word_skipped": 1,
+    }
 
 
 @pytest.mark.parametrize(
@@ -192,6 +196,7 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
         (conll("Ada/(1)") + "stray words", "line 5: this line is in no document"),
         (conll("Ada/(1)").replace("  0  0  Ada", ""), "line 2: expected 3 columns"),
         (conll("[WORD]/(1) [WORD]"), "line 1: the words are all .WORD."),
+        (conll("Ada/(PERSON) met"), "line 2: the last column holds"),
         (conll("Ada met Bo"), "marks no mentions"),
         (conllu("1 Ada Entity=(e1", "2 ran _"), "line 3: a mention of e1 opens"),
         (conllu("1 Ada Entity=(e1)") + "2\tran\n", "line 4: expected the 10 columns"),

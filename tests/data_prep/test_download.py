@@ -161,7 +161,9 @@ def test_the_original_multirc_gives_the_papers_questions(shared):
     ours, papers = (
         data_prep.read(shared / "data/multirc" / name) for name in ("multirc_dev_83-fixedIds.json", "dev.json")
     )
-    assert [(e.passage, e.question, e.answer_texts) for e in ours] == [
-        (e.passage, e.question, e.answer_texts) for e in papers
-    ]
+    spans, theirs = (
+        {(e.passage, e.question, text) for e in each for text in e.answer_texts} for each in (ours, papers)
+    )
+    # The paper's file lacks the options that would not match themselves as a regular expression.
+    assert theirs < spans and all(set("($") & set(text) for _, _, text in spans - theirs)
     assert len(ours) + ours.notes["questions_without_a_span_skipped"] == 953

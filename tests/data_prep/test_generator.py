@@ -143,3 +143,18 @@ def test_without_torch_the_extra_is_named(monkeypatch, tmp_path):
 
 def test_the_layout_without_offsets(shared):
     assert len(data_prep.read(shared / "data/squad/train-sample-no-offsets.json")) == 4000
+
+
+@pytest.mark.parametrize(("rest", "shown"), [("own room", "Ada's"), ("in Oslo", "Ada"), (".", "Ada")])
+def test_her_is_replaced_in_the_right_form(tmp_path, rest, shown):
+    (tmp_path / "a.conll").write_text(conll(f"Ada/(1) came . | We saw her/(1) {rest}"))
+    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
+    assert seq2seq._stand_in(pair) == shown
+
+
+def test_neither_a_generator_nor_another_trainings_checkpoints_are_overwritten(generator, cli, tmp_path):
+    command = "train-generator", f"{generator}/../qa.json", "--model", generator, "--out"
+    assert "already exists" in cli(*command, generator, status=2).err
+    (tmp_path / "new.unfinished/checkpoint-200").mkdir(parents=True)
+    (tmp_path / "new.unfinished/settings.json").write_text('{"seed": 7}')
+    assert "seed was 7, now 0" in cli(*command, tmp_path / "new", status=2).err

@@ -1,0 +1,50 @@
+"""Times a report of 16 runs in headless Chromium, from navigation until the first answers are on the page.
+
+    python -m benchmarks.report_page RUN
+
+RUN is any run that was evaluated on Quoref dev. It is copied as each of the paper's setups and readers, since the
+page's size depends on the questions and not on who answered them.
+"""
+
+import json
+import pathlib
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+
+from playwright.sync_api import sync_playwright
+
+from corefqa_jax.reporting import page, paper
+
+
+def measure(run: pathlib.Path, scratch: pathlib.Path) -> dict[str, float]:
+    config = json.loads((run / "config.json").read_text("utf-8"))
+    for setup in paper.F1:
+        for reader in ("tase", "span"):
+            copy = shutil.copytree(run, scratch / f"{setup}-{reader}", ignore=shutil.ignore_patterns("checkpoints"))
+            (copy / "config.json").write_text(json.dumps(config | {"setup": setup, "reader": reader}))
+    table = page.report([scratch], scratch / "report.html")["table"]
+    seconds = []
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        for _ in range(5):
+            tab = browser.new_page(offline=True)
+            start = time.perf_counter()
+            tab.goto((scratch / "report.html").as_uri())
+            tab.select_option("[name=outcome]", "all")
+            tab.wait_for_selector("article")
+            seconds.append(time.perf_counter() - start)
+            tab.close()
+    return {
+        "questions": max(cell["questions"] for cell in table),
+        "megabytes": (scratch / "report.html").stat().st_size / 1e6,
+        "median_seconds": statistics.median(seconds),
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        print(json.dumps(measure(pathlib.Path(sys.argv[1]), pathlib.Path(folder)), indent=2))
