@@ -15,6 +15,4 @@ from corefqa_jax.configs import base
 def get_config(variant: str = "") -> ConfigDict:
     config = base.get_config(variant)
     config.stages = [base.stage(config.data.get_ref("bart"))]
-    if config.keep_best and config.data.bart == "conll_bart_published":
-        config.data.dev = "conll_bart_dev_published"
     return config

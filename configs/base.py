@@ -48,7 +48,7 @@ def _paper_tase() -> ConfigDict:
     config.data.bart = "conll_bart"
     config.data.squad = "squad_train"
     # The set whose best epoch is kept, in the last stage; "" keeps the last weights. Left at None, it is
-    # quoref_dev if `keep_best` is on and that stage trains on quoref_train, and "" otherwise.
+    # that stage's known dev set, such as quoref_dev for quoref_train, if `keep_best` is on, and "" otherwise.
     config.data.dev = placeholder(str)
     # Evaluated after training. The originals are for the contrast set's consistency.
     config.data.eval = "quoref_dev,quoref_test,challenge,contrast,contrast_original,multirc"

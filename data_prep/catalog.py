@@ -10,6 +10,7 @@ _AUTHORS = (
 _CONTRAST = "https://raw.githubusercontent.com/allenai/contrast-sets/e2b87316ba7b30093bc9ffbc340e6550cab79f67/quoref"
 _QUOREF = "https://quoref-dataset.s3-us-west-2.amazonaws.com/train_and_dev/quoref-train-dev-v0.1.zip"
 _QUOREF_SHA256 = "aacde0863c04ba6e9ab46995ea844a5b0c6cea58a77ab6fd86a128e33a3ad8fb"
+_QUOREF_DEV_SHA256 = "7ce660aba76c4bb6daabffacaeb1ab7b0a39cbf1d8a9c4e4436d35c9e2e8fdd2"
 _SQUAD = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 
 LITBANK_URL = "https://github.com/dbamman/litbank/archive/3e50db0ffc033d7ccbb94f4d88f6b99210328ed8.zip"
@@ -98,18 +99,13 @@ SETS = {
 
 
 def paper_set(qa_set: QASet) -> str:
-    """Which of the paper's sets this is, whatever it is called, or "" if it is none.
-
-    A set prepared from a local file is told by that file's checksum or, where only an archive's or a Git id
-    is on record, by its number of questions.
-    """
-    if qa_set.provenance.keys() & {"conversion", "split"}:
+    """Which of the paper's sets this is, whatever it is called: one downloaded by name, or from a file on record."""
+    if "split" in qa_set.provenance:
         return ""
     checksums = [source["sha256"] for source in qa_set.provenance.get("sources", ())]
     for name, known in SETS.items():
-        by_checksum = known.sha256 and not known.member
-        same = checksums == [known.sha256] if by_checksum else len(qa_set) == known.questions
-        if known.papers and (same or qa_set.provenance.get("known") == name):
+        on_record = _QUOREF_DEV_SHA256 if name == "quoref_dev" else known.sha256
+        if known.papers and (checksums == [on_record] or qa_set.provenance.get("known") == name):
             return name
     return ""
 

@@ -81,7 +81,7 @@ def prepare_known(name: str, data_dir: files.PathLike | None, accept_ldc: bool) 
 def fetch_litbank(data_dir: files.PathLike | None) -> str:
     """Writes LitBank's coreference files (Bamman, Lewke and Mansoor 2020), and returns their folder."""
     target = records.root(data_dir) / "corpora" / "litbank"
-    files.check_replaceable(target)
+    files.check_replaceable(target, "a corpus")
     path = _fetch(catalog.LITBANK_URL, "")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -93,7 +93,7 @@ def fetch_litbank(data_dir: files.PathLike | None) -> str:
         contents = {}
     if hashlib.sha256(b"".join(contents.values())).hexdigest() != catalog.LITBANK_SHA256:
         raise _reject(path, catalog.LITBANK_URL)
-    with files.whole_folder(target) as folder:
+    with files.whole_folder(target, "a corpus") as folder:
         for name, data in contents.items():
             (folder / name).write_bytes(data)
     return str(target)

@@ -150,32 +150,30 @@ def copy_tree(source: Path, target: Path) -> None:
             (source / name).copy(target / name)
 
 
-def check_replaceable(path: PathLike) -> None:
-    """Refuses a folder that holds any file that `whole_folder` did not write."""
+def check_replaceable(path: PathLike, kind: str) -> None:
+    """Refuses a folder that holds any file that `whole_folder` did not write as this `kind` of output."""
     target = absolute(path)
     if not target.exists():
         return
     with explained("write a folder at", path):
-        ours = read_text(target / _MANIFEST).split("\n") if (target / _MANIFEST).exists() else []
+        held, *ours = read_text(target / _MANIFEST).split("\n") if (target / _MANIFEST).exists() else [kind]
         foreign = next((name for name in _contents(target) if name not in (*ours, _MANIFEST, ".DS_Store")), None)
-    if foreign:
-        raise InputError(
-            f"{path} would be replaced, but holds {foreign}, which corefqa did not write. "
-            "Move that, or choose another place."
-        )
+    if foreign or held != kind:
+        holding = f"{foreign}, which corefqa did not write" if foreign else held
+        raise InputError(f"{path} is not free for {kind}: it holds {holding}. Move that, or choose another place.")
 
 
 @contextlib.contextmanager
-def whole_folder(path: PathLike) -> Iterator[Path]:
+def whole_folder(path: PathLike, kind: str) -> Iterator[Path]:
     """Yields an empty folder that takes the place of `path` if the block succeeds."""
-    check_replaceable(path)
+    check_replaceable(path, kind)
     target = absolute(path)
     draft, old = _beside(target), _beside(target)
     with explained("write", path):
         try:
             draft.mkdir(parents=True)
             yield draft
-            (draft / _MANIFEST).write_text("\n".join(_contents(draft)))
+            (draft / _MANIFEST).write_text("\n".join([kind, *_contents(draft)]))
             if target.exists():
                 target.rename(old)
             draft.rename(target)

@@ -33,7 +33,7 @@ def check_name(name: str, data_dir: files.PathLike | None) -> None:
     """Refuses, before any work, a name that a set cannot be written under."""
     if not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a set. Start with a letter, then use letters, digits, _ and -.")
-    files.check_replaceable(root(data_dir) / name)
+    files.check_replaceable(root(data_dir) / name, "a prepared set")
 
 
 def describe(data_dir: files.PathLike | None) -> str:
@@ -128,7 +128,7 @@ def write(qa_set: QASet, name: str, data_dir: files.PathLike | None) -> dict[str
     check_name(name, data_dir)
     starts = range(0, len(qa_set), _QUESTIONS_PER_SHARD)
     tfds_name = name.lower().replace("-", "_")
-    with files.whole_folder(root(data_dir) / name) as draft:
+    with files.whole_folder(root(data_dir) / name, "a prepared set") as draft:
         folder = draft / _TFDS_VERSION
         folder.mkdir()
         shards = {}

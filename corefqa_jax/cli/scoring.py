@@ -18,6 +18,8 @@ def _compare(args: argparse.Namespace) -> Result:
 
 
 def _show_comparison(result: Result) -> str:
+    from corefqa_jax.scoring import bootstrap
+
     rows = [["", "seeds", "EM", "F1 [95%]", "missing", "not in the passage"]]
     for name in "ab":
         each = result[name]
@@ -39,7 +41,7 @@ def _show_comparison(result: Result) -> str:
     verdict = (
         f"B is {'better' if result['difference'] > 0 else 'worse'}" if result["p"] < 0.05 else "This could be noise"
     )
-    lines.append(f"{verdict} (p = {result['p']:.4f}).")
+    lines.append(f"{verdict} (p {bootstrap.p_text(result['p'])}).")
     if result["detectable"]:
         lines.append(f"A true difference of {result['detectable']:.1f} F1 or more would be found four times in five.")
     if 1 in (result["a"]["seeds"], result["b"]["seeds"]):

@@ -36,6 +36,11 @@ def _show_grid(result: Result) -> str:
         lines = [
             display.table([[run["name"], ", then ".join(map(_show_stage, run["stages"]))] for run in result["runs"]])
         ]
+        lines += [
+            f"{run['name']} would be refused: {'; '.join(run['conflicts'])}"
+            for run in result["runs"]
+            if run["conflicts"]
+        ]
         lines.append(f"{len(result['runs'])} runs, with {result['steps']:,} known steps in the stages left to train.")
         return "\n".join(lines + [f"Missing {name}. Run: {catalog.remedy(name)}" for name in result["missing"]])
     lines = [_show_report(result["report"])] if result["report"] else []
@@ -56,7 +61,7 @@ def _show_report(result: Result) -> str:
             *(cell[key] for key in ("reader", "system", "set")),
             display.estimate(cell["f1"], cell["low"], cell["high"]),
             display.estimate(cell["difference"], cell["difference_low"], cell["difference_high"], "+"),
-            "n/a" if cell["p_holm"] is None else f"{cell['p_holm']:.3f}",
+            "n/a" if cell["p_holm"] is None else f"{cell['p_holm']:.2g}",
             ",".join(str(notes.index(note) + 1) for note in cell["notes"]),
         ]
         for cell in result["table"]

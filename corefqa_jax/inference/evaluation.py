@@ -86,7 +86,7 @@ def read_sets(
         name = files.Path(source).stem
         if name in sets:
             raise InputError(f"{sets[name].name} and {source} would both be written to {name}. Rename one.")
-        files.check_replaceable(files.Path(out) / name)
+        files.check_replaceable(files.Path(out) / name, "results")
         sets[name] = qa_set
     return sets
 
@@ -133,7 +133,7 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reu
         if originals:
             original_rows = files.read_json_lines(files.Path(out) / originals / "rows.jsonl")
             summary["consistency"] = consistency.measure(qa_set, rows, original_rows)
-        with files.whole_folder(files.Path(out) / name) as folder:
+        with files.whole_folder(files.Path(out) / name, "results") as folder:
             predictions.write(folder / "predictions.json", qa_set, _texts(rows))
             lines = (row | {"passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
             files.write_json_lines(folder / "rows.jsonl", lines)

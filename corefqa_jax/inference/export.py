@@ -44,7 +44,7 @@ def export(workdir: files.PathLike, out: files.PathLike) -> dict[str, Any]:
     run = run_folder.RunFolder(workdir)
     if not run.exists:
         raise InputError(f"{workdir} is not a run folder: it has no {run_folder.MARKER}. Name a --workdir of `train`.")
-    files.check_replaceable(out)
+    files.check_replaceable(out, "an export")
     model = loading.load(run.path)
     params, spec = jax.device_get(model.params), model.spec
     whole = spec.reader == "span"
@@ -56,7 +56,7 @@ def export(workdir: files.PathLike, out: files.PathLike) -> dict[str, Any]:
     inside = {name: w for name, w in params.items() if name.startswith(("encoder.", *[network.SPAN_HEAD] * whole))}
     origin = dataclasses.asdict(model.origin) | {"training_passages": sorted(model.origin.training_passages)}
     del origin["name"]
-    with files.whole_folder(out) as folder:
+    with files.whole_folder(out, "an export") as folder:
         _save(
             folder / "model.safetensors",
             pretrained.to_theirs(inside, ("bert." if kind == "bert" else "roberta.") * whole),

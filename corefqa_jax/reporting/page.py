@@ -9,6 +9,7 @@ import numpy as np
 
 from corefqa_jax.reporting import results, tables
 from corefqa_jax.reporting.results import Run, SetKey
+from corefqa_jax.scoring import bootstrap
 from data_prep import files
 from data_prep.errors import InputError
 
@@ -72,7 +73,7 @@ def _html(table: tables.Table) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment.from_string(_asset("report.html")).render(
-        asset=_asset, table=table, tables=tables, data=_data(table)
+        asset=_asset, p_text=bootstrap.p_text, table=table, tables=tables, data=_data(table)
     )
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from corefqa_jax.runtime.run_folder import RunFolder
 from corefqa_jax.training import settings as config_settings
 from data_prep import files
 from data_prep.errors import InputError
+
+_SETTINGS_NAMED = 4
 
 SetKey = tuple[str, str]
 """An evaluation set's name and checksum. One name may have stood for other data in another run."""
@@ -45,7 +48,7 @@ class Run:
     unfinished: str = ""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class System:
     name: str
     runs: list[Run]
@@ -61,22 +64,28 @@ def _scored_sets(folder: files.Path) -> dict[SetKey, Scored]:
 
 
 def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]:
-    trained_on = dict.fromkeys(name for stage in settings["stages"] for name in stage["datasets"])
+    stages = settings["stages"]
+    trained_on = dict.fromkeys(name for stage in stages for name in stage["datasets"])
     found = []
     if other := [
         f"{name} ({datasets[name]['questions']:,} questions)" for name in trained_on if not datasets[name]["paper_set"]
     ]:
         found.append(f"trained on other data than the paper's: {', '.join(other)}")
-    if settings["setup"] in paper.F1 and settings["reader"] in paper.F1[settings["setup"]]:
-        papers = config_settings.resolve(
-            config_settings.load_config(f"{settings['setup']}:{settings['reader']},published")
-        )
-        ours, theirs = (config_settings.experiment(each) for each in (settings, papers))
-        changed = [k for k in ours if ours[k] != theirs.get(k) and not k.endswith((".datasets", ".dev", "seed"))]
-        if "encoder" in changed:
-            found.append(f"another encoder than the paper's: {settings['encoder']}")
-        elif changed:
-            found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]}" for key in changed))
+    if settings["reader"] not in paper.F1.get(settings["setup"], ()):
+        return found
+
+    papers = config_settings.resolve(config_settings.load_config(f"{settings['setup']}:{settings['reader']},published"))
+    as_known = [[datasets[name]["paper_set"] for name in stage["datasets"]] for stage in stages]
+    if not other and as_known != [stage["datasets"] for stage in papers["stages"]]:
+        found.append("other stages than the paper's: " + ", then ".join(map(" + ".join, as_known)))
+    ours, theirs = (config_settings.experiment(each) for each in (settings, papers))
+    changed = [key for key in ours if ours[key] != theirs.get(key) and not key.endswith((".datasets", ".dev", "seed"))]
+    if (stages[-1]["dev"] and (datasets[stages[-1]["dev"]]["paper_set"] or "other")) != papers["data"]["dev"]:
+        changed.append(f"stages[{len(stages) - 1}].dev")
+    if changed:
+        more = f", and {len(changed) - _SETTINGS_NAMED} more in config.json" * (len(changed) > _SETTINGS_NAMED)
+        shown = sorted(changed, key=lambda key: key != "encoder")[:_SETTINGS_NAMED]
+        found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]!r}" for key in shown) + more)
     return found
 
 
@@ -89,6 +98,7 @@ def _from_run(run: RunFolder) -> Run:
         if stage.metrics.exists()
     ]
     experiment = config_settings.experiment(settings) | {f"data in {k}": v["checksum"][:8] for k, v in datasets.items()}
+    experiment["encoder weights"] = manifest["encoder_checksum"][:8]
     seed = experiment.pop("seed")
     # Results from before the run ended, or under other decoding settings, are not this model's.
     current = {"weights": manifest["identity"], "settings": manifest["model"]}
@@ -105,7 +115,7 @@ def _from_run(run: RunFolder) -> Run:
 
 def _from_evaluation(folder: files.Path, sets: dict[SetKey, Scored]) -> Run:
     summaries = [scored.summary for scored in sets.values()]
-    if len({summary["model"] for summary in summaries}) > 1:
+    if len({files.digest([summary[key] for key in ("model", "weights", "settings")]) for summary in summaries}) > 1:
         raise InputError(f"{folder} holds the results of several models. Evaluate each with its own --out.")
     state = next((summary["unfinished"] for summary in summaries if summary["unfinished"]), None)
     unfinished = "unfinished, at step {step:,} of stage {stage} of {stages}".format(**state) if state else ""
@@ -126,7 +136,7 @@ def _find(folder: files.Path, depth: int) -> Iterator[Run]:
 def find(sources: Sequence[files.PathLike]) -> list[Run]:
     runs: dict[files.Path, Run] = {}
     for source in sources:
-        found = list(_find(files.absolute(source), depth=1))
+        found = list(_find(files.absolute(source), depth=3))
         if not found:
             raise InputError(
                 f"{source} holds no results. Name a run folder, a folder of them, or an --out of `evaluate`."
@@ -143,8 +153,14 @@ def _distinguished(groups: Sequence[list[Run]]) -> Iterator[System]:
         for key in dict.fromkeys(k for e in experiments for k in e)
         if len({str(e.get(key)) for e in experiments}) > 1
     ]
+    by_folder = len({group[0].path.name for group in groups}) == len(groups)
     for group, experiment in zip(groups, experiments, strict=True):
-        own = ", ".join(f"{key}={experiment.get(key)}" for key in keys) if len(keys) <= 2 else group[0].path.name
+        folder = (
+            group[0].path.name
+            if by_folder
+            else os.path.relpath(group[0].path, os.path.commonpath([g[0].path for g in groups]))
+        )
+        own = ", ".join(f"{key}={experiment.get(key)}" for key in keys) if len(keys) <= 2 else folder
         yield System(group[0].setup + (f" ({own})" if own else ""), group)
 
 

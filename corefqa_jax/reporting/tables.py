@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from corefqa_jax.reporting import paper
-from corefqa_jax.reporting.results import SetKey, System
+from corefqa_jax.reporting.results import Run, SetKey, System
 from corefqa_jax.scoring import bootstrap
 
 Cell = dict[str, Any]
@@ -73,15 +73,28 @@ def _values(system: System, key: SetKey) -> np.ndarray:
     return 100 * np.array([[row["f1"] for row in run.sets[key].rows] for run in system.runs if key in run.sets])
 
 
+def _mismatches(run: Run, baseline: Run) -> list[str]:
+    """The settings that differ, other than the data that a setup adds."""
+
+    def comparable(each: Run) -> dict[str, Any]:
+        # A later stage overwrites an earlier, so the last stages are compared.
+        return {re.sub(r"^stages\[\d+\]\.", "", key): value for key, value in each.experiment.items()}
+
+    own, theirs = comparable(run), comparable(baseline)
+    return [key for key in own if key in theirs and own[key] != theirs[key] and key not in ("datasets", "dev")]
+
+
 def _baseline(system: System, systems: Sequence[System]) -> System | None:
-    """Of the reader's baselines, the one that differs in the fewest settings."""
+    """Of the reader's trained baselines, the one that differs least. Further baselines are set against the first."""
     own = system.runs[0]
-    found = [s for s in systems if s.runs[0].setup == "baseline" and s.runs[0].reader == own.reader]
-    if own.setup == "baseline":
+    found = [
+        s
+        for s in systems
+        if (s.runs[0].setup, s.runs[0].reader) == ("baseline", own.reader) and s.runs[0].seed is not None
+    ]
+    if system in found:
         return None if found[0] is system else found[0]
-    return min(
-        found, key=lambda s: sum(own.experiment.get(k) != v for k, v in s.runs[0].experiment.items()), default=None
-    )
+    return min(found, key=lambda other: len(_mismatches(own, other.runs[0])), default=None)
 
 
 def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> Cell | None:
@@ -108,6 +121,8 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         consistency=float(np.mean(consistency)) if consistency else None,
     )
     if baseline and any(key in run.sets for run in baseline.runs):
+        if mismatches := _mismatches(first, baseline.runs[0]):
+            notes.append(f"its difference from {baseline.name} is also one of {', '.join(mismatches)}")
         found = bootstrap.difference(_values(baseline, key), _values(system, key), clusters)
         cell.update(
             {f"difference_{k}" if k in ("low", "high") else k: v for k, v in found.items()}, baseline=baseline.name
@@ -153,7 +168,7 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
     for system, cells in zip(table.systems, table.cells, strict=True):
         lines: list[tuple[list[str], Callable[[Cell], str]]] = [
             ([system.runs[0].reader, system.name, str(len(system.runs))], score),
-            (["", "less baseline", ""], difference),
+            (["", f"less {next((c['baseline'] for c in cells if c and c['baseline']), '')}", ""], difference),
             (["", "the paper", ""], papers),
         ]
         for head, show in lines:

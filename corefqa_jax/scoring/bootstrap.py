@@ -13,8 +13,9 @@ _DRAWS_AT_ONCE = 2_000_000
 
 
 def cluster_of(example: Example) -> str:
-    """Converted questions share overlapping stretches of a document, so there the document is the unit."""
-    return files.digest(example.document if example.anaphor and example.document else example.passage)[:16]
+    """Converted passages overlap, and contrast passages are edits of one another, so there the document is the unit."""
+    by_document = example.document and (example.anaphor or example.original_id)
+    return files.digest(example.document if by_document else example.passage)[:16]
 
 
 def resampled_means(values: np.ndarray, clusters: Sequence[str]) -> np.ndarray | None:
@@ -41,60 +42,63 @@ def intervals(values: np.ndarray, clusters: Sequence[str]) -> list[tuple[float, 
     return [(float(low), float(high)) for low, high in np.percentile(means, [2.5, 97.5], axis=0).T]
 
 
-def draws_over_seeds(weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]) -> np.ndarray | None:
-    """Draws of a weighted sum of systems' means, each system [seeds, questions], over passages and seeds together.
+def _error(weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]) -> tuple[float, float] | None:
+    """The standard error of a weighted sum of systems' means, each [seeds, questions], and its degrees of freedom.
 
-    Plain resampling of both is badly calibrated with a few seeds, so there are three corrections, each noted below.
+    Passages are resampled once for all systems, and each system's seeds by themselves. The draws give an error for
+    Welch's t, and not percentiles: with few seeds those are too narrow, and no p could fall below 2 / RESAMPLES.
     """
     means = resampled_means(np.concatenate([values for _, values in weighted]), clusters)
     if means is None:
         return None
     random = np.random.default_rng(1)
     passages = len(set(clusters))
-    by_passage, by_seed = np.zeros((2, RESAMPLES))
-    luck, parts = 0.0, []
+    by_passage, luck, parts = np.zeros(RESAMPLES), 0.0, []
     for weight, values in weighted:
         seeds, observed = len(values), values.mean(1)
-        shifts, means = means[:, :seeds] - observed, means[:, seeds:]
-        # Resampling n things understates their variance by (n - 1) / n.
-        by_passage += weight * shifts.mean(1) * np.sqrt(passages / (passages - 1))
+        shifts, means = weight * (means[:, :seeds] - observed), means[:, seeds:]
+        by_passage += shifts.mean(1)
         if seeds > 1:
-            effects = weight * (observed - observed.mean()) * np.sqrt(seeds / (seeds - 1))
-            by_seed += random.choice(effects, (RESAMPLES, seeds)).mean(1)
-            parts.append((effects.var() / seeds, seeds - 1))
-            luck += weight**2 * shifts.var(1, ddof=1).mean() / seeds
+            parts.append((random.choice(weight * observed, (RESAMPLES, seeds)).mean(1).var(), seeds))
+            luck += shifts.var(1, ddof=1).mean() / seeds
     # A seed's luck on single questions moves both kinds of draw, and must count once.
-    if by_passage.var():
-        by_passage *= np.sqrt(max(1 - luck / by_passage.var(), _LEAST_LEFT))
-    parts.append((by_passage.var(), passages - 1))
-    draws, variance = by_passage + by_seed, sum(each for each, _ in parts)
-    # A spread measured on few seeds or passages is itself uncertain. This widens the tails as Welch's t does.
-    if variance > 1e-18:
-        freedom = variance**2 / sum(each**2 / count for each, count in parts)
-        draws *= np.sqrt(freedom / random.chisquare(freedom, RESAMPLES))
-    return sum(weight * values.mean() for weight, values in weighted) + draws
+    parts.append((max(by_passage.var() - luck, _LEAST_LEFT * by_passage.var()), passages))
+    # Resampling n things understates their variance by (n - 1) / n.
+    variances, freedoms = np.array([(variance * n / (n - 1), n - 1) for variance, n in parts]).T
+    if variances.sum() < 1e-18:
+        return 0.0, passages - 1
+    return float(variances.sum() ** 0.5), float(variances.sum() ** 2 / (variances**2 / freedoms).sum())
 
 
 def seed_average(values: np.ndarray, clusters: Sequence[str]) -> dict[str, float | None]:
     """[seeds, questions] -> the mean `f1`, `low` and `high`. One seed gives the interval that `score` gives."""
-    draws = draws_over_seeds([(1.0, values)], clusters) if len(values) > 1 else None
-    low, high = (
-        intervals(values, clusters)[0] if draws is None else np.percentile(draws, [2.5, 97.5]).clip(0, 100).tolist()
-    )
-    return {"f1": float(values.mean()), "low": low, "high": high}
+    from scipy.special import stdtrit
+
+    mean = float(values.mean())
+    if len(values) == 1 or not (found := _error([(1.0, values)], clusters)):
+        low, high = intervals(values, clusters)[0]
+        return {"f1": mean, "low": low, "high": high}
+    margin = found[0] * float(stdtrit(found[1], 0.975))
+    return {"f1": mean, "low": max(mean - margin, 0.0), "high": min(mean + margin, 100.0)}
 
 
 def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> dict[str, float | None]:
     """B's mean less A's, paired by question. `detectable` is the least true difference found 4 times in 5."""
+    from scipy.special import stdtr, stdtrit
+
     observed = float(b.mean() - a.mean())
-    draws = draws_over_seeds([(-1.0, a), (1.0, b)], clusters)
-    if draws is None:
+    if not (found := _error([(-1.0, a), (1.0, b)], clusters)):
         return {"difference": observed, **dict.fromkeys(("low", "high", "p", "detectable"))}
-    low, unlucky, high = np.percentile(draws, [2.5, 20, 97.5]).tolist()
-    beyond_zero = min((draws < 1e-9).sum(), (draws > -1e-9).sum())
-    p = min(2 * float(beyond_zero + 1) / (RESAMPLES + 1), 1.0)
-    detectable = (high - low) / 2 + float(np.median(draws)) - unlucky
-    return {"difference": observed, "low": low, "high": high, "p": p, "detectable": detectable or None}
+    error, freedom = found
+    margin, unlucky = (error * stdtrit(freedom, [0.975, 0.8])).tolist()
+    # With no spread at all, every passage differs alike, and this is the sign test's p.
+    p = 2 * float(stdtr(freedom, -abs(observed) / error)) if error else 0.5**freedom if abs(observed) > 1e-9 else 1.0
+    interval = {"low": observed - margin, "high": observed + margin}
+    return {"difference": observed, **interval, "p": p, "detectable": margin + unlucky or None}
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"= {p:.3f}"
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

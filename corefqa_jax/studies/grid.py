@@ -64,6 +64,10 @@ def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: file
         recipes = config_settings.stages(settings)
         # Within one data folder a name stands for its contents, and a missing set has no checksum.
         by_name = {each: each for stage in recipes for each in (*stage.datasets, stage.dev)}
+        run = RunFolder(files.Path(workdir) / name)
+        conflicts = (
+            config_settings.differences(files.read_json(run.config), settings) if stages.has_weights(run) else []
+        )
         entries = []
         for number, (stage, identity) in enumerate(
             zip(recipes, stage_cache.identities(spec, recipes, by_name, encoder), strict=True), 1
@@ -73,12 +77,12 @@ def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: file
                 {
                     "datasets": list(stage.datasets),
                     "steps": steps(encoder, spec, dataclasses.replace(stage, seed=0, dev="")) if known else None,
-                    "finished": RunFolder(files.Path(workdir) / name).stage(number).finished,
+                    "finished": run.stage(number).finished and not conflicts,
                     "shared_with": trained_by.get(identity),
                 }
             )
             trained_by.setdefault(identity, name)
-        listed.append({"name": name, "stages": entries, "missing": lacks})
+        listed.append({"name": name, "stages": entries, "missing": lacks, "conflicts": conflicts})
     left = [s["steps"] or 0 for run in listed for s in run["stages"] if not s["finished"] and not s["shared_with"]]
     return {"runs": listed, "steps": sum(left), "missing": list(absent)}
 
@@ -99,7 +103,10 @@ def reproduce(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: fi
             ours = isinstance(error, InputError)
             failed[name] = str(error) if ours else f"{type(error).__name__}: {error}"
             _log.warning("%s FAILED, and the grid goes on: %s", name, failed[name], exc_info=not ours)
-    # A folder that failed may hold another experiment, so it stays out of the report.
-    scored = [root / name for name, result in done.items() if any("f1" in s for s in result["sets"].values())]
-    report = page.report(scored, root / "report.html", failed=list(failed)) if scored else None
+    # Earlier calls' runs stay in the report. A folder that failed may hold another experiment, so it does not.
+    folders = (
+        [path for path in sorted(root.iterdir()) if RunFolder(path).exists and path.name not in failed] if done else []
+    )
+    scored = any("f1" in summary for result in done.values() for summary in result["sets"].values())
+    report = page.report(folders, root / "report.html", failed=list(failed)) if scored else None
     return {"runs": done, "failed": failed, "report": report}

@@ -13,7 +13,7 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import State
 from corefqa_jax.inference import evaluation
 from corefqa_jax.inference.model import Model
-from corefqa_jax.runtime import checkpoints, devices, sharding
+from corefqa_jax.runtime import checkpoints, devices, run_folder, sharding
 from corefqa_jax.runtime.run_folder import StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed
@@ -119,5 +119,6 @@ def train_stage(
         writer.keep_only(data.steps)
 
     kept = folder.best if stage.dev else folder.checkpoints
-    files.write_json(folder.result, {"steps": data.steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]})
+    result = {"steps": data.steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]}
+    files.write_json(folder.result, result | {"versions": run_folder.versions()})
     return start

@@ -19,6 +19,7 @@ Settings = dict[str, Any]
 
 _SHIPPED = pathlib.Path(base.__file__).parent
 _READERS = pathlib.Path(recipe.__file__).parent / "readers"  # Listed, since importing them would load JAX.
+_USUAL_DEV = {"quoref_train": "quoref_dev", "conll_bart_published": "conll_bart_dev_published"}
 _PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
 _CHOICES = {
     "batch_unit": ("questions", "windows"),
@@ -141,8 +142,9 @@ def resolve(config: ConfigDict) -> Settings:
     if not stages:
         raise InputError("config.stages is empty. A run needs at least one stage.")
     if config.data.dev is None:
-        usual = config.keep_best and config.data.train == "quoref_train" and "quoref_train" in stages[-1]["datasets"]
-        settings["data"]["dev"] = "quoref_dev" if usual else ""
+        last = stages[-1]["datasets"]
+        own = config.data.train if config.data.train in last else last[0] if len(last) == 1 else ""
+        settings["data"]["dev"] = _USUAL_DEV.get(own, "") if config.keep_best else ""
     settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     for key, value in flattened(settings):
         _check_value(key, value)

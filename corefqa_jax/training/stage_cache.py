@@ -30,7 +30,7 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
 def _copy(source: StageFolder, target: StageFolder) -> None:
     # What is there is an attempt at the same stage that did not end.
     target.path.rmtree(missing_ok=True)
-    with files.whole_folder(target.path) as draft:
+    with files.whole_folder(target.path, "a stage") as draft:
         files.copy_tree(source.path, draft)
 
 

@@ -12,7 +12,7 @@ from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import checkpoints, devices, pretrained, sharding
+from corefqa_jax.runtime import checkpoints, devices, pretrained, run_folder, sharding
 from corefqa_jax.runtime.run_folder import RunFolder, StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed, loop, needs, stepper
@@ -36,7 +36,7 @@ class _Job:
     data: feed.Feed | None
 
 
-def _has_weights(run: RunFolder) -> bool:
+def has_weights(run: RunFolder) -> bool:
     return run.exists and any(stage.finished or checkpoints.steps(stage.checkpoints) for stage in run.stages())
 
 
@@ -93,7 +93,7 @@ def _starting_weights(context: loop.Context, before: StageFolder | None) -> Para
 
 def _open(run: RunFolder, settings: Settings, sets: dict[str, QASet]) -> tuple[loop.Context, list[_Job]]:
     """Checks all that can be checked, and only then writes the run's folder."""
-    if resuming := _has_weights(run):
+    if resuming := has_weights(run):
         _check_same_experiment(run, settings, sets)
         encoder = pretrained.EncoderFiles(files.read_json(run.encoder), files.read_text(run.tokenizer))
         weights = run.manifest()["encoder_checksum"]
@@ -140,19 +140,23 @@ def train(
     settings = config_settings.resolve(config)
     run, cache = RunFolder(workdir), StageCache(stage_cache)
     if not run.exists:
-        files.check_replaceable(workdir)
+        files.check_replaceable(workdir, "a run")
     if absent := needs.missing(settings, data_dir):
         raise needs.lacking(absent, data_dir)
     to_evaluate = evaluation.read_sets(needs.evaluation_names(settings), run.evaluation, data_dir, None)
     context, jobs = _open(run, settings, needs.training_sets(settings, data_dir))
     devices.announce(context.mesh)
+    if settings["keep_best"] and not settings["data"]["dev"]:
+        _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
 
     resumed_from = reused_stages = 0
     for index, job in enumerate(jobs):
         label = f"Stage {index + 1} of {len(jobs)}"
         with cache.sharing(job.identity, job.folder) as reused:
             if reused:
-                _log.info("%s: copied from an equal stage.", label)
+                _log.info("%s: copied from an equal stage in %s.", label, stage_cache)
+                if (then := files.read_json(job.folder.result)["versions"]) != run_folder.versions():
+                    _log.warning("That stage was trained with other versions (%s).", then)
                 reused_stages += 1
             elif job.data is None:
                 resumed_from += job.folder.steps

@@ -68,7 +68,7 @@ class Classifier:
         if not document.english and not any(document.tags):
             raise InputError(
                 f"{document.place}: this corpus does not look like English, and has no part-of-speech column. "
-                "Only English pronouns are known, so other languages need that column. If it is English, pass --english."
+                "Only English pronouns are known, so other languages need that column. For English, pass --english."
             )
 
     @functools.cached_property

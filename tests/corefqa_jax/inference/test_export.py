@@ -42,6 +42,8 @@ def test_pytorch_gives_an_exported_span_readers_answers(cli, data_dir, tmp_path,
 
 
 def test_an_exported_tase_is_the_runs_model(cli, tiny_run, tmp_path):
+    data_prep.prepare(TEST, "set", data_dir=tmp_path)
+    assert "holds a prepared set" in cli("export", tiny_run, "--out", tmp_path / "set", status=2).err
     cli("export", tiny_run, "--out", tmp_path / "out")
     assert helpers.same_weights(helpers.final_weights(tmp_path / "out"), helpers.final_weights(tiny_run))
     corefqa_jax.predict(tmp_path / "out", TEST, tmp_path / "p.json")

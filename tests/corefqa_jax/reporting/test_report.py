@@ -13,7 +13,8 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.core.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
-from corefqa_jax.reporting import page
+from corefqa_jax.reporting import page, results
+from corefqa_jax.training import settings
 from data_prep import InputError, catalog
 from tests import helpers
 
@@ -28,11 +29,11 @@ def make_run(tiny_run, tmp_path_factory):
     gold = data_prep.read(helpers.write_qa(tmp_path_factory.mktemp("gold") / "my_set.json", *paragraphs))
     model = corefqa_jax.load(tiny_run)
 
-    def make(path, setup, right, seed=0, **settings):
+    def make(path, setup, right, seed=0, **changes):
         """A run that answers Bo to the first `right` questions, and Ada to the others."""
         shutil.copytree(tiny_run, path, ignore=shutil.ignore_patterns("eval"))
         config = json.loads((path / "config.json").read_text())
-        (path / "config.json").write_text(json.dumps(config | {"setup": setup, "seed": seed} | settings))
+        (path / "config.json").write_text(json.dumps(config | {"setup": setup, "seed": seed} | changes))
         names = ["Bo"] * right + ["Ada"] * (40 - right)
         answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
         fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
@@ -146,3 +147,29 @@ def test_the_page_in_chromium(report):
         tab.fill("[name=search]", "BO 3")
         assert tab.inner_text("#count") == "11 of 40 questions."
         assert tab.evaluate("window.ran") is None and not errors and len(requests) == 1
+
+
+def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
+    make_run(tmp_path / "grid/a", "baseline", 10)
+    make_run(tmp_path / "b", "joint_dec", 30, dtype="bfloat16")
+    shutil.copytree(tmp_path / "b/eval", tmp_path / "baseline")
+    cells = {cell["system"]: cell for cell in page.report([tmp_path], tmp_path / "r.html")["table"]}
+    assert cells["joint_dec"]["difference"] == 50 and len(cells) == 3
+    assert (
+        cells["joint_dec"]["notes"][-1] == f"its difference from {cells['joint_dec']['baseline']} is also one of dtype"
+    )
+
+
+@pytest.mark.parametrize(
+    ("override", "note"),
+    [
+        ("seed=1", None),
+        ("keep_best=False", "stages[1].dev=''"),
+        ("data.bart=conll_dec_published", "other stages"),
+        ("data.truncate=False", "data.truncate=False"),
+    ],
+)
+def test_departures_from_the_paper(override, note):
+    resolved = settings.resolve(corefqa_jax.load_config("transfer_bart:published", [override]))
+    found = results._departures(resolved, {name: {"paper_set": name} for name in catalog.SETS})
+    assert [note in each for each in found] == [True] * bool(note)

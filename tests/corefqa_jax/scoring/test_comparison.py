@@ -88,3 +88,8 @@ def test_consistency_needs_every_member_above_point_eight(tmp_path):
     assert (found["consistency"]["percent"], found["consistency"]["sets"]) == (50, 4)
     with pytest.raises(InputError, match="does not hold the questions"):
         corefqa_jax.score(contrast, answers, originals=(contrast, answers))
+
+
+def test_a_clear_difference_survives_a_large_tables_correction(gold):
+    assert 1000 * corefqa_jax.compare(gold, right_on(10), right_on(50))["p"] < 0.001
+    assert corefqa_jax.compare(gold, right_on(0), right_on(60))["p"] == 0.5**59
