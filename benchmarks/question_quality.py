@@ -19,12 +19,22 @@ SEED = 2026
 
 def main(kind: str, path: str) -> None:
     with pathlib.Path(__file__).with_name("question_verdicts.tsv").open(encoding="utf-8") as stream:
-        verdicts = {row["id"]: row["verdict"] for row in csv.DictReader(stream, delimiter="\t") if row["questions"] == kind}
+        verdicts = {
+            row["id"]: row["verdict"] for row in csv.DictReader(stream, delimiter="\t") if row["questions"] == kind
+        }
     drawn = random.Random(SEED).sample(sorted(data_prep.read(path), key=lambda example: example.id), 100)
     for number, example in enumerate(drawn):
         start, end = example.anaphor or (0, 0)
         before, after = example.passage[max(start - 110, 0) : start], example.passage[end : end + 110]
-        print(number, verdicts.get(example.id, "-"), example.question, "=>", example.answer_texts[0], "||", f"{before}[[{example.passage[start:end]}]]{after}")
+        print(
+            number,
+            verdicts.get(example.id, "-"),
+            example.question,
+            "=>",
+            example.answer_texts[0],
+            "||",
+            f"{before}[[{example.passage[start:end]}]]{after}",
+        )
     print(dict(collections.Counter(verdicts.get(example.id, "not judged") for example in drawn)))
 
 

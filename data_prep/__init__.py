@@ -1,8 +1,24 @@
-"""Text in, TFRecords out. Nothing in this package imports JAX."""
+"""Text in, TFRecords out. Nothing in this package imports JAX.
 
-from data_prep.conversion import convert
+The functions load on first use, so that the types can be had without the libraries that records need.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example
-from data_prep.preparation import prepare, read
+
+if TYPE_CHECKING:
+    from data_prep.conversion import convert
+    from data_prep.preparation import prepare, read
 
 __all__ = ["Answer", "Example", "InputError", "convert", "prepare", "read"]
+
+_MODULES = {"convert": "conversion", "prepare": "preparation", "read": "preparation"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

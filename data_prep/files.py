@@ -9,7 +9,6 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-import platformdirs
 from etils import epath
 
 from data_prep.errors import InputError
@@ -202,6 +201,8 @@ def check_model_name(name: str) -> None:
 
 def cache_folder(purpose: str) -> Path:
     """A local folder for what can be made again: under `$COREFQA_CACHE`, else the user's cache."""
+    import platformdirs
+
     folder = Path(os.environ.get("COREFQA_CACHE") or platformdirs.user_cache_dir("corefqa")) / purpose
     with explained("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
