@@ -109,6 +109,7 @@ def convert(
     generator: str | None = None,
     prompt: str | None = None,
     beams: int = 10,
+    checker: str | None = None,
     data_dir: files.PathLike | None = None,
 ) -> dict[str, Any]:
     """Converts coreference corpora, and returns what `corefqa convert --json` prints.
@@ -131,6 +132,7 @@ def convert(
         prompt: The generator's input: "paper", "hl", "hl-antecedent" or a template. By default, the one that
             `train-generator` used, or else the paper's.
         beams: The width of the generator's beam search.
+        checker: An extractive-QA model. A generated question is kept only if this finds it to ask about the anaphor.
         data_dir: Where prepared sets are.
     """
     sources = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
@@ -143,8 +145,8 @@ def convert(
             "--questions bart needs --generator MODEL. The paper's is on no hub: make one with "
             "`corefqa train-generator`, or use --questions rules."
         )
-    if questions != "bart" and (generator or prompt):
-        raise InputError("--generator and --prompt are for --questions bart. Add that, or leave them out.")
+    if questions != "bart" and (generator or prompt or checker):
+        raise InputError("--generator, --prompt and --checker are for --questions bart. Add that, or leave them out.")
     if (name is None) == (out is None):
         raise InputError("Give either --name for a prepared set, or --out for a JSON file.")
     if name is not None:
@@ -159,8 +161,9 @@ def convert(
     settings = {"questions": questions, "antecedent": antecedent, "challenge": challenge, "max_words": max_words}
     write: Writer = dec.write if questions == "dec" else rules.write
     if generator:
-        write = model = seq2seq.Generator(generator, prompt, beams)
+        write = model = seq2seq.Generator(generator, prompt, beams, checker)
         settings |= {"generator": str(generator), "weights": model.identity, "prompt": model.prompt, "beams": beams}
+        settings["checker"] = checker
     # Ordered by a hash, so that the order of the files makes no difference to a sample.
     order = sorted(found, key=lambda pair: files.digest([seed, pair.document.key, pair.anaphor])) if sample else found
     written = _ask(order, write, sample, costly=bool(generator), tally=skipped)

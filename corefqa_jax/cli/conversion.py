@@ -13,7 +13,9 @@ _PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such 
 
 
 def _convert(args: argparse.Namespace) -> Result:
-    names = "name out questions antecedent sample challenge english max_words seed generator prompt beams data_dir"
+    names = (
+        "name out questions antecedent sample challenge english max_words seed generator prompt beams checker data_dir"
+    )
     return data_prep.convert(args.corpora, **options.pick(args, names))
 
 
@@ -73,6 +75,9 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--english", action="store_true", help="the corpora are English, even if they seem not to be")
     parser.add_argument("--generator", metavar="M", help="a sequence-to-sequence model's name or folder")
     parser.add_argument("--prompt", help=f"{_PROMPT_HELP}; default: as the generator was trained, else paper")
+    parser.add_argument(
+        "--checker", metavar="M", help="an extractive-QA model that drops questions about something else"
+    )
     parser.add_argument("--beams", type=int, default=10, metavar="N", help="the beam's width (default: 10)")
     options.add_data_dir(parser)
 

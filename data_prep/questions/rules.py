@@ -15,12 +15,9 @@ from data_prep.questions import grammar, wording
 from data_prep.questions.clauses import Token, Unsuitable
 from data_prep.questions.wording import Skip
 
-_SPEAKERS = frozenset("i me my mine myself we us our ours ourselves you your yours yourself thou thee thy".split())
 _ONE_SPEAKER = ("i", "me", "my", "myself", "you", "your", "yourself")
 _THIRD_PERSON = {"my": "their", "your": "their", "me": "them", "myself": "themselves", "yourself": "themselves"}
 _PLAIN_NAME = re.compile(r"(?!The |My |Your )(?:[A-Z][a-z]+\.? )*[A-Z][a-z]+")
-_FOR_PEOPLE = _SPEAKERS | frozenset("he him his himself she her hers herself".split())
-_FOR_THINGS = frozenset(["it", "its", "itself"])
 _DOERS = ("ist", "eer", "ager")
 _TITLES = ("mr", "mrs", "ms", "miss", "dr", "sir", "lady", "lord", "madame", "captain", "aunt", "uncle")
 _PEOPLE = frozenset(
@@ -64,7 +61,7 @@ def _wh_word(pair: Pair, antecedent: Token) -> str:
     """The chain's pronouns say best whether it is a person. Without any, the antecedent's head does."""
     document = pair.document
     used = collections.Counter(document.text_of(span).lower() for span in document.chains[pair.chain])
-    people, things = (sum(used[word] for word in group) for group in (_FOR_PEOPLE, _FOR_THINGS))
+    people, things = (sum(used[word] for word in group) for group in (wording.FOR_PEOPLE, wording.FOR_THINGS))
     if people != things:
         return "who" if people > things else "what"
     lemma, titled = antecedent.lemma_.lower(), antecedent.left_edge.lower_.rstrip(".") in _TITLES
@@ -143,7 +140,7 @@ def _question(pair: Pair, parses: _Parses, speakers: dict[int, tuple[int, str]])
             question, kept = grammar.ask(head, wh, same_entity, replaced, longer=True)
         if _is_vague(kept):
             raise Unsuitable("too_vague")
-        if any(t.lower_ in _SPEAKERS and (t.i not in replaced or _heads_a_later_clause(t, kept)) for t in kept):
+        if any(t.lower_ in wording.SPEAKERS and (t.i not in replaced or _heads_a_later_clause(t, kept)) for t in kept):
             raise Unsuitable("depends_on_the_speaker")
     except Unsuitable as unsuitable:
         return Skip(str(unsuitable))

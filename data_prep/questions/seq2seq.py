@@ -11,7 +11,7 @@ from data_prep import extras, files, progress
 from data_prep.coref import mentions
 from data_prep.coref.pairs import Pair
 from data_prep.errors import InputError
-from data_prep.questions import prompts, wording
+from data_prep.questions import prompts, round_trip, wording
 from data_prep.questions.wording import Skip
 
 MARKER = "corefqa_generator.json"
@@ -29,34 +29,36 @@ _POSSESSIVES = ("my", "your", "his", "its", "our", "their", "thy")
 _log = logging.getLogger(__name__)
 
 
-def load(name: str) -> tuple[Any, Any]:
-    """A model and its tokenizer."""
+def load(name: str, task: str = "Seq2SeqLM") -> tuple[Any, Any]:
+    """A model for one of transformers' tasks, and its tokenizer."""
     extras.torch_module("torch")
     import transformers
 
     files.check_model_name(name)
     try:
-        model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype="float32")
-        return model, transformers.AutoTokenizer.from_pretrained(name)
+        loader = getattr(transformers, f"AutoModelFor{task}")
+        model, loading = loader.from_pretrained(name, dtype="float32", output_loading_info=True)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except Exception as error:  # The hub, its HTTP client and transformers share no base class.
         raise InputError(
-            f"{name} could not be loaded as a sequence-to-sequence model ({str(error).splitlines()[0]:.200}). "
-            "Check the name, or make one with `corefqa train-generator`."
+            f"{name} could not be loaded as a {task} model ({str(error).splitlines()[0]:.200}). Check the name."
         ) from error
+    if loading["missing_keys"]:
+        raise InputError(f"{name} lacks the weight {min(loading['missing_keys'])}, so it is no trained {task} model.")
+    return model, tokenizer
+
+
+def _is_possessive(pair: Pair) -> bool:
+    _, anaphor, after = pair.document.around(pair.anaphor)
+    following = re.match(r" (\w+)", after)
+    # "Her" is a possessive before a noun, and an object before a function word or a stop.
+    her = anaphor.lower() == "her" and following and following[1] not in _AFTER_AN_OBJECT
+    return bool(her) or anaphor.lower() in _POSSESSIVES or mentions.without_possessive(anaphor) != anaphor
 
 
 def _stand_in(pair: Pair) -> str:
     """The antecedent, in the form that can take the anaphor's place in its sentence."""
-    _, anaphor, after = pair.document.around(pair.anaphor)
-    name = mentions.without_possessive(pair.answer_texts[0])
-    following = re.match(r" (\w+)", after)
-    # "Her" is a possessive before a noun, and an object before a function word or a stop.
-    her = anaphor.lower() == "her" and following and following[1] not in _AFTER_AN_OBJECT
-    return (
-        f"{name}'s"
-        if her or anaphor.lower() in _POSSESSIVES or mentions.without_possessive(anaphor) != anaphor
-        else name
-    )
+    return mentions.without_possessive(pair.answer_texts[0]) + "'s" * _is_possessive(pair)
 
 
 def judged(question: str, pair: Pair) -> str | Skip:
@@ -71,10 +73,20 @@ def judged(question: str, pair: Pair) -> str | Skip:
     return wording.unless_it_gives_the_answer(question, pair)
 
 
+def _misfit(question: str, pair: Pair) -> Skip | None:
+    """What a QA model would let pass: it takes "Ada's" as the answer to "What eyes shone?"."""
+    used, anaphor = set(wording.words(question)), pair.document.text_of(pair.anaphor).lower()
+    if used & wording.SPEAKERS:
+        return Skip("depends_on_the_speaker")
+    about_a_person = bool(used & {"who", "whom", "whose"})
+    other_kind = anaphor in (wording.FOR_THINGS if about_a_person else wording.FOR_PEOPLE)
+    return Skip("wrong_question_word") if other_kind or _is_possessive(pair) != ("whose" in used) else None
+
+
 class Generator:
     """Every batch's output goes to a cache on disk, so that a run that is stopped loses one batch at most."""
 
-    def __init__(self, name: str, prompt: str | None, beams: int) -> None:
+    def __init__(self, name: str, prompt: str | None, beams: int, checker: str | None = None) -> None:
         marker = files.Path(name) / MARKER
         trained_with = files.read_versioned(marker, FORMAT_VERSION)["prompt"] if marker.exists() else "paper"
         self.prompt = prompt or trained_with
@@ -86,6 +98,10 @@ class Generator:
         sums = [weight.detach().numpy().sum(dtype="float64").item() for weight in self._model.parameters()]
         self.identity = files.digest([sums, self._search])
         self._model.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
+        self._checker = None
+        if checker:
+            reader, tokenizer = load(checker, "QuestionAnswering")
+            self._checker = round_trip.Checker(reader.to(self._model.device), tokenizer)
         self._batch_size = 64 if self._torch.cuda.is_available() else 8
         _log.info("Generating on %s with the prompt %r.", self._model.device, self.prompt)
 
@@ -114,11 +130,20 @@ class Generator:
             raise InputError(f"The cache {path} cannot be used ({error}). Remove it, or set COREFQA_CACHE.") from error
         return made
 
+    def _checked(self, question: str | Skip, pair: Pair) -> str | Skip:
+        if isinstance(question, Skip) or not self._checker:
+            return question
+        if pair.document.english and (fault := _misfit(question, pair)):
+            return fault
+        before, _, after = pair.document.around(pair.anaphor)
+        accepted = self._checker.accepts(question, before, _stand_in(pair), after)
+        return question if accepted else Skip("asks_about_something_else")
+
     def __call__(self, pairs: Sequence[Pair]) -> list[str | Skip]:
         texts = [prompts.fill(self.prompt, *pair.document.around(pair.anaphor), _stand_in(pair)) for pair in pairs]
         lengths = {text: len(self._tokenizer(text, verbose=False)["input_ids"]) for text in texts}
         made = self._generate_all({text: size for text, size in lengths.items() if size <= MAX_PROMPT_PIECES})
         return [
-            judged(made[text], pair) if text in made else Skip("sentence_too_long")
+            self._checked(judged(made[text], pair), pair) if text in made else Skip("sentence_too_long")
             for text, pair in zip(texts, pairs, strict=True)
         ]

@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from data_prep.coref import mentions
 from data_prep.coref.pairs import Pair
 
+SPEAKERS = frozenset("i me my mine myself we us our ours ourselves you your yours yourself thou thee thy".split())
+FOR_PEOPLE = SPEAKERS | frozenset("he him his himself she her hers herself".split())
+FOR_THINGS = frozenset(["it", "its", "itself"])
 _ARTICLES = ("a", "an", "the")
 
 

@@ -158,3 +158,25 @@ def test_neither_a_generator_nor_another_trainings_checkpoints_are_overwritten(g
     (tmp_path / "new.unfinished/checkpoint-200").mkdir(parents=True)
     (tmp_path / "new.unfinished/settings.json").write_text('{"seed": 7}')
     assert "seed was 7, now 0" in cli(*command, tmp_path / "new", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("generated", "kept"),
+    [
+        ("Who sold the farm?", True),
+        ("Who bought the farm?", False),
+        ("What sold the farm?", False),
+        ("Whose farm was sold?", False),
+        ("Who sold you the farm?", False),
+    ],
+)
+def test_the_checker_keeps_questions_about_the_anaphor(generator, tmp_path, monkeypatch, generated, kept):
+    (tmp_path / "a.conll").write_text(conll("Ada/(1) came . | She/(1) sold the farm , and Bo bought it ."))
+    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
+    monkeypatch.setattr(seq2seq.Generator, "_generate", lambda *_: [generated])
+    assert (seq2seq.Generator(generator, None, 1, helpers.TINYROBERTA)([pair]) == [generated]) == kept
+
+
+def test_a_checker_without_an_answer_layer_is_refused(generator):
+    with pytest.raises(InputError, match="lacks the weight qa_outputs"):
+        seq2seq.Generator(generator, None, 1, generator)
