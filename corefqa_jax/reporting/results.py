@@ -66,11 +66,10 @@ def _scored_sets(folder: files.Path) -> dict[SetKey, Scored]:
 def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]:
     stages = settings["stages"]
     trained_on = dict.fromkeys(name for stage in stages for name in stage["datasets"])
-    found = []
-    if other := [
-        f"{name} ({datasets[name]['questions']:,} questions)" for name in trained_on if not datasets[name]["paper_set"]
-    ]:
-        found.append(f"trained on other data than the paper's: {', '.join(other)}")
+    other = [name for name in trained_on if not datasets[name]["paper_set"]]
+    found = [
+        f"trained on other data than the paper's: {name} ({datasets[name]['questions']:,} questions)" for name in other
+    ]
     if settings["reader"] not in paper.F1.get(settings["setup"], ()):
         return found
 
@@ -83,7 +82,7 @@ def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]
     if (stages[-1]["dev"] and (datasets[stages[-1]["dev"]]["paper_set"] or "other")) != papers["data"]["dev"]:
         changed.append(f"stages[{len(stages) - 1}].dev")
     if changed:
-        more = f", and {len(changed) - _SETTINGS_NAMED} more in config.json" * (len(changed) > _SETTINGS_NAMED)
+        more = ", and more (see config.json)" * (len(changed) > _SETTINGS_NAMED)
         shown = sorted(changed, key=lambda key: key != "encoder")[:_SETTINGS_NAMED]
         found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]!r}" for key in shown) + more)
     return found

@@ -58,7 +58,7 @@ class Table:
         return list(dict.fromkeys(note for cell in self.flat for note in cell["notes"]))
 
     def marks(self, notes: Sequence[str]) -> str:
-        return ",".join(str(self.notes.index(note) + 1) for note in notes)
+        return ",".join(str(number) for number, note in enumerate(self.notes, 1) if note in notes)
 
 
 def _scored(systems: Sequence[System]) -> dict[SetKey, str]:
