@@ -14,6 +14,7 @@ from data_prep.questions import prompts, seq2seq, wording
 from data_prep.tally import Tally
 
 _MAX_QUESTION_PIECES = 100
+_SAVE_EVERY = 200
 
 
 def triples(examples: Iterable[Example], min_overlap: float, tally: Tally) -> Iterator[tuple[str, str, str, str]]:
@@ -69,7 +70,7 @@ def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: files.P
         warmup_steps=0.06,
         weight_decay=0.01,
         logging_steps=25,
-        save_steps=200,
+        save_steps=_SAVE_EVERY,
         save_total_limit=1,
         report_to=[],
         **settings,

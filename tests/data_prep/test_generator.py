@@ -180,3 +180,32 @@ def test_the_checker_keeps_questions_about_the_anaphor(generator, tmp_path, monk
 def test_a_checker_without_an_answer_layer_is_refused(generator):
     with pytest.raises(InputError, match="lacks the weight qa_outputs"):
         seq2seq.Generator(generator, None, 1, generator)
+
+
+def test_a_stopped_training_resumes_to_the_same_weights(generator, cli, tmp_path, monkeypatch):
+    import transformers
+
+    command = (
+        "train-generator",
+        f"{generator}/../qa.json",
+        "--model",
+        f"{generator}/../bart",
+        "--batch-size",
+        "8",
+        "--out",
+    )
+    monkeypatch.setattr(finetuning, "_SAVE_EVERY", 3)
+    cli(*command, tmp_path / "unbroken")
+    original, steps = transformers.Trainer.training_step, []
+
+    def stop_once(self, *arguments):
+        steps.append(self.state.global_step)
+        if len(steps) == 5:
+            raise KeyboardInterrupt
+        return original(self, *arguments)
+
+    monkeypatch.setattr(transformers.Trainer, "training_step", stop_once)
+    cli(*command, tmp_path / "resumed", status=130)
+    cli(*command, tmp_path / "resumed")
+    assert steps == [0, 1, 2, 3, 4, 3, 4, 5, 6, 7]
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("unbroken", "resumed")}) == 1

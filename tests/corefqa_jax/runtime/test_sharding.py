@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import corefqa_jax
 from benchmarks.train_step import large_spec
 from corefqa_jax.runtime import sharding
 from data_prep import InputError
@@ -40,3 +41,12 @@ def test_the_mesh_suits_the_devices(devices, given, expected):
 def test_an_impossible_mesh_is_refused(given, message):
     with pytest.raises(InputError, match=message):
         sharding.mesh_shape(6, LARGE, 12, **given)
+
+
+def test_a_run_made_on_eight_devices_answers_alike_on_one(data_dir, tmp_path):
+    flags = helpers.tiny_flags("max_steps=3", "data.eval=test", "data.dev=test", "mesh.data=2", "mesh.model=2")
+    command = "train", "--config=baseline:tase,tiny", "--workdir", tmp_path / "run", "--data-dir", data_dir, "--json"
+    assert json.loads(helpers.python("-m", "corefqa_jax", *command, *flags, devices=8))["devices"] == 8
+    assert corefqa_jax.evaluate(tmp_path / "run", "test", tmp_path / "out", data_dir=data_dir)["devices"] == 1
+    there, here = ((tmp_path / folder / "test/predictions.json").read_text() for folder in ("run/eval", "out"))
+    assert here == there
