@@ -135,6 +135,11 @@ def _resolve_stage(index: int, stage: ConfigDict, config: ConfigDict) -> Setting
     return {"datasets": datasets, **{key: config[key] if stage[key] is None else stage[key] for key in _PER_STAGE}}
 
 
+def _usual_dev(train: str, datasets: list[str]) -> str:
+    """The dev set of a stage's main set, which is `data.train` in a mix. A user's own set has none."""
+    return _USUAL_DEV.get(datasets[0] if len(datasets) == 1 else train if train in datasets else "", "")
+
+
 def resolve(config: ConfigDict) -> Settings:
     _check_keys(config)
     settings = config.to_dict()
@@ -142,9 +147,7 @@ def resolve(config: ConfigDict) -> Settings:
     if not stages:
         raise InputError("config.stages is empty. A run needs at least one stage.")
     if config.data.dev is None:
-        last = stages[-1]["datasets"]
-        own = config.data.train if config.data.train in last else last[0] if len(last) == 1 else ""
-        settings["data"]["dev"] = _USUAL_DEV.get(own, "") if config.keep_best else ""
+        settings["data"]["dev"] = _usual_dev(config.data.train, stages[-1]["datasets"]) if config.keep_best else ""
     settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     for key, value in flattened(settings):
         _check_value(key, value)
