@@ -114,7 +114,7 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reu
     summaries = {}
     # A contrast set comes after its originals, whose rows its consistency needs.
     for name in sorted(sets, key=lambda name: bool(consistency.original_ids(sets[name]))):
-        qa_set, originals = sets[name], _originals(sets[name], {k: v for k, v in sets.items() if k != name})
+        qa_set, originals = sets[name], _originals(sets[name], sets)
         about = {
             "format_version": run_folder.FORMAT_VERSION,
             "gold_checksum": qa_set.checksum,

@@ -8,7 +8,6 @@ import jax
 from jax.sharding import Mesh
 
 from corefqa_jax.core import network
-from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import pretrained, run_folder, sharding
@@ -53,10 +52,6 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     return Model(spec, params, Tokenizer(files.read_text(run.tokenizer), spec), mesh, origin)
 
 
-def _on_mesh(weights: Params, mesh: Mesh) -> Params:
-    return jax.tree.map(sharding.put, weights, sharding.of_weights(weights, mesh))
-
-
 def _from_export(folder: files.Path, mesh: Mesh) -> Model:
     about = files.read_versioned(folder / EXPORT_MARKER, EXPORT_FORMAT_VERSION)
     encoder = pretrained.describe(str(folder))
@@ -71,7 +66,7 @@ def _from_export(folder: files.Path, mesh: Mesh) -> Model:
     origin = Origin(str(folder), **about["origin"], training_passages=passages)
     if origin.unfinished:
         _log.warning("%s was exported from an UNFINISHED run.", folder)
-    return Model(spec, _on_mesh(weights, mesh), Tokenizer(encoder.tokenizer, spec), mesh, origin)
+    return Model(spec, sharding.put_weights(weights, mesh), Tokenizer(encoder.tokenizer, spec), mesh, origin)
 
 
 def _from_hugging_face(name: str, mesh: Mesh) -> Model:
@@ -85,7 +80,7 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
     length = min(512, shape.max_length)
     windowing = Windowing(length, overlap=length // 4, step=0, max_question=length // 8, truncate=False)
     spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
-    params = _on_mesh(pretrained.weights(name, spec), mesh)
+    params = sharding.put_weights(pretrained.weights(name, spec), mesh)
     return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from corefqa_jax.reporting import paper
 from corefqa_jax.runtime import run_folder
 from corefqa_jax.runtime.run_folder import RunFolder
+from corefqa_jax.scoring import scores
 from corefqa_jax.training import settings as config_settings
 from data_prep import files
 from data_prep.errors import InputError
@@ -29,7 +30,7 @@ class Scored:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A run folder, or the output of `evaluate`, which has no `settings` and no `curves`.
+    """A run folder, or the output of `evaluate`, which has no `seed` and no `curves`.
 
     Attributes:
         experiment: All that makes it the experiment that it is, the seed aside.
@@ -59,7 +60,7 @@ def _scored_sets(folder: files.Path) -> dict[SetKey, Scored]:
     for path in sorted(folder.glob(f"[!.]*/{run_folder.SCORES}")) if folder.exists() else ():
         summary = files.read_versioned(path, run_folder.FORMAT_VERSION)
         rows = files.read_json_lines(path.parent / "rows.jsonl") if "f1" in summary else []
-        sets[path.parent.name, summary["gold_checksum"]] = Scored(summary, list({r["id"]: r for r in rows}.values()))
+        sets[path.parent.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
     return sets
 
 

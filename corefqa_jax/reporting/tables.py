@@ -24,12 +24,11 @@ _FIELDS = (
     "system reader set seeds questions em f1 low high paper_f1 baseline difference difference_low difference_high "
     "p p_holm detectable consistency notes"
 ).split()
-_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+_LATEX = {
+    **{c: f"\\{c}" for c in "&%$#_{}"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
-}
-_LATEX |= {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
@@ -132,7 +131,8 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
 
 def build(systems: list[System], remarks: list[str]) -> Table:
     sets = _scored(systems)
-    cells = [[_cell(s, _baseline(s, systems), key, label) for key, label in sets.items()] for s in systems]
+    baselines = {system: _baseline(system, systems) for system in systems}
+    cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
     table = Table(systems, sets, cells, remarks)
     tested = [cell for cell in table.flat if cell["p"] is not None]
     for cell, corrected in zip(tested, bootstrap.holm([cell["p"] for cell in tested]), strict=True):

@@ -93,3 +93,7 @@ def abstract(tree: Any, mesh: Mesh) -> Any:
 def put(array: np.ndarray, sharding: NamedSharding) -> jax.Array:
     """Sends each of this host's devices its own slice, and nothing else."""
     return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
+
+
+def put_weights(weights: dict[str, np.ndarray], mesh: Mesh) -> dict[str, jax.Array]:
+    return jax.tree.map(put, weights, of_weights(weights, mesh))

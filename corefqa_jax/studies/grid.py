@@ -103,10 +103,9 @@ def reproduce(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: fi
             ours = isinstance(error, InputError)
             failed[name] = str(error) if ours else f"{type(error).__name__}: {error}"
             _log.warning("%s FAILED, and the grid goes on: %s", name, failed[name], exc_info=not ours)
-    # Earlier calls' runs stay in the report. A folder that failed may hold another experiment, so it does not.
-    folders = (
-        [path for path in sorted(root.iterdir()) if RunFolder(path).exists and path.name not in failed] if done else []
-    )
-    scored = any("f1" in summary for result in done.values() for summary in result["sets"].values())
-    report = page.report(folders, root / "report.html", failed=list(failed)) if scored else None
+    report = None
+    if any("f1" in summary for result in done.values() for summary in result["sets"].values()):
+        # Earlier calls' runs stay in the report. A folder that failed may hold another experiment, so it does not.
+        folders = [path for path in sorted(root.iterdir()) if RunFolder(path).exists and path.name not in failed]
+        report = page.report(folders, root / "report.html", failed=list(failed))
     return {"runs": done, "failed": failed, "report": report}

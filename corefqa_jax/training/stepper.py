@@ -21,7 +21,7 @@ def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh) -> Pa
         return {name: weight for name, weight in network.random_weights(spec, key).items() if name in new}
 
     drawn = jax.jit(draw, out_shardings=new)(jax.random.key(seed)) if new else {}
-    return drawn | {name: sharding.put(weight, shardings[name]) for name, weight in given.items()}
+    return drawn | sharding.put_weights(given, mesh)
 
 
 class Stepper:
