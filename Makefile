@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint test-gpu benchmark-gpu
+.PHONY: demo test test-slow lint test-gpu benchmark-gpu
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -31,6 +31,12 @@ $(VENV)/.browser: | $(VENV)/.dev
 	else $(BIN)/playwright install chromium; fi
 	touch $@
 
+# Elsewhere, its test skips unless shellcheck is installed.
+$(VENV)/.shellcheck: | $(BIN)/python
+	if ! command -v shellcheck >/dev/null && [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
+		apt-get update -qq && apt-get install -y -qq --no-install-recommends shellcheck; fi
+	touch $@
+
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ $(VENV)/.core
@@ -56,8 +62,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint $(VENV)/.spacy $(VENV)/.browser
+test: lint $(VENV)/.spacy $(VENV)/.browser $(VENV)/.shellcheck
 	$(BIN)/pytest
+
+test-slow: $(VENV)/.spacy
+	$(BIN)/pytest -m slow
 
 # These two use the Python at hand, since a GPU machine has its own build of JAX. Neither downloads anything.
 test-gpu:

@@ -91,7 +91,10 @@ def _paper_tase() -> ConfigDict:
     config.rows_per_device = 0  # In one pass; larger updates accumulate. 0 suits it to the device.
     config.remat = False  # Recompute each layer in the backward pass, to save memory.
     config.log_every = 10
-    config.checkpoint_every = 500
+    config.checkpoint_every = 500  # Steps.
+    config.checkpoint_minutes = 10.0  # Also save when this long has passed since the last; 0 for never.
+    config.checkpoint_keep = 2  # The latest so many are kept while a stage runs, and the last one after it.
+    config.checkpoint_keep_every = 0  # If not 0, multiples of this step are saved and kept for good.
     return config.lock()
 
 

@@ -1,10 +1,14 @@
 """Reading text, and writing output whole or not at all. Paths may be local or `gs://`."""
 
 import contextlib
+import functools
 import hashlib
+import importlib.util
 import io
 import json
 import os
+import re
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -16,11 +20,30 @@ from data_prep.errors import InputError
 Path: TypeAlias = epath.Path
 PathLike = str | os.PathLike[str]
 
+LOCK = ".lock"
 _MANIFEST = ".written-by-corefqa"
+_DRAFT = re.compile(r"\.([^/]*)\.[0-9a-f]{8}\.tmp")
+
+
+@functools.cache
+def _set_up_buckets() -> None:
+    if not importlib.util.find_spec("gcsfs"):
+        raise InputError("A gs:// path needs the `gcs` extra. In corefqa's folder, run: pip install '.[gcs]'")
+    import fsspec.config
+
+    # gcsfs remembers listings for ever, and so would not see what Orbax, other hosts and other runs write.
+    fsspec.config.conf.setdefault("gs", {})["use_listings_cache"] = False
+    os.environ.setdefault("EPATH_USE_TF", "0")  # Where TensorFlow is installed, epath would load it for this.
+    os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")
 
 
 def absolute(path: PathLike) -> Path:
-    return Path(path) if is_remote(path) else Path(path).expanduser().resolve()
+    if not is_remote(path):
+        return Path(path).expanduser().resolve()
+    if not os.fspath(path).startswith("gs://"):
+        raise InputError(f"{path}: a path must be local, or start with gs://.")
+    _set_up_buckets()
+    return Path(path)
 
 
 def is_remote(path: PathLike) -> bool:
@@ -28,7 +51,7 @@ def is_remote(path: PathLike) -> bool:
 
 
 def is_file(path: PathLike) -> bool:
-    return Path(path).exists() and not Path(path).is_dir()
+    return absolute(path).exists() and not absolute(path).is_dir()
 
 
 @contextlib.contextmanager
@@ -42,7 +65,7 @@ def explained(action: str, path: PathLike) -> Iterator[None]:
 
 def read_bytes(path: PathLike) -> bytes:
     with explained("read", path):
-        return Path(path).read_bytes()
+        return absolute(path).read_bytes()
 
 
 def decode(data: bytes, path: PathLike) -> str:
@@ -105,7 +128,7 @@ def digest(value: Any) -> str:
 
 
 def file_checksum(path: PathLike) -> str:
-    with explained("read", path), Path(path).open("rb") as stream:
+    with explained("read", path), absolute(path).open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
@@ -113,13 +136,26 @@ def _beside(path: Path) -> Path:
     return path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp"
 
 
+def remove_drafts(folder: Path, name: str | None = None) -> None:
+    """Removes what a killed writer left of `name`, or of anything. The caller must be the only writer."""
+    for path in list(folder.iterdir()) if folder.exists() else []:
+        if (draft := _DRAFT.fullmatch(path.name)) and name in (None, draft[1]):
+            path.rmtree() if path.is_dir() else path.unlink()
+
+
 def write_bytes(path: PathLike, data: bytes) -> None:
     target = absolute(path)
     draft = _beside(target)
     with explained("write", path):
+        if is_remote(target):  # An object appears whole or not at all.
+            target.write_bytes(data)
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(data)
+            with draft.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())  # Or a machine that loses power could keep the name and not the contents.
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -156,31 +192,47 @@ def check_replaceable(path: PathLike, kind: str) -> None:
         return
     with explained("write a folder at", path):
         held, *ours = read_text(target / _MANIFEST).split("\n") if (target / _MANIFEST).exists() else [kind]
-        foreign = next((name for name in _contents(target) if name not in (*ours, _MANIFEST, ".DS_Store")), None)
+        known = (*ours, _MANIFEST, LOCK, ".DS_Store")
+        foreign = next((name for name in _contents(target) if name not in known and not _DRAFT.match(name)), None)
     if foreign or held != kind:
         holding = f"{foreign}, which corefqa did not write" if foreign else held
         raise InputError(f"{path} is not free for {kind}: it holds {holding}. Move that, or choose another place.")
 
 
+def _swap_in(draft: Path, target: Path) -> None:
+    old = _beside(target)
+    if target.exists():
+        target.rename(old)
+    draft.rename(target)
+    old.rmtree(missing_ok=True)
+
+
+def _upload(draft: Path, target: Path, last: str) -> None:
+    """A bucket cannot rename a folder in one step. So the file that readers look for goes first, and comes last."""
+    old = list(_contents(target)) if target.exists() else []
+    for name in sorted(old, key=lambda name: (name != last, name == _MANIFEST)):
+        (target / name).unlink()
+    for name in sorted(_contents(draft), key=lambda name: (name != _MANIFEST, name == last)):
+        (draft / name).copy(target / name)
+
+
 @contextlib.contextmanager
-def whole_folder(path: PathLike, kind: str) -> Iterator[Path]:
-    """Yields an empty folder that takes the place of `path` if the block succeeds."""
+def whole_folder(path: PathLike, kind: str, last: str = "") -> Iterator[Path]:
+    """Yields an empty local folder that takes the place of `path` if the block succeeds.
+
+    `last` is the file by which a reader knows that the folder is there.
+    """
     check_replaceable(path, kind)
     target = absolute(path)
-    draft, old = _beside(target), _beside(target)
+    draft = _beside(Path(tempfile.gettempdir()) / target.name if is_remote(target) else target)
     with explained("write", path):
         try:
             draft.mkdir(parents=True)
             yield draft
             (draft / _MANIFEST).write_text("\n".join([kind, *_contents(draft)]))
-            if target.exists():
-                target.rename(old)
-            draft.rename(target)
-            if old.exists():
-                old.rmtree()
+            _upload(draft, target, last) if is_remote(target) else _swap_in(draft, target)
         finally:
-            if draft.exists():
-                draft.rmtree()
+            draft.rmtree(missing_ok=True)
 
 
 def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:

@@ -5,6 +5,14 @@ from typing import Any
 
 import tqdm
 
+_hidden = False
+
+
+def hide() -> None:
+    """For a process that works in step with another, which shows the bars."""
+    global _hidden
+    _hidden = True
+
 
 def bar(description: str, total: int, unit: str, initial: int = 0, **options: Any) -> tqdm.tqdm:
     """In a log file, where every redraw stays, it redraws twice a minute."""
@@ -17,5 +25,6 @@ def bar(description: str, total: int, unit: str, initial: int = 0, **options: An
         mininterval=interval,
         maxinterval=interval * 10,
         dynamic_ncols=True,
+        disable=_hidden,
         **options,
     )

@@ -22,7 +22,8 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,99}")
 
 
 def root(data_dir: files.PathLike | None) -> files.Path:
-    return files.Path(data_dir or os.environ.get("COREFQA_DATA") or "data").expanduser()
+    folder = data_dir or os.environ.get("COREFQA_DATA") or "data"
+    return files.absolute(folder) if files.is_remote(folder) else files.Path(folder).expanduser()
 
 
 def exists(name: str, data_dir: files.PathLike | None) -> bool:
@@ -128,7 +129,7 @@ def write(qa_set: QASet, name: str, data_dir: files.PathLike | None) -> dict[str
     check_name(name, data_dir)
     starts = range(0, len(qa_set), _QUESTIONS_PER_SHARD)
     tfds_name = name.lower().replace("-", "_")
-    with files.whole_folder(root(data_dir) / name, "a prepared set") as draft:
+    with files.whole_folder(root(data_dir) / name, "a prepared set", last=_METADATA) as draft:
         folder = draft / _TFDS_VERSION
         folder.mkdir()
         shards = {}

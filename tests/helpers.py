@@ -4,8 +4,12 @@ import dataclasses
 import json
 import os
 import pathlib
+import shutil
 import subprocess
 import sys
+import time
+
+import pytest
 
 from data_prep.example import Answer, Example, QASet
 
@@ -83,13 +87,56 @@ def read_lines(path):
     return [json.loads(line) for line in pathlib.Path(path).read_text().split("\n") if line]
 
 
-def python(*arguments, devices=1):
-    """Runs Python in a new process with that many simulated devices, and returns what it printed."""
+def python(*arguments, devices=1, isolated=False):
+    """Runs Python in a new process with that many simulated devices, and returns what it printed.
+
+    An isolated one has a network and mounts of its own, so that no library's default can reach a cloud.
+    """
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
-    command = [sys.executable, *map(str, arguments)]
+    unshare = ["unshare", "--map-root-user", "--net", "--mount"] * isolated
+    if isolated and (not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode):
+        pytest.skip("this system does not let `unshare` make a namespace with no network")
+    command = [*unshare, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline, process.poll() and process.communicate()
+        time.sleep(0.02)
+
+
+class Crash(BaseException):
+    pass
+
+
+def before_update(monkeypatch, action):
+    """Calls action(state, number) before every update; what it returns, if anything, replaces the state."""
+    from corefqa_jax.training import stepper
+
+    original = stepper.Stepper.__call__
+    monkeypatch.setattr(
+        stepper.Stepper, "__call__", lambda self, s, batch, n: original(self, action(s, n) or s, batch, n)
+    )
+
+
+def crash_at(step, config, workdir, data_dir):
+    import corefqa_jax
+
+    def crash(_, number):
+        if number == step:
+            raise Crash
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):
+        before_update(patch, crash)
+        corefqa_jax.train(config, workdir, data_dir=data_dir)
+
+
+def logged(workdir, stage=1):
+    return [(r["step"], r["loss"], r["learning_rate"]) for r in read_lines(workdir / f"stage-{stage}/metrics.jsonl")]
 
 
 def final_weights(workdir):

@@ -1,14 +1,17 @@
 """Parsing the command line, printing the result, and turning bad input into status 2."""
 
 import argparse
+import contextlib
 import importlib.metadata
 import json
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from corefqa_jax.cli import conversion, data, models, scoring, studies
+from corefqa_jax.cli import conversion, data, models, planning, scoring, studies
+from corefqa_jax.runtime import signals
+from data_prep import progress
 from data_prep.errors import InputError
 
 
@@ -18,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (data, conversion, models, scoring, studies):
+    for group in (data, conversion, models, planning, scoring, studies):
         group.add_commands(commands)
     return parser
 
@@ -45,22 +48,53 @@ class _Stderr(logging.Handler):
         tqdm.tqdm.write(("Warning: " if record.levelno >= logging.WARNING else "") + self.format(record), sys.stderr)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    args = parse(argv)
+def _log_from(level: int) -> None:
     for package in ("corefqa_jax", "data_prep"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [_Stderr()], False
-        logger.setLevel(logging.INFO)
+        logger.setLevel(level)
+
+
+@contextlib.contextmanager
+def _hosts(args: argparse.Namespace) -> Iterator[bool]:
+    """Joins the other hosts, if that was asked for. Yields whether this one speaks for all."""
+    given = [getattr(args, name, None) for name in ("coordinator", "hosts", "host")]
+    if given == [None] * 3 and not getattr(args, "distributed", False):
+        yield True
+        return
+    if 0 < given.count(None) < 3 or (args.coordinator and not args.coordinator.rpartition(":")[2].isdecimal()):
+        raise InputError("Give all of --coordinator ADDRESS:PORT, --hosts and --host, or else --distributed alone.")
+    from corefqa_jax.runtime import hosts
+
+    # Gloo writes its greetings to the process's stdout, which is for results.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
+    hosts.join(*given)
+    with hosts.explained_loss():
+        if not hosts.is_leader():
+            _log_from(logging.ERROR)
+            progress.hide()
+        yield hosts.is_leader()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parse(argv)
+    _log_from(logging.INFO)
     try:
-        result = args.run(args)
-        print(json.dumps(result) if args.json else args.show(result), flush=True)
+        with signals.raised(), _hosts(args) as speaks:
+            result = args.run(args)
+        if speaks:
+            print(json.dumps(result) if args.json else args.show(result), flush=True)
         return 1 if result.get("failed") else 0
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
+    except ConnectionAbortedError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)  # An orderly exit would wait for the host that is gone.
+    except signals.Stopped as stop:
+        print(stop, file=sys.stderr)
+        return stop.status
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

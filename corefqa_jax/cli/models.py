@@ -76,6 +76,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--stage-cache", metavar="DIR", help="runs that name one folder train an equal stage once")
     parser.add_argument("--print-config", action="store_true", help="print the resolved config, and stop")
     options.add_data_dir(parser)
+    options.add_hosts(parser)
 
     parser = options.command(
         commands,
@@ -90,6 +91,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--out", required=True, metavar="O", help="gets O/NAME/predictions.json and rows.jsonl")
     options.add_answers(parser)
     options.add_data_dir(parser)
+    options.add_hosts(parser)
 
     parser = options.command(
         commands,
@@ -103,6 +105,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
     parser.add_argument("--out", required=True, metavar="F.json", help="gets {id: [strings]}")
     options.add_data_dir(parser)
+    options.add_hosts(parser)
 
     parser = options.command(
         commands,

@@ -57,6 +57,14 @@ def add_config(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.set_defaults(overrides=[])
 
 
+def add_hosts(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("several hosts", "Each host runs the same command; the launch scripts add these.")
+    group.add_argument("--distributed", action="store_true", help="let JAX find the others: TPUs, Slurm or Open MPI")
+    group.add_argument("--coordinator", metavar="ADDRESS:PORT", help="or say where host 0 listens")
+    group.add_argument("--hosts", type=positive, metavar="N", help="how many there are")
+    group.add_argument("--host", type=count, metavar="I", help="and which this is, from 0")
+
+
 def pick(args: argparse.Namespace, names: str) -> dict[str, Any]:
     """The flags that a function takes as keyword arguments of the same name."""
     return {name: getattr(args, name) for name in names.split()}

@@ -92,6 +92,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.set_defaults(overrides=[])
     parser.description = f"{parser.description} --config.KEY=VALUE changes a setting in every run."
     options.add_data_dir(parser)
+    options.add_hosts(parser)
 
     parser = options.command(
         commands,

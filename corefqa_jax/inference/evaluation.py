@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from corefqa_jax.core import readers
 from corefqa_jax.core.windows import Window
 from corefqa_jax.inference import loading
 from corefqa_jax.inference.model import Model
-from corefqa_jax.runtime import devices, run_folder
+from corefqa_jax.runtime import devices, hosts, run_folder
 from corefqa_jax.scoring import consistency, predictions, scores
 from data_prep import catalog, files
 from data_prep.errors import InputError
@@ -105,8 +106,28 @@ def _originals(contrast: QASet, sets: dict[str, QASet]) -> str | None:
 def _earlier_summary(folder: files.Path, about: dict[str, Any]) -> dict[str, Any] | None:
     path = folder / run_folder.SCORES
     earlier = files.read_versioned(path, run_folder.FORMAT_VERSION) if path.exists() else {}
-    same = all(earlier.get(key) == about[key] for key in ("gold_checksum", "settings", "weights"))
+    same = all(earlier.get(key) == about[key] for key in ("gold_checksum", "originals_checksum", "settings", "weights"))
     return {key: value for key, value in earlier.items() if key not in about} if same else None
+
+
+def _write(
+    folder: files.Path,
+    qa_set: QASet,
+    rows: list[scores.Row],
+    summary: dict[str, Any],
+    about: dict[str, Any],
+    originals: str | None,
+) -> dict[str, Any]:
+    """Returns the summary, with what only the written results of other sets can add to it."""
+    if originals:
+        original_rows = files.read_json_lines(folder.parent / originals / "rows.jsonl")
+        summary = summary | {"consistency": consistency.measure(qa_set, rows, original_rows)}
+    with files.whole_folder(folder, "results", last=run_folder.SCORES) as draft:
+        predictions.write(draft / "predictions.json", qa_set, _texts(rows))
+        lines = (row | {"passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
+        files.write_json_lines(draft / "rows.jsonl", lines)
+        files.write_json(draft / run_folder.SCORES, about | summary)
+    return summary
 
 
 def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reuse: bool = False) -> dict[str, Any]:
@@ -118,27 +139,20 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reu
         about = {
             "format_version": run_folder.FORMAT_VERSION,
             "gold_checksum": qa_set.checksum,
+            "originals_checksum": sets[originals].checksum if originals else None,
             "model": model.origin.name,
             "weights": model.origin.weights,
             "unfinished": model.origin.unfinished,
             "settings": dataclasses.asdict(model.spec),
             "versions": run_folder.versions(),
         }
-        earlier = _earlier_summary(files.Path(out) / name, about) if reuse else None
-        if earlier and ("consistency" in earlier or not originals):
+        folder = files.Path(out) / name
+        if reuse and (earlier := hosts.on_leader(functools.partial(_earlier_summary, folder, about))):
             summaries[name] = earlier
             continue
         rows, summary = evaluate_set(model, qa_set)
         summary["paper_set"] = catalog.paper_set(qa_set)
-        if originals:
-            original_rows = files.read_json_lines(files.Path(out) / originals / "rows.jsonl")
-            summary["consistency"] = consistency.measure(qa_set, rows, original_rows)
-        with files.whole_folder(files.Path(out) / name, "results") as folder:
-            predictions.write(folder / "predictions.json", qa_set, _texts(rows))
-            lines = (row | {"passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
-            files.write_json_lines(folder / "rows.jsonl", lines)
-            files.write_json(folder / run_folder.SCORES, about | summary)
-        summaries[name] = summary
+        summaries[name] = hosts.on_leader(functools.partial(_write, folder, qa_set, rows, summary, about, originals))
     return {name: summaries[name] for name in sets}
 
 
@@ -159,7 +173,9 @@ def evaluate(
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
     """
-    named = read_sets([sets] if isinstance(sets, str | os.PathLike) else sets, out, data_dir, answers)
+    sources = [sets] if isinstance(sets, str | os.PathLike) else sets
+    named = hosts.everywhere(lambda: read_sets(sources, out, data_dir, answers))
+    hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()})
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
     return {
@@ -179,5 +195,5 @@ def predict(
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
     rows, summary, _ = _answer(loaded, qa_set)
-    predictions.write(out, qa_set, _texts(rows))
+    hosts.on_leader(lambda: predictions.write(out, qa_set, _texts(rows)))
     return summary | {"unfinished": loaded.origin.unfinished, "answers": {row["id"]: row["answers"] for row in rows}}

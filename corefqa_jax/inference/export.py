@@ -56,7 +56,7 @@ def export(workdir: files.PathLike, out: files.PathLike) -> dict[str, Any]:
     inside = {name: w for name, w in params.items() if name.startswith(("encoder.", *[network.SPAN_HEAD] * whole))}
     origin = dataclasses.asdict(model.origin) | {"training_passages": sorted(model.origin.training_passages)}
     del origin["name"]
-    with files.whole_folder(out, "an export") as folder:
+    with files.whole_folder(out, "an export", last=loading.EXPORT_MARKER) as folder:
         _save(
             folder / "model.safetensors",
             pretrained.to_theirs(inside, ("bert." if kind == "bert" else "roberta.") * whole),

@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 from corefqa_jax.core import network
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
-from corefqa_jax.runtime import pretrained, run_folder, sharding
+from corefqa_jax.runtime import hosts, pretrained, run_folder, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
 from data_prep import files
 from data_prep.errors import InputError
@@ -29,18 +29,21 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     manifest = run.manifest()
     spec = run_folder.spec_from_json(manifest["model"])
     stages = run.stages()
-    unfinished = None
-    if stages[-1].finished:
-        folder, step = stages[-1].final_weights()
-    else:
-        saved = [(n, stage) for n, stage in enumerate(stages, 1) if checkpoints.steps(stage.checkpoints)]
-        if not saved:
-            raise InputError(f"The run {run.path} has saved no weights yet. Run its `corefqa train` command again.")
-        number, stage = saved[-1]
-        folder, step = stage.checkpoints, checkpoints.steps(stage.checkpoints)[-1]
-        unfinished = {"stage": number, "stages": len(stages), "step": step}
+
+    def latest() -> tuple[int, str, int, bool]:
+        if stages[-1].finished:
+            return len(stages), *stages[-1].final_weights(), True
+        for number, stage in reversed(list(enumerate(stages, 1))):
+            if saved := checkpoints.steps(stage.checkpoints):
+                return number, stage.checkpoints.name, saved[-1], False
+        raise InputError(f"The run {run.path} has saved no weights yet. Run its `corefqa train` command again.")
+
+    number, kept, step, finished = hosts.on_leader(latest)
+    unfinished = None if finished else {"stage": number, "stages": len(stages), "step": step}
+    if unfinished:
         _log.warning("%s is UNFINISHED: using step %d of stage %d of %d.", run.path, step, number, len(stages))
-    params = checkpoints.restore(folder, step, "params", sharding.abstract(network.shapes(spec), mesh))
+    shapes = sharding.abstract(network.shapes(spec), mesh)
+    params = checkpoints.restore(run.stage(number).path / kept, step, "params", shapes)
     origin = Origin(
         name=str(run.path),
         weights="" if unfinished else manifest["identity"],

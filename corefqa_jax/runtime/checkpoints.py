@@ -1,13 +1,35 @@
-"""Orbax checkpoints: a folder of steps, each with `params` and, while its stage is unfinished, `optimizer`."""
+"""Orbax checkpoints: a folder of steps, each with `params` and, while its stage is unfinished, `optimizer`.
+
+Every host makes each of these calls, except `steps`.
+"""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+import functools
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
 
+import jax
+import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
+from corefqa_jax.runtime import hosts
 from data_prep import files
 from data_prep.errors import InputError
+
+_SUMS = "sums"
+
+
+class Damaged(InputError):
+    """`cause` is the message without its remedy."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"{cause} Copy it again. Or run its `corefqa train` command, which goes back to an earlier checkpoint if "
+            "there is one; if there is none, first remove that stage's folder and any later stage's."
+        )
+        self.cause = cause
 
 
 def steps(folder: files.Path) -> list[int]:
@@ -15,51 +37,116 @@ def steps(folder: files.Path) -> list[int]:
     return sorted(ocp.utils.checkpoint_steps(folder)) if folder.exists() else []
 
 
+@jax.jit
+def _sums(tree: Any) -> jax.Array:
+    """Each array's bits, added as integers, which gives the same on any mesh. Orbax would not notice a flipped one."""
+    return jnp.stack([jax.lax.bitcast_convert_type(x, jnp.uint32).sum() for x in jax.tree.leaves(tree)])
+
+
+@functools.cache
+def _quieten_abandoned_reads() -> None:
+    """When one read fails, Orbax drops the others, and each would print a page as it is collected."""
+    report = sys.unraisablehook
+
+    def hook(unraisable: Any) -> None:
+        if "orbax" not in getattr(getattr(unraisable.object, "cr_code", None), "co_filename", ""):
+            report(unraisable)
+
+    sys.unraisablehook = hook
+    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
+
+
 def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
     """One item of a step, laid out as `abstract` says, whatever mesh saved it."""
-    path = folder / str(step) / item
+    path, sums = folder / str(step) / item, folder / str(step) / _SUMS
+
+    def read() -> tuple[Any, list[int] | None]:
+        try:
+            # The bare handler, since a checkpointer's barrier would hold the others if one host's read failed.
+            with contextlib.closing(ocp.StandardCheckpointHandler()) as handler:
+                tree = handler.restore(path, args=ocp.args.StandardRestore(abstract))
+            return tree, files.read_json(sums / "metadata")[item] if sums.exists() else None
+        except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
+            if "RESOURCE_EXHAUSTED" in str(error):
+                raise
+            _quieten_abandoned_reads()
+            raise InputError(str(error).split(". See full")[0][:200]) from error
+
     try:
-        with ocp.StandardCheckpointer() as checkpointer:
-            return checkpointer.restore(path, abstract)
-    except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
-        if "RESOURCE_EXHAUSTED" in str(error):
-            raise
-        raise InputError(
-            f"The checkpoint {path} is damaged ({error!s:.200}). Copy it again or, if there is an earlier step, "
-            f"remove {path.parent} to go back to that."
-        ) from error
+        tree, expected = hosts.everywhere(read)
+    except InputError as error:
+        raise Damaged(f"The checkpoint {path} is damaged ({error}).") from error
+    if expected is not None and _sums(tree).tolist() != expected:
+        raise Damaged(f"The checkpoint {path} is damaged (its numbers are not those that were saved).")
+    return tree
+
+
+def set_aside(folder: files.Path, damaged: Iterable[int]) -> None:
+    """Moves steps out of the way, and does not delete them, in case it was the reading that failed."""
+    for step in damaged:
+        target = folder.parent / f"damaged-{step}"
+        with files.explained("write", target):
+            target.rmtree(missing_ok=True)
+            (folder / str(step)).rename(target)
 
 
 class Writer:
-    """Saves in the background while training goes on, and keeps the latest few."""
+    """Saves in the background. It keeps the latest `keep` steps, and all multiples of `keep_every` if that is not 0."""
 
-    def __init__(self, folder: files.Path, keep: int) -> None:
-        self._folder = folder
-        options = ocp.CheckpointManagerOptions(max_to_keep=keep, cleanup_tmp_directories=True)
+    def __init__(self, folder: files.Path, keep: int, keep_every: int = 0) -> None:
+        self._folder, self._keep_every = folder, keep_every
+        rules = ocp.checkpoint_managers
+        kept = [rules.LatestN(keep), *[rules.EveryNSteps(keep_every)] * bool(keep_every)]
+        options = ocp.CheckpointManagerOptions(
+            preservation_policy=rules.AnyPreservationPolicy(kept), cleanup_tmp_directories=True
+        )
         with self._explained():
             self._manager = ocp.CheckpointManager(folder, options=options)
+
+    def is_permanent(self, step: int) -> bool:
+        return bool(self._keep_every) and step % self._keep_every == 0
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            raise InputError(f"Saving a checkpoint in {self._folder} failed: {error!s:.300}") from error
+            if hosts.lost(error):
+                raise
+            full = any(sign in str(error) for sign in ("No space left", "quota exceeded"))
+            raise InputError(
+                f"Saving a checkpoint in {self._folder} failed: {'the disk is full' if full else str(error)[:300]}. "
+                "Earlier checkpoints are kept. Once that is mended, the same command goes on from the last."
+            ) from error
 
     def save(self, step: int, **items: Any) -> None:
-        args = ocp.args.Composite(**{name: ocp.args.StandardSave(item) for name, item in items.items()})
+        args = {name: ocp.args.StandardSave(item) for name, item in items.items()}
+        sums = ocp.args.JsonSave({name: _sums(item).tolist() for name, item in items.items()})
         with self._explained():
-            self._manager.save(step, args=args, force=True)
+            self._manager.save(step, args=ocp.args.Composite(**args, **{_SUMS: sums}), force=True)
+
+    def check(self) -> None:
+        """Raises if a save has failed in the background."""
+        with self._explained():
+            self._manager.check_for_errors()
 
     def wait(self) -> None:
         with self._explained():
             self._manager.wait_until_finished()
 
-    def keep_only(self, step: int) -> None:
+    def drop_before(self, step: int) -> None:
         self.wait()
-        for other in set(self._manager.all_steps()) - {step}:
-            self._manager.delete(other)
+        for other in sorted(self._manager.all_steps()):
+            if other < step and not self.is_permanent(other):
+                with self._explained():
+                    self._manager.delete(other)
 
-    def close(self) -> None:
-        with self._explained():
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+        if isinstance(error, Exception) and hosts.lost(error):
+            return  # The save in hand would wait for the host that is gone.
+        # An error that is already on its way is the cause, and comes first.
+        with contextlib.suppress(*[InputError] * (error is not None)), self._explained():
             self._manager.close()

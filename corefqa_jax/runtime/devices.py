@@ -24,10 +24,11 @@ def describe(mesh: Mesh) -> str:
 
 def announce(mesh: Mesh) -> None:
     first = mesh.devices.flat[0]
-    _log.info("Devices: %s (mesh %s).", describe(mesh), ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
+    where = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    _log.info("Devices: %s%s (mesh %s).", describe(mesh), where, ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
     if first.platform == "cpu" and not os.environ.get("JAX_PLATFORMS") and _accelerator_present():
         _log.warning(
-            "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. Install jax[cuda13] or jax[tpu], "
+            "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. Install the extra cuda or tpu, "
             "or set JAX_PLATFORMS=cpu if you mean it."
         )
 

@@ -20,6 +20,13 @@ from data_prep.errors import InputError
 TINY = "tiny"
 _MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
 
+_BASE = Architecture(50265, 768, 12, 12, 3072, 514, 2, 1, 1e-5, has_answer_layer=False)
+_SHIPPED = {
+    "FacebookAI/roberta-large": dataclasses.replace(_BASE, width=1024, layers=24, heads=16, mlp_width=4096),
+    "FacebookAI/roberta-base": _BASE,
+    "deepset/tinyroberta-squad2": dataclasses.replace(_BASE, layers=6, has_answer_layer=True),
+}
+
 _MODULES = {
     "encoder.words": "embeddings.word_embeddings",
     "encoder.positions": "embeddings.position_embeddings",
@@ -132,6 +139,17 @@ def describe(name: str) -> EncoderFiles:
     return EncoderFiles(
         config, transformers.AutoTokenizer.from_pretrained(os.fspath(folder)).backend_tokenizer.to_str()
     )
+
+
+def describe_offline(name: str) -> tuple[Architecture, str | None]:
+    """The shape and the tokenizer. A shipped size's encoder is never fetched for this, so it may have no tokenizer."""
+    if name in _SHIPPED and not files.absolute(name).is_dir():
+        import huggingface_hub
+
+        cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
+        return _SHIPPED[name], files.read_text(cached) if isinstance(cached, str) else None
+    encoder = describe(name)
+    return architecture(encoder.config, name), encoder.tokenizer
 
 
 def read_tensors(path: files.Path) -> dict[str, np.ndarray]:

@@ -42,14 +42,13 @@ class StageFolder:
     def finished(self) -> bool:
         return self.result.exists()
 
-    @property
-    def steps(self) -> int:
-        return files.read_json(self.result)["steps"]
+    def read_result(self) -> dict[str, Any] | None:
+        return files.read_json(self.result) if self.finished else None
 
-    def final_weights(self) -> tuple[files.Path, int]:
-        """The checkpoint folder and step that a finished stage hands on."""
+    def final_weights(self) -> tuple[str, int]:
+        """The name of the checkpoint folder, and the step, that a finished stage hands on."""
         result = files.read_json(self.result)
-        return self.path / result["weights"], result["step"]
+        return result["weights"], result["step"]
 
 
 class RunFolder:
@@ -59,6 +58,7 @@ class RunFolder:
         self.tokenizer = self.path / "tokenizer.json"
         self.encoder = self.path / "encoder.json"
         self.passages = self.path / "passages.txt"
+        self.lock = self.path / files.LOCK
         self.evaluation = self.path / "eval"
 
     @property

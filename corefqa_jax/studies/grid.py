@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 import data_prep
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.reporting import page
-from corefqa_jax.runtime import pretrained
+from corefqa_jax.runtime import hosts, pretrained
 from corefqa_jax.runtime.run_folder import RunFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed, needs, stage_cache, stages
@@ -93,13 +93,14 @@ def reproduce(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: fi
     lacks = {name: needs.missing(config_settings.resolve(config), data_dir) for name, config in runs.items()}
     if absent := dict.fromkeys(itertools.chain(*lacks.values())):
         raise needs.lacking(absent, data_dir)
-    cache = None if files.is_remote(root) else root / "stages"
     done, failed = {}, {}
     for index, (name, config) in enumerate(runs.items(), 1):
         _log.info("Run %d of %d: %s", index, len(runs), name)
         try:
-            done[name] = stages.train(config, root / name, data_dir=data_dir, stage_cache=cache)
+            done[name] = stages.train(config, root / name, data_dir=data_dir, stage_cache=root / "stages")
         except Exception as error:  # Days of other runs should not wait on any one fault.
+            if hosts.several():  # The others may not have failed, and would now be in another run than this one.
+                raise
             ours = isinstance(error, InputError)
             failed[name] = str(error) if ours else f"{type(error).__name__}: {error}"
             _log.warning("%s FAILED, and the grid goes on: %s", name, failed[name], exc_info=not ours)
@@ -107,5 +108,5 @@ def reproduce(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: fi
     if any("f1" in summary for result in done.values() for summary in result["sets"].values()):
         # Earlier calls' runs stay in the report. A folder that failed may hold another experiment, so it does not.
         folders = [path for path in sorted(root.iterdir()) if RunFolder(path).exists and path.name not in failed]
-        report = page.report(folders, root / "report.html", failed=list(failed))
+        report = hosts.on_leader(lambda: page.report(folders, root / "report.html", failed=list(failed)))
     return {"runs": done, "failed": failed, "report": report}

@@ -1,5 +1,6 @@
 """A stage's record of its steps: metrics.jsonl, TensorBoard's events, and the progress bar."""
 
+import json
 import math
 import time
 from typing import Any
@@ -9,19 +10,29 @@ import numpy as np
 import optax
 import tensorboardX
 
+from corefqa_jax.runtime import hosts
 from corefqa_jax.runtime.run_folder import StageFolder
 from data_prep import files, progress
 from data_prep.errors import InputError
+
+_BUCKET_SECONDS = 30
+"""The least time between rewrites of a file in a bucket, which is slow and limits how often one may change."""
 
 
 class History:
     """Holds each step's metrics on the device until `flush`, so that no other step waits for a transfer."""
 
     def __init__(self, folder: StageFolder, label: str, start: int, steps: int, schedule: optax.Schedule) -> None:
-        self._path = path = folder.metrics
-        # Steps logged after the last checkpoint are about to be run again.
-        self._rows = [row for row in files.read_json_lines(path) if row["step"] <= start] if path.exists() else []
-        self._events = tensorboardX.SummaryWriter(str(folder.events), purge_step=start + 1)
+        self._folder = folder
+        self._lines: list[str] = []
+        self._events = None
+        if hosts.is_leader():
+            rows = files.read_json_lines(folder.metrics) if folder.metrics.exists() else []
+            # Steps logged after the last checkpoint are about to be run again.
+            self._lines = [json.dumps(row) + "\n" for row in rows if row["step"] <= start]
+            with files.explained("write", folder.events):
+                self._events = tensorboardX.SummaryWriter(str(folder.events), purge_step=start + 1)
+        self._written_at = -math.inf
         self._rates = np.asarray(schedule(np.arange(steps)))
         self._pending: list[dict[str, Any]] = []
         self._since = time.monotonic()
@@ -33,10 +44,8 @@ class History:
         self._pending.append({"step": step, **metrics, "learning_rate": self._rates[step - 1], "tokens": tokens})
         self._bar.update()
 
-    def flush(self) -> None:
+    def flush(self, before_save: bool) -> None:
         """Writes the pending steps. Raises if one diverged, so that its weights are never saved."""
-        if not self._pending:
-            return
         rows = [{key: np.asarray(value).item() for key, value in row.items()} for row in jax.device_get(self._pending)]
         for row in rows:
             if not math.isfinite(row["loss"] + row["gradient_norm"]):
@@ -48,16 +57,23 @@ class History:
         now = time.monotonic()
         rate = sum(row["tokens"] for row in rows) / (now - self._since)
         rows = [row | {"tokens_per_second": round(rate)} for row in rows]
-        self._rows += rows
         self._pending, self._since = [], now
-        files.write_json_lines(self._path, self._rows)
+        loss = sum(row["loss"] for row in rows) / len(rows)
+        self._bar.set_postfix_str(f"loss {loss:.3f}, {rate:,.0f} tokens/s", refresh=False)
+        if self._events is None:
+            return
+        self._lines += [json.dumps(row) + "\n" for row in rows]
         for row in rows:
             for name in ("loss", "gradient_norm", "learning_rate", "tokens_per_second"):
                 self._events.add_scalar(name, row[name], row["step"])
-        self._events.flush()
-        loss = sum(row["loss"] for row in rows) / len(rows)
-        self._bar.set_postfix_str(f"loss {loss:.3f}, {rate:,.0f} tokens/s", refresh=False)
+        if before_save or not files.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
+            files.write_text(self._folder.metrics, "".join(self._lines))
+            with files.explained("write", self._folder.events):
+                self._events.flush()
+            self._written_at = now
 
     def close(self) -> None:
-        self._events.close()
         self._bar.close()
+        if self._events is not None:
+            with files.explained("write", self._folder.events):
+                self._events.close()

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import logging
+import time
 from collections.abc import Callable
 
 from jax.sharding import Mesh
@@ -13,7 +14,7 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import State
 from corefqa_jax.inference import evaluation
 from corefqa_jax.inference.model import Model
-from corefqa_jax.runtime import checkpoints, devices, run_folder, sharding
+from corefqa_jax.runtime import checkpoints, devices, hosts, run_folder, sharding, signals
 from corefqa_jax.runtime.run_folder import StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed
@@ -28,6 +29,8 @@ _log = logging.getLogger(__name__)
 _MEMORY_REMEDY = (
     "Lower --config.rows_per_device, set --config.remat=True, or use more devices. The update stays the same."
 )
+_VOTE_EVERY = 10
+"""The most steps between two at which several hosts compare their signals and clocks, which stalls the devices."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,23 +46,39 @@ class Context:
 
 def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Params, step: int) -> None:
     """Scores the weights on dev, and saves them if no earlier epoch did as well."""
-    seen = files.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else []
+    seen = hosts.on_leader(lambda: files.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else [])
     if any(row["step"] == step for row in seen):
         return
     _, scores = evaluation.evaluate_set(Model(context.spec, params, context.tokenizer, context.mesh), dev)
     _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev.name)
-    if all(scores["f1"] > row["f1"] for row in seen) and step not in checkpoints.steps(folder.best):
-        with contextlib.closing(checkpoints.Writer(folder.best, keep=1)) as writer:
+    best = all(scores["f1"] > row["f1"] for row in seen)
+    if hosts.on_leader(lambda: best and step not in checkpoints.steps(folder.best)):
+        with checkpoints.Writer(folder.best, keep=1) as writer:
             writer.save(step, params=params)
-    files.write_json_lines(folder.dev_scores, [*seen, {"step": step, "em": scores["em"], "f1": scores["f1"]}])
+    row = {"step": step, "em": scores["em"], "f1": scores["f1"]}
+    hosts.on_leader(lambda: files.write_json_lines(folder.dev_scores, [*seen, row]))
 
 
-def _resume(folder: StageFolder, stepper: Stepper, step: int, last: bool) -> State:
-    _log.info("Resuming from step %d.", step)
-    params = checkpoints.restore(folder.checkpoints, step, "params", stepper.abstract.params)
-    return State(
-        params, () if last else checkpoints.restore(folder.checkpoints, step, "optimizer", stepper.abstract.optimizer)
-    )
+def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State | None]:
+    """The latest checkpoint that is whole. If there are some and none is, all stay as they are, and it raises."""
+    damaged: dict[int, checkpoints.Damaged] = {}
+    for step in reversed(hosts.on_leader(lambda: checkpoints.steps(folder.checkpoints))):
+        try:
+            params = checkpoints.restore(folder.checkpoints, step, "params", abstract.params)
+            optimizer = (
+                () if step == last else checkpoints.restore(folder.checkpoints, step, "optimizer", abstract.optimizer)
+            )
+        except checkpoints.Damaged as error:
+            damaged[step] = error
+            continue
+        hosts.on_leader(lambda: checkpoints.set_aside(folder.checkpoints, damaged))
+        for each, problem in damaged.items():
+            _log.warning("%s It is now in %s.", problem.cause, folder.path / f"damaged-{each}")
+        _log.info("Resuming from step %d.", step)
+        return step, State(params, optimizer)
+    if damaged:
+        raise damaged[max(damaged)]
+    return 0, None
 
 
 def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str) -> tuple[int, int]:
@@ -68,13 +87,58 @@ def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolde
     per_device = context.settings["rows_per_device"] or devices.rows_per_device(mesh)
     shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
     plan = data.summary(shape)
-    files.write_json(folder.plan, plan | {"devices": devices.describe(mesh)})
+    hosts.on_leader(lambda: files.write_json(folder.plan, plan | {"devices": devices.describe(mesh)}))
     sets = " + ".join(f"{name} (answers as {context.sets[name].answer_mode})" for name in stage.datasets)
     _log.info(
         f"{label}: {plan['questions']:,} questions of {sets} in {plan['windows']:,} windows; "
         f"{data.steps:,} steps; {plan['padding']:.0%} padding, {plan['spare_rows']:.0%} spare rows."
     )
     return shape
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trainer:
+    context: Context
+    data: feed.Feed
+    shape: tuple[int, int]
+    stepper: Stepper
+    history: History
+    writer: checkpoints.Writer
+
+    def advance(self, state: State, start: int, end: int) -> State:
+        """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
+        settings, saved_at = self.context.settings, time.monotonic()
+        with signals.deferred() as caught:
+            for step in range(start + 1, end + 1):
+                rows = self.data.rows(step - 1)
+                state, metrics = self.stepper(state, feed.batch_of(self.context.spec, rows, self.shape), step - 1)
+                self.history.add(step, sum(len(window) for row in rows for window in row), metrics)
+
+                logs = step == start + 1 or step % settings["log_every"] == 0
+                save = step == end or step % settings["checkpoint_every"] == 0 or self.writer.is_permanent(step)
+                stop = False
+                if logs or step % _VOTE_EVERY == 0 or not hosts.several():
+                    due = 0 < 60 * settings["checkpoint_minutes"] <= time.monotonic() - saved_at
+                    stop, due = map(any, zip(*hosts.gather([bool(caught), due]), strict=True))
+                    save = save or stop or due
+                if save or logs:
+                    self.history.flush(before_save=save)
+                    self.writer.check()
+                if save:
+                    self.writer.save(step, **({"params": state.params} if step == self.data.steps else state._asdict()))
+                    saved_at = time.monotonic()
+                if stop:
+                    break
+            self.writer.wait()
+            if number := max(hosts.gather(max(caught, default=0))):
+                raise signals.Stopped(number, f"Step {step:,} is saved, and the same command goes on from there.")
+        return state
+
+
+def _finish(stage: Stage, folder: StageFolder, steps: int) -> None:
+    kept = folder.best if stage.dev else folder.checkpoints
+    result = {"steps": steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]}
+    files.write_json(folder.result, result | {"versions": run_folder.versions()})
 
 
 def train_stage(
@@ -86,39 +150,27 @@ def train_stage(
     starting_weights: Callable[[], Params],
 ) -> int:
     """Trains to the stage's end, and returns the step that it resumed from."""
-    settings, spec = context.settings, context.spec
+    settings = context.settings
     shape = _lay_out(context, stage, data, folder, label)
-    stepper = Stepper(spec, stage, data.steps, context.mesh, settings["remat"])
-    start = max(checkpoints.steps(folder.checkpoints), default=0)
-
-    def selects(step: int) -> bool:
-        return bool(stage.dev and step) and (step == data.steps or step % data.plan.steps_per_epoch == 0)
+    stepper = Stepper(context.spec, stage, data.steps, context.mesh, settings["remat"])
+    # Only saved weights are judged, so that a restart never replays a choice on other weights.
+    epoch = data.plan.steps_per_epoch
+    pauses = [*(range(epoch, data.steps, epoch) if stage.dev else ()), data.steps]
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(devices.explained_memory(_MEMORY_REMEDY))
-        writer = stack.enter_context(contextlib.closing(checkpoints.Writer(folder.checkpoints, keep=2)))
-        state = _resume(folder, stepper, start, start == data.steps) if start else stepper.start(starting_weights())
+        start, state = _resume(folder, stepper.abstract, data.steps)
+        state = state or stepper.start(starting_weights())
+        keep = settings["checkpoint_keep"], settings["checkpoint_keep_every"]
+        writer = stack.enter_context(checkpoints.Writer(folder.checkpoints, *keep))
         history = History(folder, label, start, data.steps, optimizers.schedule(stage, data.steps))
         stack.callback(history.close)
-        if selects(start):
-            _keep_if_best(context, context.sets[stage.dev], folder, state.params, start)
-        for step in range(start + 1, data.steps + 1):
-            rows = data.rows(step - 1)
-            state, metrics = stepper(state, feed.batch_of(spec, rows, shape), step - 1)
-            history.add(step, sum(len(window) for row in rows for window in row), metrics)
-
-            save = step == data.steps or selects(step) or step % settings["checkpoint_every"] == 0
-            if save or step == start + 1 or step % settings["log_every"] == 0:
-                history.flush()
-            if save:
-                writer.save(step, **({"params": state.params} if step == data.steps else state._asdict()))
-            if selects(step):
-                # Only saved weights are judged, so that a restart never replays a choice on other weights.
-                writer.wait()
+        trainer, step = _Trainer(context, data, shape, stepper, history, writer), start
+        for pause in (pause for pause in pauses if pause >= start):
+            if step < pause:
+                state, step = trainer.advance(state, step, pause), pause
+            if stage.dev:
                 _keep_if_best(context, context.sets[stage.dev], folder, state.params, step)
-        writer.keep_only(data.steps)
-
-    kept = folder.best if stage.dev else folder.checkpoints
-    result = {"steps": data.steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]}
-    files.write_json(folder.result, result | {"versions": run_folder.versions()})
+        writer.drop_before(data.steps)
+    hosts.on_leader(lambda: _finish(stage, folder, data.steps))
     return start

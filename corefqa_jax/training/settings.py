@@ -28,7 +28,7 @@ _CHOICES = {
     "name": ("bert_adam", "adamw"),
     "schedule": ("constant", "linear"),
 }
-_AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "length", "max_question")
+_AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "checkpoint_keep", "length", "max_question")
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
 _OPERATIONAL = ("setup", "mesh.", "rows_per_device", "remat", "log_every", "checkpoint_", "data.", "keep_best")
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import checkpoints, devices, pretrained, run_folder, sharding
+from corefqa_jax.runtime import checkpoints, devices, hosts, locks, pretrained, run_folder, sharding
 from corefqa_jax.runtime.run_folder import RunFolder, StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed, loop, needs, stepper
@@ -55,7 +56,15 @@ def _check_same_experiment(run: RunFolder, settings: Settings, sets: dict[str, Q
 def _write_folder(
     run: RunFolder, context: loop.Context, encoder: pretrained.EncoderFiles, weights: str, identity: str
 ) -> None:
+    """Called under the lock: what was found before that may have changed."""
+    if has_weights(run):
+        _check_same_experiment(run, context.settings, context.sets)
+    elif run.exists:  # An earlier attempt that saved nothing, whose plans and logs would mislead.
+        for folder in run.stages():
+            folder.path.rmtree(missing_ok=True)
     stages = context.settings["stages"]
+    for path in (run.path, run.evaluation, *(run.stage(index + 1).path for index in range(len(stages)))):
+        files.remove_drafts(path)
     datasets = {
         name: {
             "checksum": qa_set.checksum,
@@ -86,14 +95,30 @@ def _write_folder(
 def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
     if before:
         shapes = sharding.abstract(network.shapes(context.spec), context.mesh)
-        return checkpoints.restore(*before.final_weights(), "params", shapes)
-    given = pretrained.weights(context.settings["encoder"], context.spec)
+        kept, step = hosts.on_leader(before.final_weights)
+        return checkpoints.restore(before.path / kept, step, "params", shapes)
+    given = hosts.everywhere(lambda: pretrained.weights(context.settings["encoder"], context.spec))
     return stepper.initial_weights(context.spec, given, context.settings["seed"], context.mesh)
 
 
-def _open(run: RunFolder, settings: Settings, sets: dict[str, QASet]) -> tuple[loop.Context, list[_Job]]:
-    """Checks all that can be checked, and only then writes the run's folder."""
-    if resuming := has_weights(run):
+def _check_shared(run: RunFolder) -> None:
+    # Listing a folder makes NFS forget that a name in it was absent a moment ago.
+    paths = [run.path, run.path / run_folder.MARKER]
+    if not all(path.parent.exists() and path in set(path.parent.iterdir()) for path in paths):
+        raise InputError(f"{run.path} is not the folder that host 0 wrote. Use a shared file system or a bucket.")
+
+
+def _read(
+    run: RunFolder, settings: Settings, data_dir: files.PathLike | None
+) -> tuple[loop.Context, list[_Job], dict[str, QASet], Callable[[], None]]:
+    """Checks all that can be checked, and writes nothing. The last two are the sets to evaluate, and what writes."""
+    if not run.exists:
+        files.check_replaceable(run.path, "a run")
+    if absent := needs.missing(settings, data_dir):
+        raise needs.lacking(absent, data_dir)
+    to_evaluate = evaluation.read_sets(needs.evaluation_names(settings), run.evaluation, data_dir, None)
+    sets = needs.training_sets(settings, data_dir)
+    if has_weights(run):
         _check_same_experiment(run, settings, sets)
         encoder = pretrained.EncoderFiles(files.read_json(run.encoder), files.read_text(run.tokenizer))
         weights = run.manifest()["encoder_checksum"]
@@ -115,11 +140,27 @@ def _open(run: RunFolder, settings: Settings, sets: dict[str, QASet]) -> tuple[l
         folder = run.stage(len(jobs) + 1)
         data = None if folder.finished else feed.Feed(spec, stage, [sets[n] for n in stage.datasets], context.tokenizer)
         jobs.append(_Job(stage, identity, folder, data))
-    if run.exists and not resuming:  # An earlier attempt that saved nothing, whose plans and logs would mislead.
-        for folder in run.stages():
-            folder.path.rmtree(missing_ok=True)
-    _write_folder(run, context, encoder, weights, jobs[-1].identity)
-    return context, jobs
+    return context, jobs, to_evaluate, lambda: _write_folder(run, context, encoder, weights, jobs[-1].identity)
+
+
+def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> dict[str, int]:
+    counts = {"steps": 0, "resumed_from": 0, "reused_stages": 0}
+    for index, job in enumerate(jobs):
+        label = f"Stage {index + 1} of {len(jobs)}"
+        with cache.sharing(job.identity, job.folder) as reused:
+            result = hosts.on_leader(job.folder.read_result)
+            if reused:
+                _log.info("%s: copied from an equal stage in the cache.", label)
+                if result["versions"] != run_folder.versions():
+                    _log.warning("That stage was trained with other versions (%s).", result["versions"])
+                counts["reused_stages"] += 1
+            elif result or job.data is None:
+                counts["resumed_from"] += result["steps"]
+            else:
+                start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)
+                counts["resumed_from"] += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
+        counts["steps"] += hosts.on_leader(job.folder.read_result)["steps"]
+    return counts
 
 
 def train(
@@ -139,40 +180,22 @@ def train(
     """
     settings = config_settings.resolve(config)
     run, cache = RunFolder(workdir), StageCache(stage_cache)
-    if not run.exists:
-        files.check_replaceable(workdir, "a run")
-    if absent := needs.missing(settings, data_dir):
-        raise needs.lacking(absent, data_dir)
-    to_evaluate = evaluation.read_sets(needs.evaluation_names(settings), run.evaluation, data_dir, None)
-    context, jobs = _open(run, settings, needs.training_sets(settings, data_dir))
-    devices.announce(context.mesh)
-    if settings["keep_best"] and not settings["data"]["dev"]:
-        _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
+    context, jobs, to_evaluate, write_folder = hosts.everywhere(lambda: _read(run, settings, data_dir))
+    checksums = {f"the set {name}": qa_set.checksum for name, qa_set in (context.sets | to_evaluate).items()}
+    hosts.check_same(dict(config_settings.flattened(settings)) | checksums | {"the last stage": jobs[-1].identity})
 
-    resumed_from = reused_stages = 0
-    for index, job in enumerate(jobs):
-        label = f"Stage {index + 1} of {len(jobs)}"
-        with cache.sharing(job.identity, job.folder) as reused:
-            if reused:
-                _log.info("%s: copied from an equal stage in %s.", label, stage_cache)
-                if (then := files.read_json(job.folder.result)["versions"]) != run_folder.versions():
-                    _log.warning("That stage was trained with other versions (%s).", then)
-                reused_stages += 1
-            elif job.data is None:
-                resumed_from += job.folder.steps
-            else:
-                start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)
-                resumed_from += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
-    scored = {}
-    if to_evaluate:
-        scored = evaluation.evaluate_sets(
-            loading.load_on(run.path, context.mesh), to_evaluate, run.evaluation, reuse=True
-        )
-    return {
-        "workdir": str(run.path),
-        "steps": sum(job.folder.steps for job in jobs),
-        "resumed_from": resumed_from,
-        "reused_stages": reused_stages,
-        "devices": context.mesh.size,
-        "sets": scored,
-    }
+    def refuse() -> None:
+        raise InputError(f"Another run is writing {run.path}. Wait for it or stop it, or choose another --workdir.")
+
+    with locks.held(run.lock, refuse):
+        hosts.on_leader(write_folder)
+        if hosts.several() and not files.is_remote(run.path):
+            hosts.everywhere(lambda: _check_shared(run))
+        devices.announce(context.mesh)
+        if settings["keep_best"] and not settings["data"]["dev"]:
+            _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
+        counts, scored = _run_stages(context, jobs, cache), {}
+        if to_evaluate:
+            model = loading.load_on(run.path, context.mesh)
+            scored = evaluation.evaluate_sets(model, to_evaluate, run.evaluation, reuse=True)
+    return {"workdir": str(run.path), **counts, "devices": context.mesh.size, "sets": scored}

@@ -41,6 +41,13 @@ class Stepper:
         # Without out_shardings, every device would hold all of Adam's moments.
         return State(params, jax.jit(self._optimizer.init, out_shardings=self._shardings.optimizer)(params))
 
+    def compiled(self, batch: Batch) -> jax.stages.Compiled:
+        """The update for batches like this one. It needs no weights, and the mesh's devices need not exist."""
+        where = sharding.by_rows(self._mesh, leading_axes=1)
+        shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=where), batch)
+        with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
+            return self._update.lower(self.abstract, shapes, jax.ShapeDtypeStruct((), np.int32)).compile()
+
     def __call__(self, state: State, batch: Batch, number: int) -> tuple[State, dict[str, jax.Array]]:
         """Launches the update that follows `number` finished ones. It consumes `state`."""
         with jax.set_mesh(self._mesh):

@@ -136,7 +136,7 @@ def train_generator(
         raise InputError("Training diverged: the weights are not finite. Try a lower --learning-rate.")
     losses = [entry.get("loss", entry.get("train_loss", math.nan)) for entry in state.log_history]
     summary = {"questions": len(rows), "steps": state.global_step, "loss": losses[-2:][0], "skipped": tally.counts}
-    with files.whole_folder(out, "a generator") as folder:
+    with files.whole_folder(out, "a generator", last=seq2seq.MARKER) as folder:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         about = {"format_version": seq2seq.FORMAT_VERSION, "prompt": prompt, "model": model_name, "settings": settings}

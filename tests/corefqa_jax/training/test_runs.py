@@ -9,36 +9,9 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.configs import base
 from corefqa_jax.inference import evaluation, model
-from corefqa_jax.training import stepper
 from data_prep import InputError
 from tests import helpers
-from tests.helpers import final_weights, read_lines, same_weights, tiny_config
-
-
-class Crash(BaseException):
-    pass
-
-
-def before_update(monkeypatch, action):
-    """Calls action(state, number) before every update; what it returns, if anything, replaces the state."""
-    original = stepper.Stepper.__call__
-    monkeypatch.setattr(
-        stepper.Stepper, "__call__", lambda self, s, batch, n: original(self, action(s, n) or s, batch, n)
-    )
-
-
-def crash_at(step, config, workdir, data_dir):
-    def crash(_, number):
-        if number == step:
-            raise Crash
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(Crash):
-        before_update(patch, crash)
-        corefqa_jax.train(config, workdir, data_dir=data_dir)
-
-
-def logged(workdir, stage=1):
-    return [(r["step"], r["loss"], r["learning_rate"]) for r in read_lines(workdir / f"stage-{stage}/metrics.jsonl")]
+from tests.helpers import Crash, before_update, crash_at, final_weights, logged, read_lines, same_weights, tiny_config
 
 
 @pytest.mark.parametrize("reader", ["tase", "span"])

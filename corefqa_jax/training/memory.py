@@ -1,0 +1,158 @@
+"""What a config needs of each chip of a TPU slice, by compiling its real step for a slice that is not there."""
+
+import importlib.util
+import math
+import os
+import re
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import topologies
+from jax.sharding import Mesh
+
+from corefqa_jax.core import windows
+from corefqa_jax.core.pieces import Passage
+from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.core.step import Batch
+from corefqa_jax.runtime import devices, pretrained, sharding
+from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.training import feed, needs, stepper
+from corefqa_jax.training import settings as config_settings
+from corefqa_jax.training.settings import Settings
+from data_prep import files, preparation
+from data_prep.errors import InputError
+
+_GIB = 2**30
+_CHIP_BYTES = {"v4": 32 * _GIB, "v5e": 16 * _GIB, "v5p": 95 * _GIB, "v6e": 32 * _GIB}
+
+# Quoref's training set, for when the user's own is not at hand.
+_PIECES_A_QUESTION, _PADDING = 494, 0.1
+
+# libtpu would otherwise ask a cloud's metadata service what it runs on, and claim any real TPU.
+_COMPILER_ONLY = {
+    "TPU_SKIP_MDS_QUERY": "1",
+    "TPU_ACCELERATOR_TYPE": "v5litepod-8",
+    "TPU_WORKER_HOSTNAMES": "localhost",
+    "TPU_LOG_DIR": "disabled",
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+    "ENABLE_RUNTIME_UPTIME_TELEMETRY": "0",
+}
+
+
+def chips(topology: str) -> list[jax.Device]:
+    """Devices to compile for. This process can use no real accelerator afterwards."""
+    found = re.fullmatch(r"(v4|v5p):[1-9]\d*x[1-9]\d*x[1-9]\d*|(v5e|v6e):[1-9]\d*x[1-9]\d*", topology)
+    if not found:
+        raise InputError(f"{topology!r} is not a topology. Write one like v4:2x2x2, v5e:2x4, v5p:2x2x1 or v6e:4x4.")
+    if not importlib.util.find_spec("libtpu"):
+        raise InputError("This needs the TPU compiler, for x86-64 Linux. In corefqa's folder: pip install '.[tpu]'")
+    os.environ.update(_COMPILER_ONLY)
+    jax.config.update("jax_platforms", "cpu")
+    sizes = [int(size) for size in topology.split(":")[1].split("x")]
+    per_host = min(sizes[0], 2), min(sizes[1], 2), 1
+    try:
+        return topologies.get_topology_desc(
+            topology,
+            platform="tpu",
+            chips_per_host_bounds=per_host,
+            chip_config_name="megacore" if found[1] else "default",
+        ).devices
+    except RuntimeError as error:
+        raise InputError(f"The TPU compiler does not know the topology {topology} ({error!s:.200}).") from error
+
+
+def example_batch(spec: ModelSpec, shape: tuple[int, int]) -> Batch:
+    passage = Passage.from_offsets("a", [0], [(0, 1)])
+    question = windows.Question(np.zeros(1, np.int32), passage, windows.Template((0,), (), (), 0))
+    return feed.batch_of(spec, [[windows.Window(question, 0, 1)]], shape)
+
+
+def _layout(stage: Stage, spec: ModelSpec, data: feed.Feed | None, mesh: Mesh, per_device: int) -> dict[str, Any]:
+    if data:
+        shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
+        return data.summary(shape) | {"assumed": False}
+    length = spec.windowing.length
+    pieces = _PIECES_A_QUESTION if stage.batch_unit == "questions" else min(_PIECES_A_QUESTION, length * (1 - _PADDING))
+    rows = math.ceil(round(stage.batch_size * pieces / (length * (1 - _PADDING)), 6))
+    microbatches, each = feed.batch_shape(rows, sharding.row_shards(mesh), per_device)
+    shape_of = {"microbatches": microbatches, "rows_per_microbatch": each}
+    return shape_of | {
+        "steps": None,
+        "padding": _PADDING,
+        "spare_rows": 1 - rows / (microbatches * each),
+        "assumed": True,
+    }
+
+
+def _bytes_needed(update: stepper.Stepper, batch: Batch) -> tuple[int, bool]:
+    """The step's peak on one chip, and whether the compiler accepted it."""
+    try:
+        memory = update.compiled(batch).memory_analysis()
+    except jax.errors.JaxRuntimeError as error:
+        if not (
+            used := re.search(r"(?s)RESOURCE_EXHAUSTED.*?(?:Used |temporaries \(|size=)([\d.]+)([MGT]?)", str(error))
+        ):
+            raise
+        return int(float(used[1]) * {"": 1, "M": 2**20, "G": _GIB, "T": 2**40}[used[2]]), False
+    assert memory is not None
+    held = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
+    return held + memory.temp_size_in_bytes + memory.generated_code_size_in_bytes, True
+
+
+def state_bytes(update: stepper.Stepper) -> int:
+    return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in jax.tree.leaves(update.abstract))
+
+
+def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
+    """The first three leave the update as it is."""
+    options = {
+        "--config.remat=True": not settings["remat"],
+        f"--config.rows_per_device={max(rows_a_pass // 2, 1)}": rows_a_pass > 1,
+        "--config.mesh.data=1, so that no chips hold the same state": mesh.shape["data"] > 1,
+        "--config.dtype=bfloat16, which changes the results a little": settings["dtype"] == "float32",
+        "more chips": True,
+    }
+    return [remedy for remedy, applies in options.items() if applies]
+
+
+def plan(settings: Settings, topology: str, data_dir: files.PathLike | None) -> dict[str, Any]:
+    """Returns what `corefqa plan --json` prints. The stage with the largest pass decides the memory."""
+    slice_ = chips(topology)
+    architecture, tokenizer_json = pretrained.describe_offline(settings["encoder"])
+    spec, stages = config_settings.model_spec(settings, architecture), config_settings.stages(settings)
+    windows.check(spec.windowing, windows.Template((0,), (2,), (2,), 0), architecture.max_length)
+    sizes = sharding.mesh_shape(len(slice_), architecture, max(s.batch_size for s in stages), **settings["mesh"])
+    mesh = sharding.make_mesh(sizes, slice_)
+    per_device = settings["rows_per_device"] or devices.rows_per_device(mesh)
+
+    absent = set(needs.missing(settings, data_dir))
+    layouts: list[dict[str, Any]] = []
+    for stage in stages:
+        data = None
+        if tokenizer_json and not absent & set(stage.datasets):
+            sets = [preparation.read(name, data_dir=data_dir) for name in stage.datasets]
+            data = feed.Feed(spec, stage, sets, Tokenizer(tokenizer_json, spec))
+        layouts.append({"datasets": list(stage.datasets)} | _layout(stage, spec, data, mesh, per_device))
+
+    # Accumulating holds a second copy of the gradients, so it can need more than a somewhat larger single pass.
+    largest: dict[bool, tuple[Stage, tuple[int, int]]] = {}
+    for stage, layout in sorted(zip(stages, layouts, strict=True), key=lambda pair: pair[1]["rows_per_microbatch"]):
+        largest[layout["microbatches"] > 1] = stage, (layout["microbatches"], layout["rows_per_microbatch"])
+    needed, fits = 0, True
+    for stage, shape in largest.values():
+        update = stepper.Stepper(spec, stage, 1000, mesh, settings["remat"])
+        size, accepted = _bytes_needed(update, example_batch(spec, shape))
+        needed, fits = max(needed, size), fits and accepted
+    rows_a_pass = max(layout["rows_per_microbatch"] for layout in layouts) // sharding.row_shards(mesh)
+    return {
+        "topology": topology,
+        "devices": mesh.size,
+        "mesh": dict(mesh.shape),
+        "bytes_per_device": needed,
+        "state_bytes_per_device": state_bytes(update),
+        "capacity_bytes": _CHIP_BYTES[topology.split(":")[0]],
+        "fits": fits,
+        "remedies": [] if fits else _remedies(settings, mesh, rows_a_pass),
+        "stages": layouts,
+    }

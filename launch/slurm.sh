@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Submits a corefqa command to Slurm, as one process a node. It saves and requeues itself before the time limit.
+#
+#   launch/slurm.sh [--dry-run] [--sweep "A B C"] [SBATCH OPTIONS] -- COMMAND...
+#   launch/slurm.sh --nodes=2 --gpus-per-node=4 --cpus-per-task=16 --time=4:00:00 -- \
+#       train --config=baseline:tase,large --workdir runs/first
+#
+# --sweep makes a job array, in which each task has every {} in the command replaced by its own value.
+# Submit from an environment in which `corefqa` runs.
+set -euo pipefail
+
+job() {
+    local values nodes requeue=0 status=0
+    read -ra values <<<"$1"
+    shift
+    local command=("$@")
+    if ((${#values[@]})); then command=("${@//'{}'/"${values[SLURM_ARRAY_TASK_ID]}"}"); fi
+    if ((SLURM_JOB_NUM_NODES > 1)); then
+        mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
+        command+=("--coordinator=${nodes[0]}:$((20000 + SLURM_JOB_ID % 10000))" "--hosts=$SLURM_JOB_NUM_NODES")
+    fi
+    # Some releases of srun do not inherit this from sbatch, and would give each process one core.
+    if [[ -n ${SLURM_CPUS_PER_TASK:-} ]]; then export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK; fi
+
+    # Without --batch or --full, scancel signals the job's steps and spares this script.
+    trap 'requeue=1; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+    trap : TERM # On preemption Slurm signals the steps itself, and ends the job as soon as this script does.
+    # shellcheck disable=SC2016 # Each task's shell knows its own rank.
+    srun --kill-on-bad-exit=0 --wait=90 bash -c \
+        'if ((SLURM_NTASKS > 1)); then set -- "$@" "--host=$SLURM_PROCID"; fi; exec corefqa "$@"' - "${command[@]}" &
+    local step=$!
+    # A trap ends `wait` early.
+    until wait "$step"; status=$?; ! kill -0 "$step" 2>/dev/null; do :; done
+    if ((requeue && status != 0 && status != 2)); then scontrol requeue "$SLURM_JOB_ID"; fi
+    exit "$status"
+}
+
+usage() {
+    echo "$1" >&2
+    sed -n '2,9s/^# \{0,1\}//p' "$0" >&2
+    exit 2
+}
+
+if [[ ${1:-} == --job ]]; then job "${@:2}"; fi
+
+run=() sweep="" own=()
+while (($#)) && [[ $1 != -- ]]; do
+    case $1 in
+    --dry-run) run=(printf '%q ') ;;
+    --sweep) sweep=${2:-} && shift ;;
+    --sweep=*) sweep=${1#*=} ;;
+    *) own+=("$1") ;;
+    esac
+    shift || break
+done
+(($# > 1)) || usage "Give the corefqa command after --."
+shift
+read -ra values <<<"$sweep"
+if ((${#values[@]})); then
+    [[ $* == *'{}'* ]] || usage "With --sweep, put {} in the command where the value goes, and in its --workdir."
+    own+=("--array=0-$((${#values[@]} - 1))")
+fi
+# The user's options come later, and so win.
+"${run[@]}" sbatch --job-name=corefqa --ntasks-per-node=1 --requeue --signal=B:USR1@180 --open-mode=append \
+    "${own[@]}" "$0" --job "$sweep" "$@"
+if ((${#run[@]})); then echo; fi

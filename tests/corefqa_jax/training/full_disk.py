@@ -1,0 +1,40 @@
+"""Run by test_interruptions with mounts of its own: a small disk fills up under a run, in two ways."""
+
+import json
+import pathlib
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import corefqa_jax
+from data_prep import InputError
+from tests import helpers
+
+data_dir, folder = map(pathlib.Path, sys.argv[1:])
+disk = folder / "disk"
+disk.mkdir()
+subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", disk], check=True)
+
+
+def train(*overrides):
+    return corefqa_jax.train(helpers.tiny_config(*overrides), disk / "run", data_dir=data_dir)
+
+
+def fill_after(step, leaving):
+    def fill(_, number):
+        if number == step:
+            (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - leaving))
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError) as caught:
+        helpers.before_update(patch, fill)
+        train()
+    (disk / "filler").unlink()
+    return str(caught.value)
+
+
+helpers.crash_at(3, helpers.tiny_config("checkpoint_every=2"), disk / "run", data_dir)
+errors = [fill_after(7, leaving=100_000), fill_after(2, leaving=0)]
+print(json.dumps(train() | {"errors": errors}))
+shutil.copytree(disk / "run", folder / "copy")

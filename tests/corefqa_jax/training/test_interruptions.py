@@ -1,0 +1,147 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import corefqa_jax
+from benchmarks import interruptions
+from corefqa_jax.runtime import locks
+from data_prep import InputError, files
+from tests import helpers
+from tests.helpers import before_update, crash_at, final_weights, logged, same_weights, tiny_config
+
+
+def saved(workdir):
+    return sorted(int(path.name) for path in (workdir / "stage-1/checkpoints").iterdir())
+
+
+@pytest.fixture(scope="module")
+def stopped_run(tmp_path_factory, data_dir):
+    workdir = tmp_path_factory.mktemp("stopped")
+    crash_at(7, tiny_config("checkpoint_every=2"), workdir, data_dir)
+    assert saved(workdir) == [4, 6]
+    return workdir
+
+
+def test_killed_runs_end_as_an_unbroken_one(tmp_path):
+    result = interruptions.measure(tmp_path, [["a save", "between stages", "evaluation"]], seed=0)
+    assert (result["identical"], result["faults"]) == (1, {})
+    assert sum(result["kills"].values()) >= 2
+    assert result["steps"] == [list(range(1, 9)), list(range(1, 7))]
+
+
+def test_sigterm_and_ctrl_c_save_and_stop(cli, tiny_run, data_dir, tmp_path, monkeypatch):
+    sent = {2: signal.SIGTERM, 4: signal.SIGINT}
+    before_update(monkeypatch, lambda _, number: signal.raise_signal(sent.pop(number)) if number in sent else None)
+    command = (
+        "train",
+        "--config=baseline:tase,tiny",
+        "--workdir",
+        tmp_path,
+        "--data-dir",
+        data_dir,
+        *helpers.tiny_flags(),
+    )
+    assert "SIGTERM. Step 3 is saved" in cli(*command, status=143).err
+    assert "SIGINT. Step 5 is saved" in cli(*command, status=130).err
+    assert cli(*command, "--json").json["resumed_from"] == 5
+    assert logged(tmp_path) == logged(tiny_run) and same_weights(final_weights(tmp_path), final_weights(tiny_run))
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_saving_by_the_clock_and_what_is_kept(data_dir, tmp_path):
+    config = tiny_config("checkpoint_minutes=1e-9", "checkpoint_keep=3", "checkpoint_keep_every=3")
+    crash_at(7, config, tmp_path, data_dir)
+    assert saved(tmp_path) == [3, 5, 6, 7]
+    corefqa_jax.train(config, tmp_path, data_dir=data_dir)
+    assert saved(tmp_path) == [3, 6, 8]
+
+
+def damage(step, how):
+    largest = max((path for path in (step / "params").rglob("*") if path.is_file()), key=lambda p: p.stat().st_size)
+    data = bytearray(largest.read_bytes())
+    if how == "a flipped bit":
+        data[len(data) // 2] ^= 4
+    largest.write_bytes(data[: len(data) // 2] if how == "cut off" else data)
+    if how == "no optimizer":
+        shutil.rmtree(step / "optimizer")
+
+
+@pytest.mark.parametrize("how", ["cut off", "a flipped bit", "no optimizer"])
+def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(
+    stopped_run, tiny_run, data_dir, tmp_path, caplog, how
+):
+    run = shutil.copytree(stopped_run, tmp_path / "run")
+    damage(run / "stage-1/checkpoints/6", how)
+    assert corefqa_jax.train(tiny_config(), run, data_dir=data_dir)["resumed_from"] == 4
+    assert "checkpoints/6/" in caplog.text and "is damaged" in caplog.text and (run / "stage-1/damaged-6").is_dir()
+    assert logged(run) == logged(tiny_run) and same_weights(final_weights(run), final_weights(tiny_run))
+
+
+def test_with_no_whole_checkpoint_nothing_is_moved(stopped_run, data_dir, tmp_path):
+    run = shutil.copytree(stopped_run, tmp_path / "run")
+    for step in saved(run):
+        damage(run / f"stage-1/checkpoints/{step}", "cut off")
+    with pytest.raises(InputError, match="checkpoints/6/params is damaged"):
+        corefqa_jax.train(tiny_config(), run, data_dir=data_dir)
+    assert saved(run) == [4, 6]
+
+
+def test_a_cut_off_shard_is_named_and_the_checkpoints_stay(stopped_run, data_dir, tmp_path):
+    run, data = shutil.copytree(stopped_run, tmp_path / "run"), shutil.copytree(data_dir, tmp_path / "data")
+    (shard,) = data.glob("train/*/*.tfrecord-*")
+    shard.write_bytes(shard.read_bytes()[:-9])
+    with pytest.raises(InputError, match=f"{shard.name}.*cut off"):
+        corefqa_jax.train(tiny_config(), run, data_dir=data)
+    assert saved(run) == [4, 6]
+
+
+def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(tiny_run, data_dir, tmp_path):
+    found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.full_disk", data_dir, tmp_path, isolated=True))
+    assert "Saving a checkpoint" in found["errors"][0] and "the disk is full" in found["errors"][0]
+    assert "No space left on device" in found["errors"][1]
+    assert found["resumed_from"] == 2
+    assert same_weights(final_weights(tmp_path / "copy"), final_weights(tiny_run))
+
+
+def test_two_runs_cannot_write_one_folder_and_a_dead_ones_lock_is_taken_over(tiny_run, data_dir, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    hold = "import filelock, sys; lock = filelock.FileLock(sys.argv[1]); lock.acquire(); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", hold, run / ".lock"], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        before = (run / "config.json").stat().st_mtime_ns
+        with pytest.raises(InputError, match="Another run is writing"):
+            corefqa_jax.train(tiny_config(), run, data_dir=data_dir)
+        assert (run / "config.json").stat().st_mtime_ns == before
+        holder.kill()
+    assert corefqa_jax.train(tiny_config(), run, data_dir=data_dir)["resumed_from"] == 8
+
+
+def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_lost(tmp_path, monkeypatch):
+    for name, seconds in {"RENEW": 0.05, "STALE": 1.5, "SETTLE": 0.05}.items():
+        monkeypatch.setattr(locks.Lease, f"{name}_SECONDS", seconds)
+    path, ended = files.Path(tmp_path / "lease"), threading.Event()
+    path.write_text("a holder that has died")
+    first = locks.Lease(path)
+    assert first.acquire() and not locks.Lease(path).acquire()
+
+    monkeypatch.setattr(os, "_exit", lambda _: ended.set())
+    for _ in range(200):
+        files.write_text(path, "another")
+        if ended.wait(0.05):
+            break
+    first.release()
+    assert ended.is_set() and not path.exists()
+
+
+def test_records_a_run_and_its_outputs_in_a_bucket(tiny_run, tmp_path):
+    found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.bucket", tmp_path, isolated=True))
+    assert (found["questions"], found["resumed_from"], found["reused_stages"]) == (64, 4, 1)
+    assert found["steps"] == list(range(1, 9)) and found["checkpoints"] == ["8"]
+    assert found["predictions"] == json.loads((tiny_run / "eval/test/predictions.json").read_text())
+    assert same_weights(final_weights(tmp_path / "exported"), final_weights(tiny_run))

@@ -1,0 +1,49 @@
+import importlib.util
+import json
+
+import pytest
+
+from corefqa_jax.configs import base
+from corefqa_jax.runtime import pretrained
+from tests import helpers
+
+needs_compiler = pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="the TPU compiler is not installed")
+
+
+def plan(*arguments):
+    return json.loads(helpers.python("-m", "corefqa_jax", "plan", "--json", *arguments, isolated=True))
+
+
+@needs_compiler
+def test_the_plan_has_the_real_runs_steps_and_padding(tiny_run, data_dir):
+    found = plan("--config=baseline:tase,tiny", "--topology=v5e:2x4", "--data-dir", data_dir, *helpers.tiny_flags())
+    real, (stage,) = json.loads((tiny_run / "stage-1/plan.json").read_text()), found["stages"]
+    assert (stage["steps"], stage["padding"], stage["assumed"]) == (real["steps"], real["padding"], False)
+    state = 3 * sum(weight.nbytes for weight in helpers.final_weights(tiny_run).values())
+    assert state / 8 < found["state_bytes_per_device"] < state / 6
+    assert found["fits"] and found["state_bytes_per_device"] < found["bytes_per_device"] < 1e8
+
+
+@needs_compiler
+def test_what_does_not_fit_says_what_to_change():
+    many = "--config.batch_size=8000", "--config.rows_per_device=8000", "--config.dtype=bfloat16"
+    found = plan("--config=baseline:span,tiny", "--topology=v5e:1x1", *many)
+    assert not found["fits"] and found["bytes_per_device"] > 0.9 * found["capacity_bytes"]
+    assert found["remedies"][0] == "--config.remat=True" and "rows_per_device" in found["remedies"][1]
+
+
+@needs_compiler
+@pytest.mark.slow
+def test_the_papers_recipe_on_eight_chips():
+    found = plan("--config=baseline:tase,large", "--topology=v5e:2x4")
+    assert found["fits"] and found["state_bytes_per_device"] < 1e9
+
+
+@pytest.mark.parametrize("size", ["large", "base", "small"])
+def test_the_shapes_known_offline_are_the_hubs(size):
+    name = base.ENCODERS[size]
+    assert pretrained.describe_offline(name)[0] == pretrained.architecture(pretrained.describe(name).config, name)
+
+
+def test_a_mistyped_topology_is_refused(cli):
+    assert "v5e:2x4" in cli("plan", "--config=baseline", "--topology=v5litepod-8", status=2).err

@@ -1,0 +1,108 @@
+"""The Slurm and TPU scripts, against stand-ins that run what they are given."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT, read_lines
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins need flock and bash 4.4")
+
+AWKWARD = ["train", "--config.stages[0].epochs=2", "--workdir", "a b/$(touch ran); 'c' \"d\" & * `e` \\"]
+RECORDER = f"""#!{sys.executable}
+import json, os, sys
+print(json.dumps(sys.argv[1:]), file=open(os.environ["CALLS"], "a"))
+sys.exit(int(os.environ.get("STATUS", 0)))
+"""
+GCLOUD = """#!/usr/bin/env bash
+# A slice is a folder with a home for each of two workers.
+[[ "$1 $2 $3" == "compute tpus tpu-vm" && " $* " == *" --zone=here "* ]] || exit 9
+echo "$4" >>actions
+case $4 in
+list)
+    if [[ -e preempt && -e slice/0/corefqa.status ]]; then rm preempt; echo PREEMPTED >slice/state; fi
+    if [[ -e slice ]]; then cat slice/state; fi ;;
+create) mkdir slice slice/0 slice/1 && echo READY >slice/state && echo "$*" >created ;;
+delete) rm -r slice ;;
+scp) for home in slice/[01]; do cp "$5" "$home/${6#*:}"; done ;;
+ssh)
+    workers=${6#--worker=}
+    for worker in ${workers/all/0 1}; do (cd "slice/$worker" && bash -c "${7#--command=}") || exit; done
+    until [[ $7 != *nohup* || (-e slice/0/corefqa.status && -e slice/1/corefqa.status) ]]; do sleep 0.05; done ;;
+esac
+"""
+STAND_INS = {
+    "corefqa": RECORDER,
+    "gcloud": GCLOUD,
+    "python3": "#!/bin/sh\ntest -e corefqa-source/pyproject.toml && "
+    "mkdir -p corefqa-env/bin && cp ../../bin/corefqa corefqa-env/bin",
+    "git": f'#!/bin/sh\ntar -cf "${{4#--output=}}" -C "{ROOT}" pyproject.toml',
+    "sbatch": '#!/bin/bash\necho "$*" >submitted; while [[ $1 == --* ]]; do shift; done; exec "$@"',
+    "srun": "#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\n"
+    "for ((i = 0; i < SLURM_JOB_NUM_NODES; i++)); do "
+    'SLURM_NTASKS=$SLURM_JOB_NUM_NODES SLURM_PROCID=$i "$@" || exit; done',
+    "scontrol": "#!/bin/sh\nprintf 'node1\\nnode2\\n'",
+}
+
+
+@pytest.fixture
+def script(tmp_path):
+    (tmp_path / "bin").mkdir()
+    for name, text in STAND_INS.items():
+        (tmp_path / "bin" / name).write_text(text)
+        (tmp_path / "bin" / name).chmod(0o755)
+
+    def run(name, *arguments, status=0, **variables):
+        variables |= {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "CALLS": tmp_path / "calls", "POLL_SECONDS": 0}
+        environment = os.environ | {key: str(value) for key, value in variables.items()}
+        command = [ROOT / "launch" / name, *arguments]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=60)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is not installed")
+def test_the_scripts_pass_shellcheck():
+    assert subprocess.run(["shellcheck", *ROOT.glob("launch/*.sh"), ROOT / ".ci/run"]).returncode == 0
+
+
+def test_a_preempted_slice_is_made_again_and_every_worker_gets_the_words_as_typed(script, tmp_path):
+    (tmp_path / "preempt").touch()
+    assert "Ended with status 0" in script("tpu.sh", "mine", "here", "run", "v5litepod-16", *AWKWARD)
+    assert read_lines(tmp_path / "calls") == [[*AWKWARD, "--distributed"]] * 4
+    actions = (tmp_path / "actions").read_text().split()
+    assert [action for action in actions if action in ("create", "delete")] == ["create", "delete", "create"]
+    assert "--accelerator-type=v5litepod-16 --version=v2-alpha-tpuv5-lite --spot" in (tmp_path / "created").read_text()
+    assert not list(tmp_path.rglob("ran"))
+
+
+@pytest.mark.parametrize(("status", "starts"), [(2, 1), (1, 3)])
+def test_bad_input_is_not_tried_again_and_a_crash_is(script, tmp_path, status, starts):
+    script("tpu.sh", "mine", "here", "run", "v4-16", "train", status=status, STATUS=status, ATTEMPTS=3)
+    assert len(read_lines(tmp_path / "calls")) == 2 * starts
+
+
+def test_a_sweep_on_two_nodes(script, tmp_path):
+    job = {"SLURM_JOB_NUM_NODES": 2, "SLURM_JOB_ID": 7, "SLURM_JOB_NODELIST": "node[1-2]", "SLURM_ARRAY_TASK_ID": 1}
+    script("slurm.sh", "--sweep", "a b&c d", "--nodes=2", "--", *AWKWARD, "--config.setup={}", **job)
+    common = [*AWKWARD, "--config.setup=b&c", "--coordinator=node1:20007", "--hosts=2"]
+    assert read_lines(tmp_path / "calls") == [[*common, "--host=0"], [*common, "--host=1"]]
+    assert {"--array=0-2", "--nodes=2", "--requeue"} <= set((tmp_path / "submitted").read_text().split())
+    assert "put {} in the command" in script("slurm.sh", "--sweep=0 1", "--", "train", status=2)
+
+
+def test_one_node_needs_no_coordinator_and_its_status_is_the_jobs(script, tmp_path):
+    script("slurm.sh", "--", "train", status=2, SLURM_JOB_NUM_NODES=1, STATUS=2)
+    assert json.loads((tmp_path / "calls").read_text()) == ["train"]
+
+
+def test_a_dry_run_prints_and_starts_nothing(script, tmp_path):
+    assert script("slurm.sh", "--dry-run", "--", *AWKWARD).startswith("sbatch ")
+    assert "'create'" in script("tpu.sh", "--dry-run", "mine", "here", "run", "v4-16", *AWKWARD)
+    assert [path.name for path in tmp_path.iterdir()] == ["bin"]
