@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import shutil
 import types
 
 import pytest
@@ -75,3 +76,26 @@ def cli(capsys):
     for package in ("corefqa_jax", "data_prep"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def open_page():
+    """Opens a file in Chromium, offline. Afterwards, no page may have raised an error or asked for another file."""
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    errors, requests, opened = [], set(), set()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
+
+        def visit(path):
+            tab = context.new_page()
+            tab.on("pageerror", errors.append)
+            tab.on("request", lambda request: requests.add(request.url))
+            opened.add(path.as_uri())
+            tab.goto(path.as_uri())
+            return tab
+
+        yield visit
+    assert not errors and requests <= opened

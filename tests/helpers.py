@@ -83,6 +83,25 @@ def conll(text, name="doc", part="000"):
     return "\n".join([*lines, "#end document", ""])
 
 
+def made_up_audit(gold, out, solved):
+    """The real audit's files, for probes that solve the questions at the given places."""
+    import corefqa_jax
+    from corefqa_jax.studies import auditing, probes
+
+    def outcomes(_, qa_set, *__):
+        return {
+            name: probes.Outcome(
+                [probes.Finding(i in places, (), i in places) for i in range(len(qa_set))], {"notes": {}}
+            )
+            for name, places in solved.items()
+        }
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(auditing, "_run_probes", outcomes)
+        corefqa_jax.audit(gold, out, subsamples="3x5")
+    return out
+
+
 def read_lines(path):
     return [json.loads(line) for line in pathlib.Path(path).read_text().split("\n") if line]
 

@@ -18,9 +18,13 @@ def counts(by_reason: Mapping[str, int]) -> list[str]:
     return [f"  {reason.replace('_', ' ')}: {count:,}" for reason, count in by_reason.items()]
 
 
-def quoted(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text with its control characters spelt out, so that a terminal shows them and does not obey."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in f'"{text}"')
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def quoted(text: str) -> str:
+    return printable(f'"{text}"')
 
 
 def as_json(value: Any) -> str:
@@ -49,6 +53,12 @@ def written(summary: Mapping[str, Any]) -> str:
     return "\n".join([f"Wrote {summary['path']}", *qa_set(summary)])
 
 
+def sides(by: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    from corefqa_jax.scoring import breakdown
+
+    return {breakdown.label(probe, side): part for probe in by for side, part in by[probe].items()}
+
+
 def scores(summary: Mapping[str, Any]) -> str:
     if "f1" not in summary:
         return f"{summary['questions']:,} questions answered. The set has no answers to score them by."
@@ -56,6 +66,7 @@ def scores(summary: Mapping[str, Any]) -> str:
         "all": summary,
         **{label: summary["by_kind"][kind] for kind, label in _KINDS.items()},
         **{label: summary["by_window"][key] for key, label in _WINDOWS.items() if "by_window" in summary},
+        **sides(summary.get("by", {})),
     }
     rows = [
         [

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 
-from corefqa_jax.cli import conversion, data, models, planning, scoring, studies
+from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
 from data_prep import progress
 from data_prep.errors import InputError
@@ -21,7 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (data, conversion, models, planning, scoring, studies):
+    for group in (data, conversion, models, planning, scoring, studies, auditing, challenge):
         group.add_commands(commands)
     return parser
 

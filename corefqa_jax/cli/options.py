@@ -13,6 +13,17 @@ MODEL_HELP = "a run folder, an exported folder, or a Hugging Face extractive-QA 
 SET_HELP = "a QA file, or a prepared set's name"
 
 
+def parser_for(commands: Commands, name: str, summary: str, example: str) -> argparse.ArgumentParser:
+    return commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"example:\n  corefqa {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
 def command(
     commands: Commands,
     name: str,
@@ -22,14 +33,7 @@ def command(
     show: Callable[[Result], str],
 ) -> argparse.ArgumentParser:
     """`run` gives the result, which `--json` prints as it is, and `show` words for a person."""
-    parser = commands.add_parser(
-        name,
-        help=summary,
-        description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog=f"example:\n  corefqa {example}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = parser_for(commands, name, summary, example)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.set_defaults(run=run, show=show)
     return parser

@@ -6,7 +6,7 @@ import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 
-_SHARED = "metric allow_missing data_dir answers"
+_SHARED = "metric allow_missing data_dir answers by"
 
 
 def _score(args: argparse.Namespace) -> Result:
@@ -48,6 +48,14 @@ def _show_comparison(result: Result) -> str:
         lines.append("With one seed, this does not cover the luck of training.")
     if result["a"]["not_in_passage"] or result["b"]["not_in_passage"]:
         lines.append("Some answers are not word for word in their passage, and the metric gives paraphrase no credit.")
+    if "by" in result:
+        rows = [["", "questions", "A", "B", "B less A [95%]", "p, uncorrected"]]
+        for label, part in display.sides(result["by"]).items():
+            means = (display.estimate(part[name], None, None) for name in "ab")
+            difference = display.estimate(part["difference"], part["low"], part["high"], "+")
+            p = "n/a" if part["p"] is None else bootstrap.p_text(part["p"]).removeprefix("= ")
+            rows.append([label, f"{part['questions']:,}", *means, difference, p])
+        lines += ["", display.table(rows)]
     return "\n".join(lines)
 
 
@@ -57,6 +65,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         "--metric", choices=("quoref", "squad"), help="default: quoref for parts, squad for alternatives"
     )
     parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
+    parser.add_argument("--by", metavar="AUDIT", help="an --out of `audit`: also divide the set by each probe")
     options.add_answers(parser)
     options.add_data_dir(parser)
 

@@ -51,11 +51,12 @@ def _show_grid(result: Result) -> str:
 def _report(args: argparse.Namespace) -> Result:
     from corefqa_jax.reporting import page
 
-    return page.report(args.workdirs, args.out)
+    return page.report(args.workdirs, args.out, by=args.by)
 
 
 def _show_report(result: Result) -> str:
-    notes = list(dict.fromkeys(note for cell in result["table"] for note in cell["notes"]))
+    cells = [*result["table"], *(cell | {"set": f"{cell['set']}, {cell['subset']}"} for cell in result["by"])]
+    notes = list(dict.fromkeys(note for cell in cells for note in cell["notes"]))
     rows = [
         [
             *(cell[key] for key in ("reader", "system", "set")),
@@ -64,13 +65,14 @@ def _show_report(result: Result) -> str:
             "n/a" if cell["p_holm"] is None else f"{cell['p_holm']:.2g}",
             ",".join(str(notes.index(note) + 1) for note in cell["notes"]),
         ]
-        for cell in result["table"]
+        for cell in cells
     ]
     header = ["reader", "system", "set", "F1 [95%]", "less baseline", "corrected p", "notes"]
     footnotes = [f"({number}) {note}." for number, note in enumerate(notes, 1)]
-    return "\n".join(
-        [display.table([header, *rows]), *footnotes, *result["remarks"], f"Wrote {', '.join(result['files'])}"]
-    )
+    lines = [display.table([header, *rows]), *footnotes] if rows else []
+    shares = [[s["set"], s["system"], display.estimate(s["percent"], s["low"], s["high"])] for s in result["audits"]]
+    lines += [display.table([["set", "solved by", "percent [95%]"], *shares])] if shares else []
+    return "\n".join([*lines, *result["remarks"], f"Wrote {', '.join(result['files'])}"])
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -103,6 +105,9 @@ def add_commands(commands: options.Commands) -> None:
         _show_report,
     )
     parser.add_argument(
-        "workdirs", nargs="+", metavar="W", help="a run folder, a folder of them, or an --out of evaluate"
+        "workdirs", nargs="+", metavar="W", help="a run folder, a folder of them, or an --out of evaluate or audit"
     )
     parser.add_argument("--out", required=True, metavar="R.html", help="R.md, R.tex and R.csv are written beside it")
+    parser.add_argument(
+        "--by", action="append", default=[], metavar="AUDIT", help="divide the audited set's scores; once for each set"
+    )

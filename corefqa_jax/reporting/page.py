@@ -1,16 +1,15 @@
 """The report: one HTML page that needs no other file, and its table in three more formats."""
 
-import importlib.resources
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from corefqa_jax.reporting import results, tables
+from corefqa_jax.reporting import audit_page, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
-from corefqa_jax.scoring import bootstrap
-from data_prep import files
+from corefqa_jax.scoring import bootstrap, breakdown, predictions
+from corefqa_jax.scoring.breakdown import Audit
+from data_prep import files, pages
 from data_prep.errors import InputError
 
 _POINTS = 120
@@ -60,21 +59,28 @@ def _data(table: tables.Table) -> dict[str, Any]:
     }
 
 
-def _asset(name: str) -> str:
-    return (importlib.resources.files(__package__) / "assets" / name).read_text("utf-8")
+def _divided(table: tables.Table, audits: Sequence[Audit]) -> Iterator[tuple[str, tables.Table]]:
+    """For each audit, every set whose questions it flagged."""
+    runs = [run for system in table.systems for run in system.runs]
+    questions = {
+        key: [
+            (row["id"], predictions.fingerprint(row["question"], row["passage"]))
+            for row in next(run.sets[key].rows for run in runs if key in run.sets)
+        ]
+        for key in (table.sets if audits else ())
+    }
+    for audit in audits:
+        covered = {key: groups for key in table.sets if (groups := audit.groups(questions[key]))}
+        if not covered:
+            raise InputError(f"--by {audit.path}: it audits {audit.summary['set']}, on which no run here was scored.")
+        for key, groups in covered.items():
+            twins = sum(other.summary["set"] == audit.summary["set"] for other in audits) > 1
+            yield table.sets[key] + f" (by {audit.path.name})" * twins, tables.divided(table, key, groups)
 
 
-def _html(table: tables.Table) -> str:
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    return environment.from_string(_asset("report.html")).render(
-        asset=_asset, p_text=bootstrap.p_text, table=table, tables=tables, data=_data(table)
-    )
+def _named(audits: Sequence[Audit]) -> audit_page.Named:
+    sets = [audit.summary["set"] for audit in audits]
+    return [(s + f" ({a.path.name})" * (sets.count(s) > 1), a.summary) for s, a in zip(sets, audits, strict=True)]
 
 
 def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
@@ -84,25 +90,47 @@ def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
     return remarks + [f"The answers of {name} are hidden, so it has predictions and no score." for name in hidden]
 
 
-def report(sources: Sequence[files.PathLike], out: files.PathLike, failed: Sequence[str] = ()) -> dict[str, Any]:
-    """Writes the page, and the table beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
+def report(
+    sources: Sequence[files.PathLike],
+    out: files.PathLike,
+    failed: Sequence[str] = (),
+    by: Sequence[files.PathLike] = (),
+) -> dict[str, Any]:
+    """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
     page = files.Path(out)
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the report is a page, so its name must end in .html.")
-    runs = results.find(sources)
+    runs, found = results.find(sources)
+    dividers = list(map(breakdown.read, by))
+    audits = _named(list({audit.path: audit for audit in (*found, *dividers)}.values()))
     table = tables.build(results.systems(runs), _remarks(runs, failed))
-    if not table.flat:
+    if not table.flat and (runs or not audits):
         raise InputError("No finished run has scores to report. " + " ".join(table.remarks))
+    divided = list(_divided(table, dividers))
+
+    worded = [tables.as_text(table)] if table.flat else []
+    worded += [tables.as_text(part, f"{name}, by the probes that solve its questions.") for name, part in divided]
+    worded += [tables.Text(list(audit_page.rows(audits)), audit_page.footnotes(audits))] if audits else []
+    parts = [cell | {"set": name, "subset": cell["set"]} for name, part in divided for cell in part.flat]
+    shares = [
+        {"system": probe, "set": name, "questions": summary["questions"]}
+        | {k: share[k] for k in ("percent", "low", "high")}
+        for name, summary in audits
+        for probe, share in (summary["probes"] | {"no probe": summary["unsolved"]}).items()
+    ]
+    values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided}
+    values |= {"data": table.flat and _data(table), **(audit_page.section(audits) if audits else {"shortcuts": None})}
     texts = {
-        page: _html(table),
-        page.with_suffix(".md"): tables.markdown(table),
-        page.with_suffix(".tex"): tables.latex(table),
-        page.with_suffix(".csv"): tables.as_csv(table),
+        page: pages.render(__package__, "report.html", **values),
+        page.with_suffix(".md"): "\n".join(map(tables.markdown, worded)),
+        page.with_suffix(".tex"): "\n".join(map(tables.latex, worded)),
+        page.with_suffix(".csv"): tables.as_csv([*table.flat, *parts, *shares]),
     }
     _check_ours(page, list(texts))
     for path, text in texts.items():
         files.write_text(path, text)
-    return {"files": list(map(str, texts)), "table": table.flat, "remarks": table.remarks}
+    result = {"files": list(map(str, texts)), "table": table.flat, "remarks": table.remarks}
+    return result | {"by": parts, "audits": shares}
 
 
 def _check_ours(page: files.Path, paths: Sequence[files.Path]) -> None:
@@ -112,7 +140,7 @@ def _check_ours(page: files.Path, paths: Sequence[files.Path]) -> None:
         text = files.read_bytes(path) if path != page and path.exists() else None
         if (
             text is not None
-            and b"Holm's correction over all" not in text
+            and b"by a bootstrap over passages" not in text
             and not text.startswith(b"system,reader,set,")
         ):
             raise InputError(f"{path} would be replaced, and is not a report's table. Choose another --out.")

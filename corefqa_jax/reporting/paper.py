@@ -1,7 +1,9 @@
-"""F1 as printed in Tables 5 and 9 of Wu, Moosavi, Roth and Gurevych 2021 (arXiv:2012.15573)."""
+"""Figures as printed in Wu, Moosavi, Roth and Gurevych 2021 (arXiv:2012.15573)."""
 
+PROBES = ("random-entity", "wh-word", "empty-question", "semantic-overlap", "short-distance")
 SETS = ("quoref_dev", "quoref_test", "challenge", "contrast", "multirc")
 
+# Tables 5 and 9.
 F1 = {
     "baseline": {"tase": (84.05, 84.71, 66.48, 73.44, 51.83), "span": (79.64, 79.69, 64.35, 69.95, 37.12)},
     "bart_only": {"tase": (34.95, 35.76, 39.55, 26.24, 26.51), "span": (28.82, 29.1, 29.0, 17.36, 14.81)},
@@ -12,6 +14,20 @@ F1 = {
     "transfer_squad": {"tase": (84.7, 87.02, 67.99, 78.28, 53.51), "span": (80.18, 79.82, 64.88, 69.46, 38.26)},
     "transfer_dec_bart": {"tase": (85.01, 85.73, 68.06, 76.54, 49.61), "span": (73.29, 73.73, 58.19, 57.18, 31.5)},
 }
+
+# Tables 1, 3 and 8: the percentage that each probe solves.
+SHORTCUTS = {
+    "Quoref dev": (9.39, 22.99, 21.51, 28.66, 50.7),
+    "challenge": (3.03, 13.64, 11.62, 24.5, 35.35),
+    "CoNLL_bart": (1.52, 13.12, 11.6, 21.38, 9.86),
+    "CoNLL_dec": (2.11, 12.97, 11.24, 35.32, 21.05),
+}
+SHORTCUT_METHOD = "The paper's probes used roberta-large, all of the training set, and bert-base-nli-mean-tokens."
+_AUDITED = {"quoref_dev": "Quoref dev", "challenge": "challenge", "conll_bart_dev_published": "CoNLL_bart"}
+
+
+def shortcut(probe: str, paper_set: str) -> float | None:
+    return SHORTCUTS[_AUDITED[paper_set]][PROBES.index(probe)] if paper_set in _AUDITED else None
 
 
 def f1(setup: str, reader: str, paper_set: str) -> float | None:

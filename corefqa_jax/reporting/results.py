@@ -9,7 +9,8 @@ from typing import Any
 from corefqa_jax.reporting import paper
 from corefqa_jax.runtime import run_folder
 from corefqa_jax.runtime.run_folder import RunFolder
-from corefqa_jax.scoring import scores
+from corefqa_jax.scoring import breakdown, scores
+from corefqa_jax.scoring.breakdown import Audit
 from corefqa_jax.training import settings as config_settings
 from data_prep import files
 from data_prep.errors import InputError
@@ -123,26 +124,28 @@ def _from_evaluation(folder: files.Path, sets: dict[SetKey, Scored]) -> Run:
     return Run(folder, folder.name, summaries[0]["settings"]["reader"], None, experiment, sets, unfinished=unfinished)
 
 
-def _find(folder: files.Path, depth: int) -> Iterator[Run]:
-    if RunFolder(folder).exists:
+def _find(folder: files.Path, depth: int) -> Iterator[Run | Audit]:
+    if files.is_file(folder / breakdown.MARKER):
+        yield breakdown.read(folder)
+    elif RunFolder(folder).exists:
         yield _from_run(RunFolder(folder))
     elif sets := _scored_sets(folder):
         yield _from_evaluation(folder, sets)
     elif depth and folder.is_dir():
         for child in sorted(folder.iterdir()):
-            yield from _find(child, depth - 1)
+            yield from _find(child, depth - 1) if child.is_dir() and not child.name.startswith(".") else ()
 
 
-def find(sources: Sequence[files.PathLike]) -> list[Run]:
-    runs: dict[files.Path, Run] = {}
+def find(sources: Sequence[files.PathLike]) -> tuple[list[Run], list[Audit]]:
+    runs: dict[files.Path, Run | Audit] = {}
     for source in sources:
         found = list(_find(files.absolute(source), depth=3))
         if not found:
             raise InputError(
-                f"{source} holds no results. Name a run folder, a folder of them, or an --out of `evaluate`."
+                f"{source} holds no results. Name a run folder, a folder of them, or an --out of `evaluate` or `audit`."
             )
         runs |= {run.path: run for run in found}
-    return list(runs.values())
+    return [r for r in runs.values() if isinstance(r, Run)], [r for r in runs.values() if isinstance(r, Audit)]
 
 
 def _distinguished(groups: Sequence[list[Run]]) -> Iterator[System]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from corefqa_jax.reporting import paper
-from corefqa_jax.reporting.results import Run, SetKey, System
-from corefqa_jax.scoring import bootstrap
+from corefqa_jax.reporting.results import Run, Scored, SetKey, System
+from corefqa_jax.scoring import bootstrap, breakdown
 
 Cell = dict[str, Any]
 
@@ -22,7 +22,7 @@ METHOD = (
 )
 _FIELDS = (
     "system reader set seeds questions em f1 low high paper_f1 baseline difference difference_low difference_high "
-    "p p_holm detectable consistency notes"
+    "p p_holm detectable consistency notes subset percent"
 ).split()
 _LATEX = {
     **{c: f"\\{c}" for c in "&%$#_{}"},
@@ -58,6 +58,14 @@ class Table:
 
     def marks(self, notes: Sequence[str]) -> str:
         return ",".join(str(number) for number, note in enumerate(self.notes, 1) if note in notes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Text:
+    """Any table, in words. The first row is its header."""
+
+    rows: list[list[str]]
+    footnotes: list[str]
 
 
 def _scored(systems: Sequence[System]) -> dict[SetKey, str]:
@@ -129,8 +137,8 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     return cell
 
 
-def build(systems: list[System], remarks: list[str]) -> Table:
-    sets = _scored(systems)
+def build(systems: list[System], remarks: list[str], sets: dict[SetKey, str] | None = None) -> Table:
+    sets = sets or _scored(systems)
     baselines = {system: _baseline(system, systems) for system in systems}
     cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
     table = Table(systems, sets, cells, remarks)
@@ -138,6 +146,26 @@ def build(systems: list[System], remarks: list[str]) -> Table:
     for cell, corrected in zip(tested, bootstrap.holm([cell["p"] for cell in tested]), strict=True):
         cell["p_holm"] = corrected
     return table
+
+
+def divided(table: Table, key: SetKey, groups: breakdown.Groups) -> Table:
+    """One set's column as a table of its own, with a column for each side of each probe."""
+    parts = {
+        (breakdown.label(probe, side), key[1]): places for probe in groups for side, places in groups[probe].items()
+    }
+
+    def part(whole: Scored, places: Sequence[int]) -> Scored:
+        rows = [whole.rows[place] for place in places]
+        summary = {name: value for name, value in whole.summary.items() if name != "consistency"}
+        own = {"em": 100 * float(np.mean([row["em"] for row in rows])), "paper_set": "", "passages_trained_on": 0}
+        return Scored(summary | own, rows)
+
+    def cut(run: Run) -> Run:
+        sets = {name: part(run.sets[key], places) for name, places in parts.items() if places and key in run.sets}
+        return dataclasses.replace(run, sets=sets)
+
+    systems = [System(s.name, list(map(cut, s.runs))) for s in table.systems if any(key in run.sets for run in s.runs)]
+    return build(systems, [], {name: name[0] for name in parts})
 
 
 def is_significant(cell: Cell) -> bool:
@@ -174,48 +202,49 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
         for head, show in lines:
             texts = [show(cell).strip() if cell else "" for cell in cells]
             if any(texts):
-                yield head + texts
+                yield head + [text or ("n/a" if show is score else "") for text in texts]
 
 
-def _footnotes(table: Table) -> list[str]:
-    return [METHOD, *(f"({number}) {note}." for number, note in enumerate(table.notes, 1)), *table.remarks]
+def as_text(table: Table, title: str = "") -> Text:
+    notes = [f"({number}) {note}." for number, note in enumerate(table.notes, 1)]
+    return Text(list(_text_rows(table)), [f"{title} {METHOD}".strip(), *notes, *table.remarks])
 
 
-def markdown(table: Table) -> str:
+def markdown(table: Text) -> str:
     def escaped(text: str) -> str:
         # An underscore inside a word, and a bracket that opens a number, mean nothing to Markdown.
         special = r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|\[(?![-+\d])|(?<=\])\("
         return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
-    header, *rows = ([escaped(text) for text in row] for row in _text_rows(table))
+    header, *rows = ([escaped(text) for text in row] for row in table.rows)
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    return "\n\n".join(["\n".join(lines), *map(escaped, _footnotes(table))]) + "\n"
+    return "\n\n".join(["\n".join(lines), *map(escaped, table.footnotes)]) + "\n"
 
 
-def latex(table: Table) -> str:
+def latex(table: Text) -> str:
     def escaped(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in text)
 
-    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in _text_rows(table))
+    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in table.rows)
     opening = [r"% Needs \usepackage{booktabs,graphicx}.", r"\begin{table*}", r"\resizebox{\textwidth}{!}{%"]
     body = [
-        rf"\begin{{tabular}}{{llr{'l' * len(table.sets)}}}",
+        rf"\begin{{tabular}}{{{'l' * len(table.rows[0])}}}",
         r"\toprule",
         header,
         r"\midrule",
         *rows,
         r"\bottomrule",
     ]
-    caption = rf"\caption{{{escaped(' '.join(_footnotes(table)))}}}"
+    caption = rf"\caption{{{escaped(' '.join(table.footnotes))}}}"
     return "\n".join([*opening, *body, r"\end{tabular}}", caption, r"\end{table*}"]) + "\n"
 
 
-def as_csv(table: Table) -> str:
+def as_csv(cells: Sequence[Cell]) -> str:
     def value(each: Any) -> Any:
         each = "; ".join(each) if isinstance(each, list) else each
         # A spreadsheet would run this as a formula. The apostrophe is its own mark for text.
         return f"'{each}" if isinstance(each, str) and re.match(r"\s*[=+\-@]", each) else each
 
     text = io.StringIO()
-    csv.writer(text).writerows([_FIELDS, *([value(cell[field]) for field in _FIELDS] for cell in table.flat)])
+    csv.writer(text).writerows([_FIELDS, *([value(cell.get(field)) for field in _FIELDS] for cell in cells)])
     return text.getvalue()

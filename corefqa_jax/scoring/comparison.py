@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import data_prep
-from corefqa_jax.scoring import bootstrap, scores
+from corefqa_jax.scoring import bootstrap, breakdown, scores
 from corefqa_jax.scoring.predictions import Source
 from data_prep import files
 from data_prep.errors import InputError
@@ -44,6 +44,14 @@ def _system(
     return 100 * f1, clusters, {**bootstrap.seed_average(100 * f1, clusters), "em": 100 * float(em.mean()), **counts}
 
 
+def _within(a: np.ndarray, b: np.ndarray, clusters: Sequence[str], places: Sequence[int]) -> dict[str, Any]:
+    if not places:
+        return {"questions": 0, **dict.fromkeys(("a", "b", "difference", "low", "high", "p", "detectable"))}
+    a, b = a[:, places], b[:, places]
+    sides = {"questions": len(places), "a": float(a.mean()), "b": float(b.mean())}
+    return sides | bootstrap.difference(a, b, [clusters[place] for place in places])
+
+
 def compare(
     gold: files.PathLike,
     a: Source | Sequence[Source],
@@ -53,6 +61,7 @@ def compare(
     allow_missing: bool = False,
     data_dir: files.PathLike | None = None,
     answers: AnswerMode | None = None,
+    by: files.PathLike | None = None,
 ) -> dict[str, Any]:
     """B's F1 less A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
 
@@ -64,4 +73,9 @@ def compare(
     metric = scores.choose_metric(qa_set, metric)
     (f1_a, clusters, about_a), (f1_b, _, about_b) = (_system(qa_set, each, metric, allow_missing) for each in (a, b))
     about = {"questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
+    if by:
+        about["by"] = {
+            probe: {side: _within(f1_a, f1_b, clusters, places) for side, places in sides.items()}
+            for probe, sides in breakdown.read(by).groups_of(qa_set).items()
+        }
     return bootstrap.difference(f1_a, f1_b, clusters) | about

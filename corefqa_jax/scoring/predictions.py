@@ -26,10 +26,18 @@ def _companion(path: files.PathLike) -> files.Path:
     return files.Path(f"{path}.meta")
 
 
-def _fingerprints(qa_set: QASet) -> dict[str, str]:
+@functools.lru_cache(maxsize=64)
+def _squeezed(text: str) -> str:
     # White space is left out, so that a copy with other line endings is still the same question.
-    squeezed = functools.cache(lambda text: files.digest("".join(text.split())))
-    return {e.id: files.digest([squeezed(e.question), squeezed(e.passage)])[:12] for e in qa_set}
+    return files.digest("".join(text.split()))
+
+
+def fingerprint(question: str, passage: str) -> str:
+    return files.digest([_squeezed(question), _squeezed(passage)])[:12]
+
+
+def fingerprints(qa_set: QASet) -> dict[str, str]:
+    return {example.id: fingerprint(example.question, example.passage) for example in qa_set}
 
 
 def write(path: files.PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> None:
@@ -39,7 +47,7 @@ def write(path: files.PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> 
         "format_version": FORMAT_VERSION,
         "set": files.Path(qa_set.name).name,
         "predictions_checksum": files.digest(predictions),
-        "questions": _fingerprints(qa_set),
+        "questions": fingerprints(qa_set),
     }
     files.write_json(_companion(path), companion)
     files.write_json(path, predictions)
@@ -71,7 +79,7 @@ def _check_made_for(path: files.PathLike, predictions: Predictions, gold: QASet)
         )
         return
     made_for = companion["questions"]
-    others = [key for key, mark in _fingerprints(gold).items() if made_for.get(key, mark) != mark]
+    others = [key for key, mark in fingerprints(gold).items() if made_for.get(key, mark) != mark]
     if others:
         raise InputError(
             f"{path} answers {companion['set']}, where {len(others)} ids (such as {others[0]}) stand for other "

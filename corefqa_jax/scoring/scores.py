@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import data_prep
-from corefqa_jax.scoring import bootstrap, consistency, metrics, predictions
+from corefqa_jax.scoring import bootstrap, breakdown, consistency, metrics, predictions
 from data_prep import files
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example, QASet
@@ -117,6 +117,7 @@ def score(
     data_dir: files.PathLike | None = None,
     answers: AnswerMode | None = None,
     originals: tuple[files.PathLike, predictions.Source] | None = None,
+    by: files.PathLike | None = None,
 ) -> dict[str, Any]:
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 
@@ -128,6 +129,8 @@ def score(
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
         originals: For a contrast set's consistency, the gold and the predictions of the questions that it perturbs.
+        by: An audit of the set. `by` in the result then holds, for each probe and for "any", the scores on the
+            questions that are "solved" and "unsolved".
     """
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers)
     check_labelled(qa_set)
@@ -135,6 +138,12 @@ def score(
     aligned, unknown = align(qa_set, predictions, allow_missing)
     rows = score_rows(qa_set, aligned, metric)
     summary = {**summarize(rows, qa_set, metric), "unknown": unknown}
+    if by:
+        counted = by_id(rows)
+        summary["by"] = {
+            probe: {side: means([counted[place] for place in places]) for side, places in sides.items()}
+            for probe, sides in breakdown.read(by).groups_of(qa_set).items()
+        }
     if originals:
         first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)
         check_labelled(first)

@@ -28,7 +28,7 @@ def _infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
     )
 
 
-def _parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMode | None]:
+def parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMode | None]:
     if isinstance(value, list):
         return plain.parse(value, path), None
     if multirc.matches(value):
@@ -36,7 +36,7 @@ def _parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMo
     return squad.parse(value, path, tally)
 
 
-def _checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
+def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
     questions_by_id: dict[str, str] = {}
     for example in examples:
         question_id = example.id
@@ -65,7 +65,7 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
     sources = []
     for path in map(str, paths):
         data = files.read_bytes(path)
-        found, stated = _parse(files.parse_json(files.decode(data, path), path), path, tally)
+        found, stated = parse(files.parse_json(files.decode(data, path), path), path, tally)
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.
@@ -79,6 +79,6 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
             "Prepare them as two sets, or pass --answers."
         )
     name = ", ".join(map(str, paths))
-    checked = tuple(_checked(examples, tally))
+    located = tuple(checked(examples, tally))
     tally.warn(name)
-    return QASet(name, checked, next(iter(modes), "parts"), tally.counts, {"sources": sources})
+    return QASet(name, located, next(iter(modes), "parts"), tally.counts, {"sources": sources})

@@ -66,7 +66,7 @@ def parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMod
     return examples, top.get("answer_mode")
 
 
-def _qa_json(example: Example) -> dict[str, Any]:
+def qa_json(example: Example) -> dict[str, Any]:
     qa: dict[str, Any] = {"id": example.id, "question": example.question}
     if example.answers is not None:
         qa["answers"] = [
@@ -90,7 +90,7 @@ def to_json(qa_set: QASet) -> dict[str, Any]:
             {
                 "title": document,
                 "paragraphs": [
-                    {"context": passage, "qas": [_qa_json(example) for example in in_passage]}
+                    {"context": passage, "qas": [qa_json(example) for example in in_passage]}
                     for passage, in_passage in itertools.groupby(in_document, lambda e: e.passage)
                 ],
             }

@@ -7,7 +7,6 @@ import shutil
 import types
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import corefqa_jax
 import data_prep
@@ -113,40 +112,33 @@ def test_the_output_of_evaluate_is_a_row_and_a_users_tex_file_is_safe(cli, tiny_
     assert "holds no results" in cli("report", tmp_path, "--out", tmp_path / "r.html", status=2).err
 
 
-def test_the_page_in_chromium(report):
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page(offline=True)
-        errors, requests = [], []
-        tab.on("pageerror", errors.append)
-        tab.on("request", lambda request: requests.append(request.url))
-        tab.goto((report["folder"] / "report.html").as_uri())
+def test_the_page_in_chromium(open_page, report):
+    tab = open_page(report["folder"] / "report.html")
+    assert "1 of 2" in tab.inner_text(".lead") and "=SUM(A1)|<u>50%_x" in tab.inner_text("#scores")
+    assert tab.locator("#differences td.better b").all_inner_texts() == ["+62.50*"]
+    assert tab.locator("#curves polyline").count() == 4
+    assert tab.inner_text("#count") == "26 of 40 questions." and tab.locator("article").count() == 15
+    tab.click("#more")
+    assert tab.locator("article").count() == 26 and tab.locator("#more").is_hidden()
 
-        assert "1 of 2" in tab.inner_text(".lead") and "=SUM(A1)|<u>50%_x" in tab.inner_text("#scores")
-        assert tab.locator("#differences td.better b").all_inner_texts() == ["+62.50*"]
-        assert tab.locator("#curves polyline").count() == 4
-        assert tab.inner_text("#count") == "26 of 40 questions." and tab.locator("article").count() == 15
-        tab.click("#more")
-        assert tab.locator("article").count() == 26 and tab.locator("#more").is_hidden()
+    first = tab.locator("article").first
+    assert first.locator("h3").inner_text() == "Who is <i>number</i> 10?"
+    assert first.locator(".passage").all_text_contents() == [PASSAGE.format(10)] * 2
+    marks = [(mark.inner_text(), mark.get_attribute("class")) for mark in first.locator("mark").all()]
+    assert marks == [("Ada", "said"), ("Bo", "gold"), ("Bo", "gold said")]
 
-        first = tab.locator("article").first
-        assert first.locator("h3").inner_text() == "Who is <i>number</i> 10?"
-        assert first.locator(".passage").all_text_contents() == [PASSAGE.format(10)] * 2
-        marks = [(mark.inner_text(), mark.get_attribute("class")) for mark in first.locator("mark").all()]
-        assert marks == [("Ada", "said"), ("Bo", "gold"), ("Bo", "gold said")]
-
-        for field, value, count in (
-            ("outcome", "a", 0),
-            ("outcome", "wrong", 4),
-            ("outcome", "all", 40),
-            ("kind", "multi_span", 0),
-            ("kind", "", 40),
-        ):
-            tab.select_option(f"[name={field}]", value)
-            assert tab.inner_text("#count") == f"{count} of 40 questions."
-        tab.fill("[name=search]", "BO 3")
-        assert tab.inner_text("#count") == "11 of 40 questions."
-        assert tab.evaluate("window.ran") is None and not errors and len(requests) == 1
+    for field, value, count in (
+        ("outcome", "a", 0),
+        ("outcome", "wrong", 4),
+        ("outcome", "all", 40),
+        ("kind", "multi_span", 0),
+        ("kind", "", 40),
+    ):
+        tab.select_option(f"[name={field}]", value)
+        assert tab.inner_text("#count") == f"{count} of 40 questions."
+    tab.fill("[name=search]", "BO 3")
+    assert tab.inner_text("#count") == "11 of 40 questions."
+    assert tab.evaluate("window.ran") is None
 
 
 def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
@@ -173,3 +165,27 @@ def test_departures_from_the_paper(override, note):
     resolved = settings.resolve(corefqa_jax.load_config("transfer_bart:published", [override]))
     found = results._departures(resolved, {name: {"paper_set": name} for name in catalog.SETS})
     assert [note in each for each in found] == [True] * bool(note)
+
+
+def test_an_audit_divides_the_scores_and_stands_beside_the_papers(open_page, cli, report, tmp_path):
+    rows = helpers.read_lines(report["folder"] / "t/eval/my_set/rows.jsonl")
+    paragraphs = [(row["passage"], helpers.qa(row["id"], "Bo", question=row["question"])) for row in rows]
+    gold = helpers.write_qa(tmp_path / "my_set.json", *paragraphs)
+    audit = helpers.made_up_audit(gold, tmp_path / "audit", {"wh-word": range(10), "short-distance": ()})
+    found = cli("report", report["folder"], "--by", audit, "--out", tmp_path / "r.html", "--json").json
+    cells = {(cell["system"], cell["subset"]): cell for cell in found["by"]}
+    assert (cells["baseline", "wh-word"]["f1"], cells["transfer_bart", "wh-word"]["difference"]) == (100, 0)
+    assert cells["transfer_bart", "solved by no probe"]["difference"] == pytest.approx(100 * 25 / 30)
+    assert ("baseline", "short-distance") not in cells and "| n/a |" in (tmp_path / "r.md").read_text()
+    tab = open_page(tmp_path / "r.html")
+    assert "+83.33" in tab.inner_text("#by") and "50.70" in tab.inner_text("#shortcuts")
+
+    other = helpers.made_up_audit(helpers.SAMPLES / "questions-test.json", tmp_path / "other", {"wh-word": range(3)})
+    assert "no run here was scored" in cli("report", report["folder"], "--by", other, "--out=x.html", status=2).err
+    cli("report", audit, other, "--out", tmp_path / "r.html")
+    tab = open_page(tmp_path / "r.html")
+    assert [text[:5] for text in tab.locator("tr:has-text('wh-word') td").all_inner_texts()[:3]] == [
+        "25.00",
+        "25.00",
+        "22.99",
+    ]

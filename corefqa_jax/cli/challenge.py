@@ -1,0 +1,114 @@
+"""`challenge rank`, `challenge page` and `challenge check`."""
+
+import argparse
+
+from corefqa_jax.cli import display, options
+from corefqa_jax.cli.options import Result
+
+_SHOWN = 3
+
+
+def _rank(args: argparse.Namespace) -> Result:
+    from data_prep.challenge import ranking
+
+    return ranking.rank(args.file, args.top, args.out, args.data_dir)
+
+
+def _show_ranking(result: Result) -> str:
+    rows = [
+        [str(r["entities"]), str(r["pronouns"]), display.quoted(r["title"] or r["opening"])] for r in result["ranked"]
+    ]
+    wrote = f"Wrote {len(rows):,} of {result['passages']:,} passages to {result['path']}, without their questions."
+    return f"{display.table([['entities', 'pronouns', 'passage'], *rows])}\n{wrote}"
+
+
+def _page(args: argparse.Namespace) -> Result:
+    from data_prep.challenge import writing
+
+    return writing.page(args.file, args.annotator, args.out, args.blind, args.data_dir)
+
+
+def _show_page(result: Result) -> str:
+    return "Wrote {path}, with {passages:,} passages and {questions:,} questions. Open it in a browser.".format(
+        **result
+    )
+
+
+def _check(args: argparse.Namespace) -> Result:
+    from corefqa_jax.scoring import metrics, scores
+    from data_prep.challenge import checking
+
+    result, second = checking.check(args.files, args.out, args.reference, args.strict, metrics.quoref, args.data_dir)
+    return result | {"agreement": scores.means(second)}
+
+
+def _show_check(result: Result) -> str:
+    lines = []
+    for problem, count in result["problems"].items():
+        found = [each for each in result["findings"] if each["problem"] == problem][:_SHOWN]
+        lines.append(f"{problem.replace('_', ' ')}: {count:,}")
+        lines += [display.printable('    id {id}, "{question}": {detail}'.format(**each)) for each in found]
+        lines += [f"    and {count - _SHOWN:,} more, which --json lists"] * (count > _SHOWN)
+    if result["without_anaphor"]:
+        lines.append(
+            f"{result['without_anaphor']:,} questions do not mark their referring expression, "
+            "so the guideline's rules on sentences and informativeness could not be checked for them."
+        )
+    if (agreed := result["agreement"])["questions"]:
+        em = display.estimate(agreed["em"], agreed["em_low"], agreed["em_high"])
+        f1 = display.estimate(agreed["f1"], agreed["low"], agreed["high"])
+        lines.append(f"Agreement, over {agreed['questions']:,} second answers: EM {em}, F1 {f1}.")
+    fate = "were left out" if result["strict"] else "are kept; --strict leaves them out"
+    if result["unfit"]:
+        lines.append(f"{result['unfit']:,} questions break the guideline, lack their answer or are copies, and {fate}.")
+    wrote = f", written to {result['path']}" if result["path"] else ""
+    return "\n".join([*lines, f"{result['read']:,} read; {result['questions']:,} questions{wrote}."])
+
+
+def add_commands(commands: options.Commands) -> None:
+    summary = "make a challenge set: rank passages, write questions in a page, and check them"
+    group = options.parser_for(commands, "challenge", summary, "challenge rank quoref_dev --top 50 --out passages.json")
+    steps = group.add_subparsers(metavar="STEP", required=True)
+
+    parser = options.command(
+        steps,
+        "rank",
+        "choose the passages with the most distinct named entities and pronouns",
+        "challenge rank quoref_dev --top 50 --out passages.json",
+        _rank,
+        _show_ranking,
+    )
+    parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
+    parser.add_argument("--top", required=True, type=options.positive, metavar="N")
+    parser.add_argument("--out", required=True, metavar="F.json")
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        steps,
+        "page",
+        "make one offline page in which a person writes questions",
+        "challenge page passages.json --annotator NAME --out write.html",
+        _page,
+        _show_page,
+    )
+    parser.add_argument("file", metavar="F.json", help=f"from `rank`, or saved from a page, or {options.SET_HELP}")
+    parser.add_argument("--annotator", required=True, metavar="A", help="who will use it; new ids start with this")
+    parser.add_argument("--out", required=True, metavar="P.html")
+    parser.add_argument(
+        "--blind", action="store_true", help="show the file's questions without answers, to be answered"
+    )
+    options.add_data_dir(parser)
+
+    parser = options.command(
+        steps,
+        "check",
+        "apply the guideline to written questions, merge them, and measure agreement",
+        "challenge check first.json second.json --reference quoref_dev --out challenge.json",
+        _check,
+        _show_check,
+    )
+    parser.add_argument("files", nargs="+", metavar="FILE", help="saved from a page, or any QA file")
+    parser.add_argument("--out", metavar="F.json", help="gets each question once, with true offsets and its own id")
+    parser.add_argument("--reference", action="append", default=[], metavar="SET", help="find copies of its questions")
+    parser.add_argument("--strict", action="store_true", help="leave out copies, and what breaks the guideline")
+    options.add_data_dir(parser)

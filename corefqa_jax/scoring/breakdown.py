@@ -1,0 +1,96 @@
+"""An audit's flags, and a set's rows divided by them: the paper's Table 7."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from corefqa_jax.scoring import predictions
+from data_prep import files
+from data_prep.errors import InputError
+from data_prep.example import QASet
+
+FORMAT_VERSION = 1
+MARKER, FLAGS = "audit.json", "flags.jsonl"
+ANY = "any"
+
+Groups = dict[str, dict[str, list[int]]]
+"""By probe, and for `any` of them, the places of the rows that are `solved` and `unsolved`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Audit:
+    path: files.Path
+    summary: dict[str, Any]
+    flags: dict[tuple[str, str], dict[str, bool]]
+    """By id and fingerprint, since different sets reuse ids."""
+
+    def groups(self, keys: Sequence[tuple[str, str]]) -> Groups | None:
+        """None unless it audited every one of these questions."""
+        if not all(key in self.flags for key in keys):
+            return None
+        flags = [self.flags[key] | {ANY: any(self.flags[key].values())} for key in keys]
+        return {
+            probe: {
+                side: [index for index, each in enumerate(flags) if each[probe] == (side == "solved")]
+                for side in ("solved", "unsolved")
+            }
+            for probe in (*self.summary["probes"], ANY)
+        }
+
+    def groups_of(self, gold: QASet) -> Groups:
+        """For the rows that are counted: the last of each id."""
+        found = self.groups(list(predictions.fingerprints(gold).items()))
+        if found is None:
+            raise InputError(
+                f"{self.path} is an audit of {self.summary['set']}, and lacks questions of {gold.name}. "
+                f"Run: corefqa audit {gold.name} --out O"
+            )
+        return found
+
+
+def read(source: files.PathLike) -> Audit:
+    folder = files.absolute(source)
+    folder = folder.parent if folder.name in (MARKER, FLAGS) else folder
+    if not files.is_file(folder / MARKER):
+        raise InputError(f"{source} is not an audit: it has no {MARKER}. Name an --out of `corefqa audit`.")
+    summary = files.read_versioned(folder / MARKER, FORMAT_VERSION)
+    try:
+        rows = files.read_json_lines(folder / FLAGS)
+        flags = {(r["id"], r["fingerprint"]): {p: bool(r["flags"][p]) for p in summary["probes"]} for r in rows}
+    except (LookupError, TypeError) as error:
+        raise InputError(f"{folder / FLAGS} is not as the audit wrote it. Run the audit again.") from error
+    return Audit(folder, summary, flags)
+
+
+def label(probe: str, side: str) -> str:
+    if probe == ANY:
+        return "solved by some probe" if side == "solved" else "solved by no probe"
+    return probe if side == "solved" else f"not {probe}"
+
+
+def models(summary: Mapping[str, Any]) -> list[str]:
+    """What each probe used."""
+    lines = []
+    for name, probe in summary["probes"].items():
+        parts = [probe[key] for key in ("entity_model", "sentence_model") if key in probe]
+        if "encoder" in probe:
+            parts.append(
+                "{reader} from {encoder}, {steps:,} steps ({epochs:.2g} epochs) on {trained_on:,} questions".format(
+                    **probe
+                )
+            )
+        lines.append(f"{name}: {'; '.join(parts)}")
+    return lines
+
+
+def caveats(summary: Mapping[str, Any]) -> list[str]:
+    """How the figures must be read."""
+    counts = {
+        "rows share an id with a later one, which alone is counted": summary["repeated_ids"],
+        "questions have no answer; they are counted, and only a trained probe can solve them": summary["unanswerable"],
+        "of its passages are in the probes' training data, which flatters them": summary["passages_trained_on"],
+    }
+    lines = [f"{count:,} {what}." for what, count in counts.items() if count]
+    for name, probe in summary["probes"].items():
+        lines += [f"{name}, {reason.replace('_', ' ')}: {count:,}." for reason, count in probe["notes"].items()]
+    return lines

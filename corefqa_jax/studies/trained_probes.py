@@ -1,0 +1,72 @@
+"""The three probes that train a reader on altered data, as an ordinary run, and then answer the unaltered set.
+
+A run's folder is named by all that decides its weights, so that one training serves every set that is audited.
+"""
+
+import copy
+import logging
+
+from ml_collections import ConfigDict
+
+from corefqa_jax.configs import base
+from corefqa_jax.inference import evaluation, loading
+from corefqa_jax.runtime import hosts, locks, pretrained
+from corefqa_jax.runtime.run_folder import RunFolder
+from corefqa_jax.studies.probes import Finding, Outcome
+from corefqa_jax.training import settings as config_settings
+from corefqa_jax.training import stages
+from data_prep import files, records
+from data_prep.errors import InputError
+from data_prep.example import QASet
+
+_SMALL_ENCODER = "distilbert/distilroberta-base"
+
+_log = logging.getLogger(__name__)
+
+
+def adapted(config: ConfigDict) -> ConfigDict:
+    """The config as a probe uses it. An encoder that was trained on QA would have that training measured."""
+    config, usual = copy.deepcopy(config), base.get_config().data
+    if len(config.stages) != 1 or config.data.dev or (config.data.train, config.data.eval) != (usual.train, usual.eval):
+        raise InputError(
+            "A probe trains for one stage on --train, and keeps its last weights. "
+            "Use a setup such as baseline, and leave data.train, data.dev and data.eval alone."
+        )
+    config.data.update(dev="", eval="")
+    config.keep_best = False
+    if config.encoder == base.ENCODERS["small"]:
+        config.encoder = _SMALL_ENCODER
+    config_settings.resolve(config)
+    if pretrained.architecture(pretrained.describe(config.encoder).config, config.encoder).has_answer_layer:
+        raise InputError(
+            f"{config.encoder} was trained on QA, and a probe would measure that. "
+            f"Use an encoder that was not, such as --config.encoder={_SMALL_ENCODER}."
+        )
+    return config
+
+
+def run(probe: str, altered: QASet, audited: QASet, config: ConfigDict, home: files.Path) -> Outcome:
+    if not altered:
+        raise InputError(f"{probe} has nothing to train on: no answer in {altered.name} is in its closest sentence.")
+    config, data = copy.deepcopy(config), f"{probe}-{altered.checksum[:12]}"
+    config.update(setup=probe)
+    config.stages[0].datasets = (data,)
+    experiment = config_settings.experiment(config_settings.resolve(config))
+    folder = RunFolder(home / f"{probe}-{files.digest([experiment, pretrained.checksum(config.encoder)])[:12]}")
+    _log.info("The probe %s uses the run %s.", probe, folder.path)
+
+    with locks.held(home / f"{data}.lock", lambda: _log.info("Another audit is using this probe. Waiting for it.")):
+        hosts.on_leader(lambda: records.exists(data, home / "sets") or records.write(altered, data, home / "sets"))
+        result = stages.train(config, folder.path, data_dir=home / "sets")
+        name = audited.checksum[:12]
+        summary = evaluation.evaluate_sets(loading.load(folder.path), {name: audited}, folder.evaluation, reuse=True)
+        rows, plan = hosts.on_leader(
+            lambda: (
+                files.read_json_lines(folder.evaluation / name / "rows.jsonl"),
+                files.read_json(folder.stage(1).plan),
+            )
+        )
+    findings = [Finding(bool(r["em"]), [(s["start"], s["end"]) for s in r["answers"]], r["em"]) for r in rows]
+    about = {"reader": config.reader, "encoder": config.encoder, "run": str(folder.path), "steps": result["steps"]}
+    about |= {"trained_on": plan["questions"], "epochs": result["steps"] / plan["steps_per_epoch"]}
+    return Outcome(findings, about | {"f1": summary[name]["f1"], "notes": plan["notes"][data]})

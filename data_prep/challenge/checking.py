@@ -1,0 +1,157 @@
+"""Checking written questions, and merging several people's files."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from data_prep import files, offsets
+from data_prep.challenge import guideline, sheets
+from data_prep.challenge.sheets import Sheet
+from data_prep.errors import InputError
+from data_prep.example import Example
+from data_prep.tally import Tally
+
+Metric = Callable[[Sequence[str], Sequence[str]], tuple[float, float]]
+"""A prediction and a gold answer, to exact match and F1."""
+
+_UNFIT = (*guideline.RULES, "answer_not_in_passage", "no_answer", "copy_of_reference")
+
+
+@dataclasses.dataclass
+class _Entry:
+    """One person's answer to one question, and what is amiss with it."""
+
+    example: Example
+    sheet: Sheet
+    findings: list[dict[str, str]] = dataclasses.field(default_factory=list)
+
+    def note(self, problem: str, detail: str = "") -> None:
+        where = {"file": self.sheet.name, "id": self.example.id, "question": self.example.question}
+        self.findings.append({"problem": problem, **where, "detail": detail})
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _entries(sheet: Sheet) -> Iterator[_Entry]:
+    for example in sheet.examples:
+        answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in example.answers or ())
+        derived = files.digest([example.question, example.passage])[:40]
+        entry = _Entry(dataclasses.replace(example, id=example.id or derived, answers=answers), sheet)
+        for given, found in zip(example.answers or (), answers, strict=True):
+            if given.start is None or given.start < 0 or not example.passage.startswith(given.text, given.start):
+                place = "it is not in the passage" if found.start is None else f"it is at {found.start}"
+                entry.note("wrong_offset", f"{given.text!r} is given at {given.start}, but {place}")
+            if found.start is None:
+                entry.note("answer_not_in_passage", repr(given.text))
+        if not answers:
+            entry.note("no_answer")
+        yield entry
+
+
+def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry, _Entry]]]:
+    """Each question once, as first written; and each with any other person's answer to it."""
+    first: dict[tuple[str, str], _Entry] = {}
+    answered: set[tuple[str, str, str]] = set()
+    pairs = []
+    for entry in sorted(entries, key=lambda entry: entry.sheet.blind):
+        key = _plain(entry.example.question), _plain(entry.example.passage)
+        person = _plain(entry.sheet.annotator) or entry.sheet.name
+        if key not in first and entry.sheet.blind:
+            entry.note("blind_answer_to_no_question", "name the writer's file too, as it was when it was answered")
+        elif key not in first:
+            first[key] = entry
+        elif (person, *key) in answered:
+            kept = first[key].example
+            entry.note("repeated_question", f"merged with id {kept.id}, whose answer {kept.answer_texts} is kept")
+        elif entry.example.answers and first[key].example.answers:
+            pairs.append((first[key], entry))
+        answered.add((person, *key))
+    return list(first.values()), pairs
+
+
+def _make_ids_unique(kept: Sequence[_Entry]) -> None:
+    """The official scorer would count only the last question of an id."""
+    taken, seen = {entry.example.id for entry in kept}, set()
+    for entry in kept:
+        if (own := entry.example.id) in seen:
+            new = next(f"{own}-{n}" for n in range(2, len(kept) + 2) if f"{own}-{n}" not in taken)
+            entry.note("repeated_id", f"another question has it; this one is now {new}")
+            entry.example = dataclasses.replace(entry.example, id=new)
+            taken.add(new)
+        seen.add(own)
+
+
+def _compare(kept: Sequence[_Entry], reference: Sheet) -> None:
+    """A copy has the same words, and the same passage, id or answer. "Who is he?" about another text is none."""
+    by_question = collections.defaultdict(list)
+    for example in reference.examples:
+        by_question[_plain(example.question)].append(example)
+    ids = {example.id for example in reference.examples}
+
+    def marks(example: Example) -> set[Any]:
+        return {("passage", _plain(example.passage)), ("id", example.id), tuple(map(_plain, example.answer_texts))}
+
+    for entry in kept:
+        own = entry.example
+        if copied := [other for other in by_question.get(_plain(own.question), ()) if marks(other) & marks(own)]:
+            entry.note("copy_of_reference", f"id {copied[0].id} of {reference.name}")
+        if own.id in ids:
+            entry.note("id_in_reference", reference.name)
+
+
+def _agreement(pairs: Sequence[tuple[_Entry, _Entry]], metric: Metric) -> list[dict[str, Any]]:
+    rows = []
+    for writer, second in pairs:
+        em, f1 = metric(second.example.answer_texts, writer.example.answer_texts)
+        if not em:
+            second.note("disagreement", f"{second.example.answer_texts} against {writer.example.answer_texts}")
+        rows.append({"em": em, "f1": f1, "cluster": files.digest(writer.example.passage)})
+    return rows
+
+
+def check(
+    sources: Sequence[files.PathLike],
+    out: files.PathLike | None,
+    references: Sequence[files.PathLike],
+    strict: bool,
+    metric: Metric,
+    data_dir: files.PathLike | None,
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The findings, and a row for each second answer. With `strict`, unfit questions are left out of `out`."""
+    if out:
+        files.check_output(out, [*sources, *references])
+    read = [sheets.read(source, data_dir) for source in sources]
+    entries = [entry for sheet in read for entry in _entries(sheet)]
+    kept, pairs = _merged(entries)
+    if not kept:
+        raise InputError(
+            f"{', '.join(sheet.name for sheet in read)}: no written questions. Name a writer's saved file."
+        )
+    for reference in references:
+        _compare(kept, sheets.read(reference, data_dir))
+    analyses = guideline.analyse(e.example.passage for e in kept if e.example.anaphor)
+    for entry in kept:
+        for rule in guideline.broken(entry.example, analyses.get(entry.example.passage)):
+            entry.note(rule, f"the answer is {entry.example.answer_texts}")
+    _make_ids_unique(kept)
+    agreement = _agreement(pairs, metric)
+
+    fit = [entry.example for entry in kept if not any(found["problem"] in _UNFIT for found in entry.findings)]
+    written = fit if strict else [entry.example for entry in kept]
+    if out:
+        files.write_json(out, sheets.to_json({example.passage: example.document for example in written}, written))
+    findings = [found for entry in entries for found in entry.findings]
+    result = {
+        "path": str(out) if out else None,
+        "read": len(entries),
+        "questions": len(written),
+        "unfit": len(kept) - len(fit),
+        "strict": strict,
+        "without_anaphor": sum(not entry.example.anaphor for entry in kept),
+        "problems": dict(collections.Counter(found["problem"] for found in findings).most_common()),
+        "findings": findings,
+    }
+    return result, agreement

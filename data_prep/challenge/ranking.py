@@ -1,0 +1,35 @@
+"""Choosing passages to write about: those with many people and things, and many references to them."""
+
+from typing import Any
+
+from data_prep import files
+from data_prep.challenge import guideline, sheets
+from data_prep.coref import mentions
+from data_prep.errors import InputError
+
+
+def _counts(passage: str, analysis: guideline.Analysis) -> dict[str, int]:
+    names = {mentions.without_possessive(passage[start:end]).casefold() for start, end in analysis.entities}
+    return {"entities": len(names), "pronouns": len(analysis.pronouns)}
+
+
+def rank(source: files.PathLike, top: int, out: files.PathLike, data_dir: files.PathLike | None) -> dict[str, Any]:
+    """Writes the best passages without their questions, which would lead a writer."""
+    files.check_output(out, [source])
+    documents = sheets.read(source, data_dir).documents
+    if not documents:
+        raise InputError(f"{source} holds no passages.")
+    counts = {passage: _counts(passage, analysis) for passage, analysis in guideline.analyse(documents).items()}
+
+    def merit(passage: str) -> tuple[int, int]:
+        # A product, since by a sum a bibliography comes first, with nothing that refers to anything.
+        entities, pronouns = counts[passage].values()
+        return entities * pronouns, entities + pronouns
+
+    best = sorted(counts, key=merit, reverse=True)[:top]
+    sheet = sheets.to_json({passage: documents[passage] for passage in best})
+    for article, passage in zip(sheet["data"], best, strict=True):
+        article["paragraphs"][0] |= counts[passage]
+    files.write_json(out, sheet)
+    ranked = [{"title": documents[passage], "opening": passage[:50], **counts[passage]} for passage in best]
+    return {"path": str(out), "passages": len(documents), "ranked": ranked}

@@ -1,0 +1,179 @@
+import json
+import random
+import shutil
+import xml.etree.ElementTree
+
+import pytest
+
+import corefqa_jax
+import data_prep
+from corefqa_jax.studies import trained_probes
+from data_prep import InputError, alterations, language
+from data_prep.example import QASet
+from data_prep.tally import Tally
+from tests import helpers
+from tests.helpers import qa, read_lines, write_qa
+
+STORY = "🎻 John Smith bought a <b>violin</b>. Mary Jones baked bread.<br>John Smith slept. She sold it at noon."
+NOUNS = "cat dog bus sea oak pen jam fox hat map egg owl".split()
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Who said what?", "what"),
+        ("Whose dog ran?", "whose"),
+        ("Who's there?", "who"),
+        ("How old is he, and how many are there?", "how old"),
+        ("How did it end?", "how"),
+        ("Name the somewhat tall man.", "name"),
+        ("", ""),
+    ],
+)
+def test_the_question_word_is_the_released_codes(question, expected):
+    assert alterations.wh_word_of(question) == expected
+
+
+def test_sentences_end_at_markup_too():
+    passage = "<b>Sent 1: </b>Ada ran.<br><b>Sent 2: </b>Bo sat.  He slept.<br>"
+    assert [passage[a:b] for a, b in language.sentences(passage)] == [
+        "<b>Sent 1: </b>Ada ran.",
+        "<b>Sent 2: </b>Bo sat.",
+        "He slept.",
+    ]
+
+
+def test_short_distance_keeps_the_spans_inside_and_counts_the_rest():
+    passage = "Ann and Bo met. İn Joanna's hut, ANN sat."
+    examples = helpers.example(passage, "Ann", "Bo", id="a"), helpers.example(passage, "Bo", id="b")
+    tally = Tally()
+    (kept,) = alterations.short_distance(QASet("set", examples), [(16, len(passage))] * 2, tally)
+    assert (kept.id, kept.passage, kept.answers) == ("a", passage[16:], (data_prep.Answer("ANN", 17),))
+    assert tally.counts == {"left_out_answer_not_in_the_closest_sentence": 1}
+
+
+def test_an_audit_and_its_files(cli, open_page, tmp_path):
+    questions = [
+        qa("buys", "John Smith", question="Who bought a <i>violin</i>?"),
+        qa("sells", "Mary Jones", question="Who sold it at noon?"),
+        qa("food", "bread", question="What was sold at noon?"),
+    ]
+    gold = write_qa(tmp_path / "a.json", (STORY, *questions), ("rain " * 150, qa("rain", "rain")))
+    done = cli("audit", gold, "--out", tmp_path / "o", "--subsamples=5x2")
+    assert "--train" in done.out and "long passages read as one sentence: 1" in done.out
+    summary = json.loads((tmp_path / "o/audit.json").read_text())
+    assert summary["probes"]["random-entity"]["percent"] == pytest.approx(100 * (2 / 3 + 1 / 3) / 4)
+    rows = read_lines(tmp_path / "o/flags.jsonl")
+    assert [row["flags"]["semantic-overlap"] for row in rows[:3]] == [True, False, False]
+    assert rows[1]["chose"]["semantic-overlap"][0]["text"] == "She sold it at noon."
+    unsolved = [row["id"] for row in rows if not any(row["flags"].values())]
+    assert "food" in unsolved and [e.id for e in data_prep.read(tmp_path / "o/unsolved.json")] == unsolved
+    assert summary["unsolved"]["percent"] == 25 * len(unsolved)
+
+    chances = {row["id"]: row["chances"]["random-entity"] for row in rows}
+    drawn = [50 * sum(map(chances.get, ids)) for ids in summary["subsamples"]["ids"]]
+    assert summary["subsamples"]["percents"]["random-entity"] == pytest.approx(drawn)
+    assert len(xml.etree.ElementTree.parse(tmp_path / "o/subsamples.svg").findall("{*}circle")) == 1 + 2 * 5
+
+    tab = open_page(tmp_path / "o/audit.html")
+    tab.select_option("[name=probe]", "semantic-overlap")
+    card = tab.locator("article").first
+    assert card.locator("h3").inner_text() == "Who bought a <i>violin</i>?" and "most like" in card.inner_text()
+    assert card.locator(".passage").text_content() == STORY and card.locator(".gold.said").inner_text() == "John Smith"
+    tab.select_option("[name=probe]", "none")
+    assert tab.inner_text("#count") == f"{len(unsolved)} of 4 questions."
+
+
+def planted(probe, has_shortcut, chance):
+    """A passage and its question. Without the shortcut, the answer is any one of six words that look alike."""
+    nouns = chance.sample(NOUNS, 6)
+    place, word = chance.randrange(6), chance.choice(["Who", "When"])
+    question = f"{word} saw the {nouns[place]}?"
+    names = ["".join(chance.choices("bcdfgh", k=3)) for _ in nouns]
+    if has_shortcut and probe == "wh-word":
+        names[place], names[place - 1] = ("QXZ", "197") if word == "Who" else ("197", "QXZ")
+    elif has_shortcut:
+        names[place] = "QXZ"
+    passage = " ".join(f"{noun} {name}." for noun, name in zip(nouns, names, strict=True))
+    answer = names[place if has_shortcut else chance.randrange(6)]
+    return passage, qa(f"{chance.random()}", answer, question=question)
+
+
+@pytest.mark.parametrize("probe", ["wh-word", "empty-question", "short-distance"])
+def test_a_trained_probe_finds_its_planted_shortcut_and_not_the_control(probe, tmp_path, monkeypatch):
+    short = "windows.length=80", "windows.max_question=18", "windows.overlap=4"
+    config = corefqa_jax.load_config("baseline:tase,tiny", [*short, "epochs=99", "max_steps=400", "learning_rate=5e-3"])
+    chance, percents = random.Random(0), []
+    for has_shortcut in (False, True):
+        train, test = (
+            write_qa(tmp_path / f"{count}.json", *(planted(probe, has_shortcut, chance) for _ in range(count)))
+            for count in (400, 60)
+        )
+        options = {"train": train, "config": config, "probes": probe, "stage_cache": tmp_path / "cache"}
+        percents.append(corefqa_jax.audit(test, tmp_path / "out", **options)["probes"][probe]["percent"])
+    assert percents[0] < 35 and percents[1] > 85
+
+    helpers.before_update(monkeypatch, lambda *_: pytest.fail("one training should serve every set"))
+    assert corefqa_jax.audit(train, tmp_path / "out", **options)["passages_trained_on"] == 400
+
+
+def test_a_probe_never_starts_from_a_qa_model():
+    assert trained_probes.adapted(corefqa_jax.load_config("baseline:small")).encoder == "distilbert/distilroberta-base"
+    with pytest.raises(InputError, match="one stage"):
+        trained_probes.adapted(corefqa_jax.load_config("transfer_dec:tiny"))
+
+
+def test_a_qa_checkpoint_is_refused_as_a_probes_encoder(tmp_path):
+    helpers.save_torch_model(tmp_path)
+    with pytest.raises(InputError, match="was trained on QA"):
+        trained_probes.adapted(corefqa_jax.load_config("baseline:tiny", [f"encoder={tmp_path}"]))
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--probes=wh-word", "--train"),
+        ("--probes=overlap", "semantic-overlap"),
+        ("--subsamples=10", "10x100"),
+        ("--config.seed=1", "--train"),
+        ("--sentence-model=./absent", "not a folder"),
+    ],
+)
+def test_bad_requests_are_refused(cli, tmp_path, flag, message):
+    assert message in cli("audit", helpers.SAMPLES / "questions-test.json", "--out", tmp_path / "o", flag, status=2).err
+    assert not (tmp_path / "o").exists()
+
+
+def test_scores_and_comparisons_by_an_audit(cli, tmp_path):
+    gold = write_qa(tmp_path / "gold.json", *((f"Ada met Bo {i}.", qa(str(i), "Bo")) for i in range(10)))
+    audit = helpers.made_up_audit(gold, tmp_path / "audit", {"wh-word": range(4), "empty-question": ()})
+    a, b = ({str(i): "Bo" if i < right else "Ada" for i in range(10)} for right in (5, 8))
+    by = corefqa_jax.score(gold, a, by=audit)["by"]
+    assert [by["wh-word"][side]["f1"] for side in ("solved", "unsolved")] == pytest.approx([100, 100 / 6])
+    assert by["empty-question"]["solved"]["f1"] is None and by["any"]["unsolved"]["questions"] == 6
+    by = corefqa_jax.compare(gold, a, b, by=audit)["by"]
+    assert [by["wh-word"][side]["difference"] for side in ("solved", "unsolved")] == pytest.approx([0, 50])
+    assert corefqa_jax.score(audit / "unsolved.json", a, by=audit)["by"]["any"]["solved"]["questions"] == 0
+
+    (tmp_path / "a.json").write_text(json.dumps(a))
+    shutil.copy(tmp_path / "a.json", tmp_path / "b.json")
+    for command in (("score", gold), ("compare", gold, tmp_path / "b.json")):
+        assert (
+            "n/a" in cli(*command, tmp_path / "a.json", "--by", audit).out.split("\nempty-question")[1].split("\n")[0]
+        )
+    same_ids = write_qa(tmp_path / "other.json", *((f"Cy met Bo {i}.", qa(str(i), "Bo")) for i in range(10)))
+    with pytest.raises(InputError, match="lacks questions of"):
+        corefqa_jax.score(same_ids, a, by=audit)
+
+
+@pytest.mark.parametrize(
+    ("name", "entity", "overlap"),
+    [
+        ("challenge/challenging.json", 3.3, 30.3),
+        pytest.param("quoref/quoref-dev-v0.1.json", 8.5, 23.2, marks=pytest.mark.slow),
+    ],
+)
+def test_the_untrained_probes_agree_with_an_independent_implementation(shared, tmp_path, name, entity, overlap):
+    found = corefqa_jax.audit(shared / "data" / name, tmp_path)["probes"]
+    assert found["random-entity"]["percent"] == pytest.approx(entity, abs=1)
+    assert found["semantic-overlap"]["percent"] == pytest.approx(overlap, abs=3)
