@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from data_prep import extras, progress
+from data_prep.errors import InputError
 
 Range = tuple[int, int]
 
@@ -52,6 +53,10 @@ def analysed(passages: Iterable[str], tagged: bool = False) -> Iterator[tuple[st
     distinct = list(dict.fromkeys(passages))
     if not distinct:
         return
+    if (longest := max(map(len, distinct))) > (limit := extras.english_pipeline().max_length):
+        raise InputError(
+            f"A passage has {longest:,} characters, and spaCy finds names in at most {limit:,}. Divide it."
+        )
     idle = ["parser", "lemmatizer", *(() if tagged else ("tok2vec", "tagger", "attribute_ruler"))]
     documents = extras.english_pipeline().pipe(distinct, disable=idle, batch_size=16)
     with progress.bar("Finding names", len(distinct), "passage", delay=3) as bar:

@@ -13,7 +13,7 @@ def _occurrences(text: str, passage: str) -> Iterator[int]:
         start = passage.find(text, start + 1)
 
 
-def _splits_word(passage: str, at: int) -> bool:
+def splits_word(passage: str, at: int) -> bool:
     return 0 < at < len(passage) and passage[at - 1 : at + 1].isalnum()
 
 
@@ -34,7 +34,7 @@ def locate(answer: Answer, passage: str, place: str, tally: Tally) -> Answer:
 
     def rank(start: int) -> tuple[bool, int]:
         # "No" should not be found in "North" while the word itself is there.
-        inside_word = _splits_word(passage, start) or _splits_word(passage, start + len(text))
+        inside_word = splits_word(passage, start) or splits_word(passage, start + len(text))
         return inside_word, abs(start - (given or 0))
 
     found = min(_occurrences(text, passage), key=rank)

@@ -18,6 +18,8 @@ _TEXTS_AT_ONCE = 1024
 
 class SentenceModel:
     def __init__(self, name: str) -> None:
+        if not name.strip():
+            raise InputError("--sentence-model is empty. Name a model or a folder.")
         files.check_model_name(name)
         library = extras.torch_module("sentence_transformers")
         extras.torch_module("transformers").logging.disable_progress_bar()
@@ -39,8 +41,9 @@ class SentenceModel:
                 some = ordered[start : start + _TEXTS_AT_ONCE]
                 found = self._model.encode(some, normalize_embeddings=True, show_progress_bar=False)
                 vectors.update(zip(some, found, strict=True))
-                pieces = self._model.tokenizer(some, verbose=False)["input_ids"]
-                tally.add("sentences_cut_by_the_sentence_model", count=sum(len(ids) > limit for ids in pieces))
+                if callable(self._model.tokenizer):  # A model of static embeddings has another kind, and cuts nothing.
+                    pieces = self._model.tokenizer(some, verbose=False)["input_ids"]
+                    tally.add("sentences_cut_by_the_sentence_model", count=sum(len(ids) > limit for ids in pieces))
                 bar.update(len(some))
         return vectors
 

@@ -28,6 +28,7 @@ def _show(result: Result) -> str:
         *breakdown.models(result),
         *breakdown.caveats(result),
     ]
+    lines += [paper.SHORTCUT_METHOD] * any(share["paper"] for share in result["probes"].values())
     if result["not_run"]:
         lines.append(
             f"Not run: {', '.join(result['not_run'])}. For all five, leave out --probes and add --train FILE; "

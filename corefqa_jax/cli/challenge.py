@@ -58,6 +58,8 @@ def _show_check(result: Result) -> str:
         em = display.estimate(agreed["em"], agreed["em_low"], agreed["em_high"])
         f1 = display.estimate(agreed["f1"], agreed["low"], agreed["high"])
         lines.append(f"Agreement, over {agreed['questions']:,} second answers: EM {em}, F1 {f1}.")
+        if skipped := result["problems"].get("not_answered_blind"):
+            lines.append(f"That leaves out {skipped:,} which were not answered, and may be the hardest.")
     fate = "were left out" if result["strict"] else "are kept; --strict leaves them out"
     if result["unfit"]:
         lines.append(f"{result['unfit']:,} questions break the guideline, lack their answer or are copies, and {fate}.")

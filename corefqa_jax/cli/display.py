@@ -60,6 +60,8 @@ def sides(by: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def scores(summary: Mapping[str, Any]) -> str:
+    from corefqa_jax.scoring import bootstrap
+
     if "f1" not in summary:
         return f"{summary['questions']:,} questions answered. The set has no answers to score them by."
     groups = {
@@ -78,9 +80,10 @@ def scores(summary: Mapping[str, Any]) -> str:
         for label, s in groups.items()
     ]
     lines = [table([["", "questions", "EM [95%]", "F1 [95%]"], *rows])]
+    lines += summary.get("by_probes", ())
     lines.append(f"Metric: {summary['metric']}. {answer_mode(summary['answer_mode'])}")
     if summary["low"] is None:
-        lines.append("One passage gives no interval.")
+        lines.append(bootstrap.NO_INTERVAL)
     if summary["repeated_ids"]:
         lines.append(f"{summary['repeated_ids']} rows share an id with a later one, which alone is counted.")
     if summary["missing"]:

@@ -37,7 +37,7 @@ def _show_comparison(result: Result) -> str:
     difference = display.estimate(result["difference"], result["low"], result["high"], "+")
     lines = [display.table(rows), f"B less A: {difference} F1 on {result['questions']:,} questions."]
     if result["p"] is None:
-        return "\n".join([*lines, "One passage gives no interval and no test."])
+        return "\n".join([*lines, bootstrap.NO_INTERVAL])
     verdict = (
         f"B is {'better' if result['difference'] > 0 else 'worse'}" if result["p"] < 0.05 else "This could be noise"
     )
@@ -55,7 +55,7 @@ def _show_comparison(result: Result) -> str:
             difference = display.estimate(part["difference"], part["low"], part["high"], "+")
             p = "n/a" if part["p"] is None else bootstrap.p_text(part["p"]).removeprefix("= ")
             rows.append([label, f"{part['questions']:,}", *means, difference, p])
-        lines += ["", display.table(rows)]
+        lines += ["", display.table(rows), *result["by_probes"]]
     return "\n".join(lines)
 
 

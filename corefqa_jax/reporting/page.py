@@ -1,5 +1,6 @@
 """The report: one HTML page that needs no other file, and its table in three more formats."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from corefqa_jax.reporting import audit_page, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
-from corefqa_jax.scoring import bootstrap, breakdown, predictions
+from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring.breakdown import Audit
 from data_prep import files, pages
 from data_prep.errors import InputError
@@ -64,7 +65,7 @@ def _divided(table: tables.Table, audits: Sequence[Audit]) -> Iterator[tuple[str
     runs = [run for system in table.systems for run in system.runs]
     questions = {
         key: [
-            (row["id"], predictions.fingerprint(row["question"], row["passage"]))
+            breakdown.key(row["id"], row["question"], row["passage"], [each["text"] for each in row["gold"]])
             for row in next(run.sets[key].rows for run in runs if key in run.sets)
         ]
         for key in (table.sets if audits else ())
@@ -74,13 +75,13 @@ def _divided(table: tables.Table, audits: Sequence[Audit]) -> Iterator[tuple[str
         if not covered:
             raise InputError(f"--by {audit.path}: it audits {audit.summary['set']}, on which no run here was scored.")
         for key, groups in covered.items():
-            twins = sum(other.summary["set"] == audit.summary["set"] for other in audits) > 1
-            yield table.sets[key] + f" (by {audit.path.name})" * twins, tables.divided(table, key, groups)
+            yield table.sets[key] + _told_apart(audit, audits), tables.divided(table, key, groups)
 
 
-def _named(audits: Sequence[Audit]) -> audit_page.Named:
-    sets = [audit.summary["set"] for audit in audits]
-    return [(s + f" ({a.path.name})" * (sets.count(s) > 1), a.summary) for s, a in zip(sets, audits, strict=True)]
+def _told_apart(audit: Audit, audits: Sequence[Audit]) -> str:
+    """Where two audits are of sets with one name, as much of its path as is its own."""
+    twins = [other.path for other in audits if other.summary["set"] == audit.summary["set"]]
+    return f" ({os.path.relpath(audit.path, os.path.commonpath(twins))})" if len(twins) > 1 else ""
 
 
 def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
@@ -102,7 +103,8 @@ def report(
         raise InputError(f"{out}: the report is a page, so its name must end in .html.")
     runs, found = results.find(sources)
     dividers = list(map(breakdown.read, by))
-    audits = _named(list({audit.path: audit for audit in (*found, *dividers)}.values()))
+    distinct = list({audit.path: audit for audit in (*found, *dividers)}.values())
+    audits = [(audit.summary["set"] + _told_apart(audit, distinct), audit.summary) for audit in distinct]
     table = tables.build(results.systems(runs), _remarks(runs, failed))
     if not table.flat and (runs or not audits):
         raise InputError("No finished run has scores to report. " + " ".join(table.remarks))

@@ -8,6 +8,7 @@ from data_prep import files
 from data_prep.example import Example
 
 RESAMPLES = 5000
+NO_INTERVAL = "One passage gives no interval, nor does one document whose questions mark an anaphor or an original."
 _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like the seeds' luck.
 _DRAWS_AT_ONCE = 2_000_000
 

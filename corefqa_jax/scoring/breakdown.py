@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from corefqa_jax.scoring import predictions
+from corefqa_jax.scoring import bootstrap, predictions
 from data_prep import files
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -13,22 +13,28 @@ FORMAT_VERSION = 1
 MARKER, FLAGS = "audit.json", "flags.jsonl"
 ANY = "any"
 
+Key = tuple[str, str, tuple[str, ...]]
+"""A question's id, fingerprint and gold strings. Different sets reuse ids, and a flag depends on the answer."""
+
 Groups = dict[str, dict[str, list[int]]]
 """By probe, and for `any` of them, the places of the rows that are `solved` and `unsolved`."""
+
+
+def key(question_id: str, question: str, passage: str, gold: Sequence[str]) -> Key:
+    return question_id, predictions.fingerprint(question, passage), tuple(gold)
 
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
     path: files.Path
     summary: dict[str, Any]
-    flags: dict[tuple[str, str], dict[str, bool]]
-    """By id and fingerprint, since different sets reuse ids."""
+    flags: dict[Key, dict[str, bool]]
 
-    def groups(self, keys: Sequence[tuple[str, str]]) -> Groups | None:
+    def groups(self, keys: Sequence[Key]) -> Groups | None:
         """None unless it audited every one of these questions."""
-        if not all(key in self.flags for key in keys):
+        if not all(each in self.flags for each in keys):
             return None
-        flags = [self.flags[key] | {ANY: any(self.flags[key].values())} for key in keys]
+        flags = [self.flags[each] | {ANY: any(self.flags[each].values())} for each in keys]
         return {
             probe: {
                 side: [index for index, each in enumerate(flags) if each[probe] == (side == "solved")]
@@ -39,10 +45,13 @@ class Audit:
 
     def groups_of(self, gold: QASet) -> Groups:
         """For the rows that are counted: the last of each id."""
-        found = self.groups(list(predictions.fingerprints(gold).items()))
+        found = self.groups(
+            [key(e.id, e.question, e.passage, e.answer_texts) for e in {e.id: e for e in gold}.values()]
+        )
         if found is None:
             raise InputError(
-                f"{self.path} is an audit of {self.summary['set']}, and lacks questions of {gold.name}. "
+                f"{self.path} is an audit of {self.summary['set']}, and lacks questions of {gold.name}, or had "
+                "other answers for them. "
                 f"Run: corefqa audit {gold.name} --out O"
             )
         return found
@@ -56,7 +65,10 @@ def read(source: files.PathLike) -> Audit:
     summary = files.read_versioned(folder / MARKER, FORMAT_VERSION)
     try:
         rows = files.read_json_lines(folder / FLAGS)
-        flags = {(r["id"], r["fingerprint"]): {p: bool(r["flags"][p]) for p in summary["probes"]} for r in rows}
+        flags = {
+            (r["id"], r["fingerprint"], tuple(r["gold"])): {p: bool(r["flags"][p]) for p in summary["probes"]}
+            for r in rows
+        }
     except (LookupError, TypeError) as error:
         raise InputError(f"{folder / FLAGS} is not as the audit wrote it. Run the audit again.") from error
     return Audit(folder, summary, flags)
@@ -72,7 +84,7 @@ def models(summary: Mapping[str, Any]) -> list[str]:
     """What each probe used."""
     lines = []
     for name, probe in summary["probes"].items():
-        parts = [probe[key] for key in ("entity_model", "sentence_model") if key in probe]
+        parts = [probe[field] for field in ("entity_model", "sentence_model") if field in probe]
         if "encoder" in probe:
             parts.append(
                 "{reader} from {encoder}, {steps:,} steps ({epochs:.2g} epochs) on {trained_on:,} questions".format(
@@ -91,6 +103,7 @@ def caveats(summary: Mapping[str, Any]) -> list[str]:
         "of its passages are in the probes' training data, which flatters them": summary["passages_trained_on"],
     }
     lines = [f"{count:,} {what}." for what, count in counts.items() if count]
+    lines += [bootstrap.NO_INTERVAL] * (summary["unsolved"]["low"] is None)
     for name, probe in summary["probes"].items():
         lines += [f"{name}, {reason.replace('_', ' ')}: {count:,}." for reason, count in probe["notes"].items()]
     return lines

@@ -74,8 +74,10 @@ def compare(
     (f1_a, clusters, about_a), (f1_b, _, about_b) = (_system(qa_set, each, metric, allow_missing) for each in (a, b))
     about = {"questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
     if by:
+        audit = breakdown.read(by)
+        about["by_probes"] = breakdown.models(audit.summary)
         about["by"] = {
             probe: {side: _within(f1_a, f1_b, clusters, places) for side, places in sides.items()}
-            for probe, sides in breakdown.read(by).groups_of(qa_set).items()
+            for probe, sides in audit.groups_of(qa_set).items()
         }
     return bootstrap.difference(f1_a, f1_b, clusters) | about

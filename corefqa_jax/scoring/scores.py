@@ -130,7 +130,7 @@ def score(
         answers: Whether several gold answers are "parts" or "alternatives".
         originals: For a contrast set's consistency, the gold and the predictions of the questions that it perturbs.
         by: An audit of the set. `by` in the result then holds, for each probe and for "any", the scores on the
-            questions that are "solved" and "unsolved".
+            questions that are "solved" and "unsolved"; `by_probes` says what each probe used.
     """
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers)
     check_labelled(qa_set)
@@ -139,10 +139,11 @@ def score(
     rows = score_rows(qa_set, aligned, metric)
     summary = {**summarize(rows, qa_set, metric), "unknown": unknown}
     if by:
-        counted = by_id(rows)
+        counted, audit = by_id(rows), breakdown.read(by)
+        summary["by_probes"] = breakdown.models(audit.summary)
         summary["by"] = {
             probe: {side: means([counted[place] for place in places]) for side, places in sides.items()}
-            for probe, sides in breakdown.read(by).groups_of(qa_set).items()
+            for probe, sides in audit.groups_of(qa_set).items()
         }
     if originals:
         first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)

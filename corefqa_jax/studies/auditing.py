@@ -84,6 +84,7 @@ def _rows(qa_set: QASet, outcomes: dict[str, Outcome]) -> list[dict[str, Any]]:
             {
                 "id": example.id,
                 "question": example.question,
+                "gold": example.answer_texts,
                 "flags": {name: finding.solved for name, finding in found.items()},
                 "chances": {name: finding.chance for name, finding in found.items()},
                 "chose": {
@@ -165,6 +166,15 @@ def audit(
     if config is not None and train is None:
         raise InputError("--config is for the probes that train. Name their training set with --train.")
     files.check_replaceable(out, _KIND)
+    for each in (source, train, stage_cache):
+        if (
+            each
+            and (each is stage_cache or files.is_file(each))
+            and files.absolute(each).is_relative_to(files.absolute(out))
+        ):
+            raise InputError(f"{each} is inside {out}, which is replaced as a whole. Choose another --out.")
+    with files.explained("write", out):  # Now, and not after hours of training.
+        files.absolute(out).parent.mkdir(parents=True, exist_ok=True)
     qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
     scores.check_labelled(qa_set)
     train_set = home = None
@@ -176,8 +186,8 @@ def audit(
         scores.check_labelled(train_set)
         config = trained_probes.adapted(load_config("baseline") if config is None else config)
         home = files.absolute(stage_cache or files.cache_folder("probes"))
-        if home.is_relative_to(files.absolute(out)):
-            raise InputError(f"--stage-cache is inside {out}, which is replaced as a whole. Put it elsewhere.")
+    elif train is not None:
+        _log.warning("None of these probes trains, so --train is not used.")
 
     outcomes = _run_probes(names, qa_set, train_set, config, home, sentence_model, seed)
     rows = _rows(qa_set, outcomes)

@@ -39,15 +39,32 @@ def _entries(sheet: Sheet) -> Iterator[_Entry]:
     for example in sheet.examples:
         answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in example.answers or ())
         derived = files.digest([example.question, example.passage])[:40]
-        entry = _Entry(dataclasses.replace(example, id=example.id or derived, answers=answers), sheet)
+        entry = _Entry(
+            dataclasses.replace(example, id=example.id or derived, answers=example.answers and answers), sheet
+        )
         for given, found in zip(example.answers or (), answers, strict=True):
             if given.start is None or given.start < 0 or not example.passage.startswith(given.text, given.start):
                 place = "it is not in the passage" if found.start is None else f"it is at {found.start}"
                 entry.note("wrong_offset", f"{given.text!r} is given at {given.start}, but {place}")
             if found.start is None:
                 entry.note("answer_not_in_passage", repr(given.text))
+            elif any(offsets.splits_word(example.passage, at) for at in (found.start, found.start + len(found.text))):
+                entry.note("answer_cuts_a_word", repr(given.text))
         if not answers:
-            entry.note("no_answer")
+            entry.note("not_answered_blind" if sheet.blind else "no_answer")
+        yield entry
+
+
+def _current(entries: Sequence[_Entry]) -> Iterator[_Entry]:
+    """Our files share an id only where one was made from the other, so the later-named copy is no second opinion."""
+    holders: dict[tuple[str, str], _Entry] = {}
+    for entry in entries:
+        if entry.sheet.blind is False:
+            holder = holders.setdefault((entry.example.id, entry.example.passage), entry)
+            if holder.sheet is not entry.sheet:
+                entry.findings.clear()
+                entry.note("superseded", f"by the question with this id in {holder.sheet.name}")
+                continue
         yield entry
 
 
@@ -56,7 +73,7 @@ def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry,
     first: dict[tuple[str, str], _Entry] = {}
     answered: set[tuple[str, str, str]] = set()
     pairs = []
-    for entry in sorted(entries, key=lambda entry: entry.sheet.blind):
+    for entry in sorted(_current(entries), key=lambda entry: bool(entry.sheet.blind)):
         key = _plain(entry.example.question), _plain(entry.example.passage)
         person = _plain(entry.sheet.annotator) or entry.sheet.name
         if key not in first and entry.sheet.blind:
@@ -65,7 +82,9 @@ def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry,
             first[key] = entry
         elif (person, *key) in answered:
             kept = first[key].example
-            entry.note("repeated_question", f"merged with id {kept.id}, whose answer {kept.answer_texts} is kept")
+            same = sorted(map(_plain, kept.answer_texts)) == sorted(map(_plain, entry.example.answer_texts))
+            problem = "repeated_question" if same else "repeated_question_with_another_answer"
+            entry.note(problem, f"merged with id {kept.id}, whose answer {kept.answer_texts} is kept")
         elif entry.example.answers and first[key].example.answers:
             pairs.append((first[key], entry))
         answered.add((person, *key))
@@ -122,8 +141,8 @@ def check(
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The findings, and a row for each second answer. With `strict`, unfit questions are left out of `out`."""
     if out:
-        files.check_output(out, [*sources, *references])
-    read = [sheets.read(source, data_dir) for source in sources]
+        sheets.check_output(out, [*sources, *references])
+    read = [sheets.read_written(source, data_dir) for source in sources]
     entries = [entry for sheet in read for entry in _entries(sheet)]
     kept, pairs = _merged(entries)
     if not kept:

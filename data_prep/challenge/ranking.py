@@ -15,7 +15,7 @@ def _counts(passage: str, analysis: guideline.Analysis) -> dict[str, int]:
 
 def rank(source: files.PathLike, top: int, out: files.PathLike, data_dir: files.PathLike | None) -> dict[str, Any]:
     """Writes the best passages without their questions, which would lead a writer."""
-    files.check_output(out, [source])
+    sheets.check_output(out, [source])
     documents = sheets.read(source, data_dir).documents
     if not documents:
         raise InputError(f"{source} holds no passages.")

@@ -2,11 +2,13 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from data_prep import files, preparation
-from data_prep.example import Example
+from data_prep.errors import InputError
+from data_prep.example import AnswerMode, Example
 from data_prep.fields import Fields
 from data_prep.qa import reading, squad
 from data_prep.tally import Tally
@@ -14,29 +16,52 @@ from data_prep.tally import Tally
 
 @dataclasses.dataclass(frozen=True)
 class Sheet:
-    """`documents` has every passage, with its title. `examples` are as written: their offsets are unchecked."""
+    """`documents` has every passage, with its title. `examples` are as written: their offsets are unchecked.
+
+    `blind` is None unless a page or `check` wrote the file.
+    """
 
     name: str
     documents: dict[str, str]
     examples: list[Example]
+    stated_mode: AnswerMode | None
     annotator: str = ""
-    blind: bool = False
+    blind: bool | None = None
 
 
 def read(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
     """Any QA file or prepared set is one too."""
     name = os.fspath(source)
     if not files.is_file(name):
-        examples = list(preparation.read(name, data_dir=data_dir))
-        return Sheet(name, {e.passage: e.document for e in examples}, examples)
+        qa_set = preparation.read(name, data_dir=data_dir)
+        return Sheet(name, {e.passage: e.document for e in qa_set}, list(qa_set), qa_set.answer_mode)
     value, tally = files.read_json(name), Tally()
-    examples, _ = reading.parse(value, name, tally)
+    examples, mode = reading.parse(value, name, tally)
     tally.warn(name)
     if not isinstance(value, dict) or not all("paragraphs" in article for article in value["data"]):
-        return Sheet(name, {e.passage: e.document for e in examples}, examples)
+        return Sheet(name, {e.passage: e.document for e in examples}, examples, mode)
     top = Fields(value, name)
     documents = {p.text("context"): a.text("title", "") for a in top.objects("data") for p in a.objects("paragraphs")}
-    return Sheet(name, documents, examples, top.text("annotator", ""), top.get("blind") is True)
+    blind = top.get("blind") is True if "blind" in top else None
+    return Sheet(name, documents, examples, mode, top.text("annotator", ""), blind)
+
+
+def read_written(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
+    """A sheet whose answers are to be shown or checked, and so must be parts."""
+    sheet = read(source, data_dir)
+    several = any(len(example.answer_texts) > 1 for example in sheet.examples)
+    if several and (sheet.stated_mode or reading.infer_mode(sheet.examples, sheet.name)) == "alternatives":
+        raise InputError(
+            f"In {sheet.name} several answers are alternatives, and in a challenge set they are parts of one. "
+            'For its passages alone, use `challenge rank`. If they are parts, add "answer_mode": "parts" beside "data".'
+        )
+    return sheet
+
+
+def check_output(out: files.PathLike, inputs: Iterable[files.PathLike]) -> None:
+    files.check_output(out, inputs)
+    if files.is_file(out) and re.match(rb'\s*\{\s*"annotator"', files.read_bytes(out)):
+        raise InputError(f"{out} is a person's saved work, and would be overwritten. Name another output.")
 
 
 def to_json(documents: Mapping[str, str], examples: Iterable[Example] = ()) -> dict[str, Any]:
@@ -44,4 +69,4 @@ def to_json(documents: Mapping[str, str], examples: Iterable[Example] = ()) -> d
     for example in examples:
         questions[example.passage].append(squad.qa_json(example))
     data = [{"title": documents[p], "paragraphs": [{"context": p, "qas": qas}]} for p, qas in questions.items()]
-    return {"answer_mode": "parts", "data": data}
+    return {"blind": False, "answer_mode": "parts", "data": data}

@@ -14,13 +14,13 @@ from data_prep.qa import reading
 from data_prep.tally import Tally
 
 
-def _question(example: Example, blind: bool) -> dict[str, Any]:
+def _question(example: Example, hide: bool) -> dict[str, Any]:
     """A blind page does not hold the answers at all, since its source is one key away."""
-    answers = () if blind else example.answers or ()
+    answers = () if hide else example.answers or ()
     return {
         "id": example.id,
         "text": example.question,
-        "anaphor": None if blind else example.anaphor,
+        "anaphor": None if hide else example.anaphor,
         "answers": [[a.start, a.start + len(a.text)] for a in answers if a.start is not None],
         "unplaced": [a.text for a in answers if a.start is None],
     }
@@ -35,10 +35,11 @@ def page(
     annotator = " ".join(checked_text(annotator, "--annotator").split())
     if not (prefix := "-".join(re.findall(r"\w+", annotator.lower()))):
         raise InputError("--annotator must be a name, with a letter or a digit in it.")
-    sheet, tally = sheets.read(source, data_dir), Tally()
+    sheet, tally = sheets.read_written(source, data_dir), Tally()
+    resumed = sheet.blind and sheet.annotator.casefold() == annotator.casefold()
     questions = collections.defaultdict(list)
     for example in reading.checked(sheet.examples, tally):
-        questions[example.passage].append(_question(example, blind))
+        questions[example.passage].append(_question(example, hide=blind and not resumed))
     tally.warn(sheet.name)
     documents = {passage: title for passage, title in sheet.documents.items() if not blind or passage in questions}
     if not documents:
@@ -47,8 +48,10 @@ def page(
         {"title": documents[passage], "text": passage, "questions": questions[passage], **dataclasses.asdict(analysis)}
         for passage, analysis in guideline.analyse(documents).items()
     ]
-    # The key leaves out the analysis, so that a page made again by a later spaCy still finds its work.
-    key = files.digest([annotator, blind, [[each["text"], each["questions"]] for each in passages]])[:16]
+    for each in passages:
+        # Work is stored by passage, so that a page made again with more passages, or by a later spaCy, still finds it.
+        each["key"] = files.digest([annotator, blind, each["text"], each["questions"]])[:16]
+    key = files.digest([each["key"] for each in passages])[:16]
     data = {"annotator": annotator, "prefix": prefix, "blind": blind, "key": key, "passages": passages}
     files.write_text(out, pages.render(__package__, "page.html", data=data, rules=guideline.RULES))
     return {"path": str(out), "passages": len(passages), "questions": len(sheet.examples), "blind": blind}

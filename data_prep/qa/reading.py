@@ -13,7 +13,7 @@ from data_prep.qa import multirc, plain, squad
 from data_prep.tally import Tally
 
 
-def _infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
+def infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
     """Alternatives mostly contain one another (over 99% in SQuAD); parts seldom do (under 25%)."""
     several = [example.answer_texts for example in examples if len(example.answer_texts) > 1]
     nested = sum(any(a in b or b in a for a, b in itertools.combinations(texts, 2)) for texts in several)
@@ -70,7 +70,7 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.
         if answer_mode or stated or any(len(example.answer_texts) > 1 for example in found):
-            modes[answer_mode or stated or _infer_mode(found, path)] = path
+            modes[answer_mode or stated or infer_mode(found, path)] = path
         examples += found
         sources.append({"file": files.Path(path).name, "sha256": hashlib.sha256(data).hexdigest()})
     if len(modes) > 1:

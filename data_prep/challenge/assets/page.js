@@ -1,11 +1,10 @@
 // Users' text reaches the page through append() and value alone, which never parse it as markup.
 const data = JSON.parse(document.getElementById("data").textContent);
-const KEY = `corefqa-${data.key}`;
 const $ = (id) => document.getElementById(id);
 const blank = () => ({ place: null, text: "", anaphor: null, answers: [], unplaced: [] });
 
 // A draft is the question in the editor. Its `place` is in the passage's list, or null for a new one.
-let work = { at: 0, saved: true, sheets: data.passages.map(({ questions }) => ({ questions, draft: blank() })) };
+const work = { at: 0, sheets: data.passages.map(({ questions }) => ({ questions, draft: blank(), saved: true })) };
 let selected = null;
 const passage = () => data.passages[work.at];
 const sheet = () => work.sheets[work.at];
@@ -25,8 +24,18 @@ function guarded(useStorage) {
   }
 }
 
-const load = () => guarded(() => (work = JSON.parse(localStorage.getItem(KEY)) ?? work));
-const store = () => guarded(() => localStorage.setItem(KEY, JSON.stringify(work)));
+const stored = ({ key }) => JSON.parse(localStorage.getItem(`corefqa-${key}`));
+const put = ({ key }, value) => guarded(() => localStorage.setItem(`corefqa-${key}`, JSON.stringify(value)));
+const load = () => guarded(() => (work.sheets = work.sheets.map((own, index) => stored(data.passages[index]) ?? own)));
+const store = () => put(passage(), sheet());
+const allSaved = () => work.sheets.every(({ saved }) => saved);
+
+function isUnkept({ questions, draft }) {
+  const content = ({ text, anaphor, answers, unplaced }) => JSON.stringify([text.trim(), anaphor, answers, unplaced]);
+  return content(draft) !== content(questions[draft.place] ?? blank());
+}
+
+const mayDropDraft = () => !isUnkept(sheet()) || confirm("Drop what is in the editor? It has not been kept.");
 
 function change(action) {
   action(sheet());
@@ -85,14 +94,13 @@ function remove(place) {
   questions.splice(place, 1);
   if (draft.place === place) sheet().draft = blank();
   if (draft.place > place) draft.place -= 1;
-  work.saved = false;
+  sheet().saved = false;
 }
 
 function listItem(question, place) {
   const about = question.anaphor ? `${textOf(passage(), question.anaphor)} → ` : "";
   const faulty = !data.blind && Object.values(judge(passage(), question)).includes(true);
-  const unkept = () => sheet().draft.place === null && sheet().draft.text.trim();
-  const open = () => (!unkept() || confirm("Drop the question that you have not added?")) && change(() => edit(place));
+  const open = () => mayDropDraft() && change(() => edit(place));
   const drop = () => confirm(`Delete “${question.text}”?`) && change(() => remove(place));
   return make(
     "li", { className: sheet().draft.place === place ? "current" : "" },
@@ -108,7 +116,7 @@ function draw() {
   const counted = work.sheets.map(({ questions }) => questions.filter((question) => !data.blind || question.answers.length).length);
   const all = work.sheets.flatMap(({ questions }) => questions).length;
   const total = data.blind ? `${counted.reduce((a, b) => a + b)} of ${all} answered` : `${all} question${all === 1 ? "" : "s"}`;
-  $("progress").textContent = total + (work.saved ? "" : ", with changes not yet in a saved file");
+  $("progress").textContent = total + (allSaved() ? "" : ", with changes not yet in a saved file");
   const label = ({ title, text }, index) => `${index + 1}. ${title || Array.from(text).slice(0, 50).join("")} (${counted[index]})`;
   $("chooser").replaceChildren(...data.passages.map((each, index) => new Option(label(each, index), index, false, index === work.at)));
   $("previous").disabled = work.at === 0;
@@ -138,6 +146,10 @@ function readSelection() {
     let [start, end] = [offsetOf(range.startContainer, range.startOffset), offsetOf(range.endContainer, range.endOffset)];
     while (start < end && !characters[start].trim()) start += 1;
     while (start < end && !characters[end - 1].trim()) end -= 1;
+    // A drag often stops a letter short.
+    const cuts = (at) => /^[\p{Script=Latin}\p{N}]{2}$/u.test(characters.slice(Math.max(at - 1, 0), at + 1).join(""));
+    while (start < end && cuts(start)) start -= 1;
+    while (start < end && cuts(end)) end += 1;
     if (start < end) selected = [start, end];
   }
   drawEditor();
@@ -150,17 +162,17 @@ function keep(current) {
   question.id ??= `${data.prefix}-${Array.from(crypto.getRandomValues(new Uint8Array(6)), (n) => n.toString(16).padStart(2, "0")).join("")}`;
   current.questions[place ?? current.questions.length] = question;
   current.draft = blank();
-  work.saved = false;
+  current.saved = false;
 }
 
 function asFile() {
   const articles = data.passages.map((each, index) => {
     const qas = work.sheets[index].questions
-      .filter((question) => !data.blind || question.answers.length)
       .map(({ id, text, anaphor, answers, unplaced }) => ({
         id,
         question: text.toWellFormed(),
-        answers: [
+        // An empty list would say that the question has no answer.
+        answers: answers.length + unplaced.length === 0 ? undefined : [
           ...answers.map((span) => ({ text: textOf(each, span), answer_start: span[0] })),
           ...unplaced.map((absent) => ({ text: absent, answer_start: -1 })),
         ],
@@ -172,11 +184,12 @@ function asFile() {
 }
 
 function save() {
-  const unkept = work.sheets.flatMap(({ draft }, index) => (draft.answers.length ? [index + 1] : []));
+  const unkept = work.sheets.flatMap((each, index) => (isUnkept(each) ? [index + 1] : []));
   if (unkept.length && !confirm(`What is still in the editor (passage ${unkept.join(", ")}) will not be in the file. Save anyway?`)) return;
   const href = URL.createObjectURL(new Blob([JSON.stringify(asFile(), null, 1)], { type: "application/json" }));
   make("a", { href, download: `${data.prefix}-${data.blind ? "answers" : "questions"}.json` }).click();
-  change(() => (work.saved = true));
+  work.sheets.forEach((each, index) => each.saved || put(data.passages[index], Object.assign(each, { saved: true })));
+  draw();
 }
 
 function addAnswer({ draft }) {
@@ -185,11 +198,14 @@ function addAnswer({ draft }) {
 
 function goTo(index) {
   change(() => (work.at = index));
+  put(data, index);
   $("passage").scrollTop = 0;
 }
 
 document.addEventListener("selectionchange", readSelection);
 $("passage").onclick = ({ target }) => getSelection().isCollapsed && target.className && getSelection().selectAllChildren(target);
+// A drag that starts inside a selection would otherwise move that text, and select nothing.
+$("passage").onmousedown = ({ shiftKey, detail }) => shiftKey || detail > 1 || getSelection().removeAllRanges();
 // Pressing a button would otherwise clear the selection that it is about to use.
 $("set-anaphor").onmousedown = $("add-answer").onmousedown = (event) => event.preventDefault();
 $("set-anaphor").onclick = () => change(({ draft }) => (draft.anaphor = selected));
@@ -203,14 +219,15 @@ $("editor").onsubmit = (event) => {
   event.preventDefault();
   change(keep);
 };
-$("cancel").onclick = () => change((current) => (current.draft = blank()));
+$("cancel").onclick = () => mayDropDraft() && change((current) => (current.draft = blank()));
 $("chooser").onchange = () => goTo(Number($("chooser").value));
 $("previous").onclick = () => goTo(work.at - 1);
 $("next").onclick = () => goTo(work.at + 1);
 $("save").onclick = save;
 // Another tab with this page would otherwise overwrite what this one stored.
-addEventListener("storage", ({ key }) => key === KEY && (load(), draw()));
-addEventListener("beforeunload", (event) => !work.saved && !$("trouble").hidden && event.preventDefault());
+addEventListener("storage", ({ key }) => key?.startsWith("corefqa-") && (load(), draw()));
+addEventListener("beforeunload", (event) => !$("trouble").hidden && (!allSaved() || work.sheets.some(isUnkept)) && event.preventDefault());
 
 load();
+guarded(() => (work.at = stored(data) ?? 0));
 change(() => {});

@@ -75,6 +75,9 @@ def test_an_audit_and_its_files(cli, open_page, tmp_path):
     assert summary["subsamples"]["percents"]["random-entity"] == pytest.approx(drawn)
     assert len(xml.etree.ElementTree.parse(tmp_path / "o/subsamples.svg").findall("{*}circle")) == 1 + 2 * 5
 
+    (tmp_path / "p.json").write_text(json.dumps({row["id"]: "rain" for row in rows}))
+    assert "all-MiniLM-L6-v2" in cli("score", gold, tmp_path / "p.json", "--by", tmp_path / "o").out
+
     tab = open_page(tmp_path / "o/audit.html")
     tab.select_option("[name=probe]", "semantic-overlap")
     card = tab.locator("article").first
@@ -87,22 +90,23 @@ def test_an_audit_and_its_files(cli, open_page, tmp_path):
 def planted(probe, has_shortcut, chance):
     """A passage and its question. Without the shortcut, the answer is any one of six words that look alike."""
     nouns = chance.sample(NOUNS, 6)
-    place, word = chance.randrange(6), chance.choice(["Who", "When"])
-    question = f"{word} saw the {nouns[place]}?"
+    place, word = chance.randrange(6), chance.choice(["who", "when"])
+    question = f"{word} saw the {nouns[place]}?" if probe == "short-distance" else f"{word}?"
     names = ["".join(chance.choices("bcdfgh", k=3)) for _ in nouns]
     if has_shortcut and probe == "wh-word":
-        names[place], names[place - 1] = ("QXZ", "197") if word == "Who" else ("197", "QXZ")
+        names[place], names[place - 1] = ("QXZ", "197") if word == "who" else ("197", "QXZ")
     elif has_shortcut:
         names[place] = "QXZ"
-    passage = " ".join(f"{noun} {name}." for noun, name in zip(nouns, names, strict=True))
+    # Uneven gaps, or the tiny model would learn positions, which the unaltered question then shifts.
+    passage = "".join(f"{noun}{' ' * chance.randint(1, 3)}{name}. " for noun, name in zip(nouns, names, strict=True))
     answer = names[place if has_shortcut else chance.randrange(6)]
     return passage, qa(f"{chance.random()}", answer, question=question)
 
 
 @pytest.mark.parametrize("probe", ["wh-word", "empty-question", "short-distance"])
 def test_a_trained_probe_finds_its_planted_shortcut_and_not_the_control(probe, tmp_path, monkeypatch):
-    short = "windows.length=80", "windows.max_question=18", "windows.overlap=4"
-    config = corefqa_jax.load_config("baseline:tase,tiny", [*short, "epochs=99", "max_steps=400", "learning_rate=5e-3"])
+    short = "windows.length=96", "windows.max_question=18", "windows.overlap=4"
+    config = corefqa_jax.load_config("baseline:tase,tiny", [*short, "epochs=99", "max_steps=250", "learning_rate=5e-3"])
     chance, percents = random.Random(0), []
     for has_shortcut in (False, True):
         train, test = (
@@ -112,6 +116,12 @@ def test_a_trained_probe_finds_its_planted_shortcut_and_not_the_control(probe, t
         options = {"train": train, "config": config, "probes": probe, "stage_cache": tmp_path / "cache"}
         percents.append(corefqa_jax.audit(test, tmp_path / "out", **options)["probes"][probe]["percent"])
     assert percents[0] < 35 and percents[1] > 85
+    for prepared in (tmp_path / "cache/sets").iterdir():
+        seen = data_prep.read(prepared.name, data_dir=prepared.parent)
+        if probe == "short-distance":
+            assert all(len(example.passage.split()) == 2 for example in seen)
+        else:
+            assert {example.question for example in seen} == ({"who", "when"} if probe == "wh-word" else {"empty"})
 
     helpers.before_update(monkeypatch, lambda *_: pytest.fail("one training should serve every set"))
     assert corefqa_jax.audit(train, tmp_path / "out", **options)["passages_trained_on"] == 400
@@ -137,6 +147,7 @@ def test_a_qa_checkpoint_is_refused_as_a_probes_encoder(tmp_path):
         ("--subsamples=10", "10x100"),
         ("--config.seed=1", "--train"),
         ("--sentence-model=./absent", "not a folder"),
+        ("--sentence-model=", "is empty"),
     ],
 )
 def test_bad_requests_are_refused(cli, tmp_path, flag, message):
@@ -164,6 +175,11 @@ def test_scores_and_comparisons_by_an_audit(cli, tmp_path):
     same_ids = write_qa(tmp_path / "other.json", *((f"Cy met Bo {i}.", qa(str(i), "Bo")) for i in range(10)))
     with pytest.raises(InputError, match="lacks questions of"):
         corefqa_jax.score(same_ids, a, by=audit)
+    corrected = write_qa(tmp_path / "other.json", *((f"Ada met Bo {i}.", qa(str(i), "Ada")) for i in range(10)))
+    with pytest.raises(InputError, match="other answers"):
+        corefqa_jax.score(corrected, a, by=audit)
+    with pytest.raises(InputError, match="is inside"):
+        corefqa_jax.audit(audit / "unsolved.json", audit)
 
 
 @pytest.mark.parametrize(
