@@ -125,14 +125,12 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=3, help="the most in one run")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    chance, order = random.Random(args.seed), ["anywhere", *list(MOMENTS)[:4]]
-    aims = [
-        sorted(chance.sample([*order, "anywhere", "a save"], args.kills), key=order.index) for _ in range(args.runs)
-    ]
+    chance, order = random.Random(args.seed), ["anywhere", "elsewhere in a stage", *list(MOMENTS)[:4]]
+    aims = [sorted(chance.sample([*order, "a save"], args.kills), key=order.index) for _ in range(args.runs)]
     with tempfile.TemporaryDirectory() as folder:
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", f"{folder}/compiled")
         result = measure(pathlib.Path(folder), aims, args.seed)
-    print(json.dumps(result, indent=1))
+    print(json.dumps(result))
     sys.exit(bool(result["faults"]))
 
 

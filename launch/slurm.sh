@@ -22,8 +22,10 @@ job() {
     # Some releases of srun do not inherit this from sbatch, and would give each process one core.
     if [[ -n ${SLURM_CPUS_PER_TASK:-} ]]; then export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK; fi
 
+    # One task of an array has the id of the whole, which would signal and requeue them all.
+    local id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_JOB_ID:+_$SLURM_ARRAY_TASK_ID}
     # Without --batch or --full, scancel signals the job's steps and spares this script.
-    trap 'requeue=1; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+    trap 'requeue=1; scancel --signal=TERM "$id" || true' USR1
     trap : TERM # On preemption Slurm signals the steps itself, and ends the job as soon as this script does.
     # shellcheck disable=SC2016 # Each task's shell knows its own rank.
     srun --kill-on-bad-exit=0 --wait=90 bash -c \
@@ -31,7 +33,7 @@ job() {
     local step=$!
     # A trap ends `wait` early.
     until wait "$step"; status=$?; ! kill -0 "$step" 2>/dev/null; do :; done
-    if ((requeue && status != 0 && status != 2)); then scontrol requeue "$SLURM_JOB_ID"; fi
+    if ((requeue && status != 0 && status != 2)); then scontrol requeue "$id"; fi
     exit "$status"
 }
 

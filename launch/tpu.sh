@@ -3,7 +3,7 @@
 #
 #   launch/tpu.sh [--dry-run] NAME ZONE install           copies this checkout's last commit, and installs it
 #   launch/tpu.sh [--dry-run] NAME ZONE start COMMAND...  starts it, detached
-#   launch/tpu.sh [--dry-run] NAME ZONE logs [WORKER]     follows a worker's log
+#   launch/tpu.sh [--dry-run] NAME ZONE logs [WORKER]     follows the workers' logs, or one's
 #   launch/tpu.sh [--dry-run] NAME ZONE run TYPE COMMAND...
 #
 # `run` creates a Spot slice of that TYPE, such as v5litepod-16, unless NAME exists. It installs, starts, waits,
@@ -71,33 +71,39 @@ await() {
 }
 
 run() {
-    local type=$1 now status attempt
+    local type=$1 now status attempt busy seen=0 failures=0
     shift
     for ((attempt = 1; attempt <= ATTEMPTS; attempt++)); do
         ((attempt == 1)) || sleep "$POLL_SECONDS"
         now=$(state) || continue
-        if [[ $now == PREEMPTED || $now == TERMINATED ]] && tpu delete "$name"; then now=""; fi
+        if [[ $now == PREEMPTED || $now == TERMINATED ]] && tpu delete "$name"; then now="" seen=0; fi
+        if [[ -z $now ]] && ((seen)); then echo "$name has been deleted, so it is not made again." >&2 && return 1; fi
         if [[ -z $now ]]; then create "$type" || continue; elif [[ $now != READY ]]; then continue; fi
+        seen=1
         # A command that is still running, as after this script was cut off, is waited for.
-        if on 0 "flock -n corefqa.lock true" && ! { install && start "$@"; }; then continue; fi
+        busy=$(on 0 "flock -n corefqa.lock true || echo busy") || continue
+        if [[ -z $busy ]] && ! { install && start "$@"; }; then
+            if ((++failures < 3)); then continue; else break; fi
+        fi
+        failures=0
         if ((dry)); then return; fi
         status=$(await)
         # Status 2 is bad input, which no restart mends.
         if [[ $status == [02] ]]; then
-            on 0 "tail -n 40 corefqa.log" || true
+            on all "tail -n 40 corefqa.log" || true
             echo "Ended with status $status. To stop paying: gcloud compute tpus tpu-vm delete $name --zone=$zone" >&2
             return "$status"
         fi
         echo "Attempt $attempt was cut short ($status). Starting again from the last checkpoint." >&2
     done
-    echo "Giving up after $ATTEMPTS attempts. $name may still be running, and costing." >&2
+    echo "Giving up. $name may still be running, and costing." >&2
     return 1
 }
 
 case $action:$# in
 install:0) install ;;
 start:[1-9]*) start "$@" ;;
-logs:[01]) on "${1:-0}" "tail -n 100 -f corefqa.log" ;;
+logs:[01]) on "${1:-all}" "tail -n 100 -f corefqa.log" ;;
 run:[2-9] | run:[1-9][0-9]*) run "$@" ;;
 *) usage ;;
 esac

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
 from data_prep import progress
-from data_prep.errors import InputError
+from data_prep.errors import InputError, Transient
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,11 +70,17 @@ def _hosts(args: argparse.Namespace) -> Iterator[bool]:
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
     os.dup2(2, 1)
     hosts.join(*given)
-    with hosts.explained_loss():
-        if not hosts.is_leader():
-            _log_from(logging.ERROR)
-            progress.hide()
-        yield hosts.is_leader()
+    try:
+        with hosts.explained_loss():
+            if not hosts.is_leader():
+                _log_from(logging.ERROR)
+                progress.hide()
+            yield hosts.is_leader()
+    except (ConnectionAbortedError, signals.Stopped) as error:
+        if isinstance(error, signals.Stopped) and error.saved:  # All the hosts agreed on it.
+            raise
+        print(error, file=sys.stderr, flush=True)
+        os._exit(getattr(error, "status", 1))  # An orderly exit would wait for hosts that are not coming.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -83,19 +89,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with signals.raised(), _hosts(args) as speaks:
             result = args.run(args)
-        if speaks:
-            print(json.dumps(result) if args.json else args.show(result), flush=True)
-        return 1 if result.get("failed") else 0
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
-        return 2
-    except ConnectionAbortedError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
-        os._exit(1)  # An orderly exit would wait for the host that is gone.
+        return 1 if isinstance(error, Transient) else 2
     except signals.Stopped as stop:
         print(stop, file=sys.stderr)
         return stop.status
+    try:
+        if speaks:
+            print(json.dumps(result) if args.json else args.show(result), flush=True)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    return 1 if result.get("failed") else 0

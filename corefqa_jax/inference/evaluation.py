@@ -175,7 +175,7 @@ def evaluate(
     """
     sources = [sets] if isinstance(sets, str | os.PathLike) else sets
     named = hosts.everywhere(lambda: read_sets(sources, out, data_dir, answers))
-    hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()})
+    hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()} | {"the model": str(model)})
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
     return {
@@ -191,7 +191,8 @@ def predict(
     """Writes a model's answers to a QA file or set as `{id: [strings]}`, and returns them with their offsets."""
     files.check_output(out, [source])
     # The mode only affects scoring, so an ambiguous file need not be asked about.
-    qa_set = data_prep.read(source, data_dir=data_dir, answers="parts")
+    qa_set = hosts.everywhere(lambda: data_prep.read(source, data_dir=data_dir, answers="parts"))
+    hosts.check_same({"the questions": qa_set.checksum, "the model": str(model)})
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
     rows, summary, _ = _answer(loaded, qa_set)

@@ -16,7 +16,7 @@ import orbax.checkpoint as ocp
 
 from corefqa_jax.runtime import hosts
 from data_prep import files
-from data_prep.errors import InputError
+from data_prep.errors import InputError, Transient
 
 _SUMS = "sums"
 
@@ -26,8 +26,9 @@ class Damaged(InputError):
 
     def __init__(self, cause: str) -> None:
         super().__init__(
-            f"{cause} Copy it again. Or run its `corefqa train` command, which goes back to an earlier checkpoint if "
-            "there is one; if there is none, first remove that stage's folder and any later stage's."
+            f"{cause} Copy it again. If its stage has no result.json, `corefqa train` goes back to an earlier "
+            "checkpoint where there is one. Otherwise, to train the stage again, remove its folder, any later stage's, "
+            "and its copy in any stage cache."
         )
         self.cause = cause
 
@@ -70,10 +71,14 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
             if "RESOURCE_EXHAUSTED" in str(error):
                 raise
             _quieten_abandoned_reads()
+            if "UNAVAILABLE" in str(error):
+                raise Transient(f"{path} cannot be reached ({error!s:.200}). Try again.") from error
             raise InputError(str(error).split(". See full")[0][:200]) from error
 
     try:
         tree, expected = hosts.everywhere(read)
+    except Transient:
+        raise
     except InputError as error:
         raise Damaged(f"The checkpoint {path} is damaged ({error}).") from error
     if expected is not None and _sums(tree).tolist() != expected:
@@ -114,7 +119,7 @@ class Writer:
             if hosts.lost(error):
                 raise
             full = any(sign in str(error) for sign in ("No space left", "quota exceeded"))
-            raise InputError(
+            raise (InputError if full else Transient)(
                 f"Saving a checkpoint in {self._folder} failed: {'the disk is full' if full else str(error)[:300]}. "
                 "Earlier checkpoints are kept. Once that is mended, the same command goes on from the last."
             ) from error

@@ -13,14 +13,14 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from data_prep.errors import InputError
+from data_prep.errors import InputError, Transient
 
 T = TypeVar("T")
 
 # How long a silent host, or one that has left early, can keep the others waiting. JAX then ends them all.
 _HEARTBEAT_SECONDS = 60
 _SHUTDOWN_SECONDS = 30
-_SIGNS_OF_LOSS = ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "CoordinationService")
+_SIGNS_OF_LOSS = ("NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "CoordinationService")
 
 # With the TPU compiler installed for `plan`, JAX would start it in every command, slowly and with a page of errors.
 # On a real TPU, JAX has named its platforms by now.
@@ -48,7 +48,7 @@ def join(coordinator: str | None, count: int | None, index: int | None) -> None:
             shutdown_timeout_seconds=_SHUTDOWN_SECONDS,
         )
     except (ValueError, RuntimeError) as error:
-        raise InputError(
+        raise (InputError if isinstance(error, ValueError) else Transient)(
             f"The hosts could not meet ({error!s:.200}). Outside a TPU slice, Slurm and Open MPI, give each process "
             "--coordinator, --hosts and --host."
         ) from error
@@ -78,11 +78,15 @@ def everywhere(action: Callable[[], T]) -> T:
     try:
         result = action()
     except Exception as error:
-        gather(str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}")
+        if not lost(error):
+            ours = isinstance(error, InputError)
+            gather(
+                [str(error) if ours else f"{type(error).__name__}: {error}", not ours or isinstance(error, Transient)]
+            )
         raise
     for index, problem in enumerate(gather(None)):
         if problem is not None:
-            raise InputError(f"On host {index}: {problem}")
+            raise (Transient if problem[1] else InputError)(f"On host {index}: {problem[0]}")
     return result
 
 
@@ -104,7 +108,9 @@ def check_same(facts: dict[str, Any]) -> None:
 
 def lost(error: Exception) -> bool:
     """Whether the error is how a collective or a barrier reports that another host is gone."""
-    return jax.distributed.is_initialized() and any(sign in str(error) for sign in _SIGNS_OF_LOSS)
+    # A bucket can be UNAVAILABLE too, but not in an error of JAX's.
+    of_jax = isinstance(error, jax.errors.JaxRuntimeError) and any(sign in str(error) for sign in _SIGNS_OF_LOSS)
+    return jax.distributed.is_initialized() and (of_jax or "Gloo" in str(error))
 
 
 @contextlib.contextmanager

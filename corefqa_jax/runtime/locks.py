@@ -12,7 +12,6 @@ import filelock
 
 from corefqa_jax.runtime import hosts
 from data_prep import files
-from data_prep.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -74,7 +73,7 @@ class Lease:
 
     def _renew(self) -> None:
         while not self._released.wait(self.RENEW_SECONDS):
-            with contextlib.suppress(InputError):  # The network may be back for the next turn.
+            with contextlib.suppress(Exception):  # gcsfs has errors of its own, and may answer at the next turn.
                 if (holder := self._read()) and not holder.startswith(self._token):
                     _log.error("Another run has taken over %s while this one was cut off. Stopping.", self._path.parent)
                     os._exit(2)  # Even tidying up would write into the other's folder.
@@ -84,8 +83,9 @@ class Lease:
         if self._renewer.is_alive():
             self._released.set()
             self._renewer.join()
-            with contextlib.suppress(OSError):  # Left behind, it goes stale.
-                self._path.unlink()
+            with contextlib.suppress(Exception):  # Left behind, it goes stale.
+                if self._read().startswith(self._token):
+                    self._path.unlink()
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import mesh_utils
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -59,7 +60,9 @@ def mesh_shape(
 
 
 def make_mesh(sizes: tuple[int, int, int], devices: Sequence[jax.Device] | None = None) -> Mesh:
-    return jax.make_mesh(sizes, AXES, (AxisType.Auto,) * len(AXES), devices=devices)
+    # jax.make_mesh refuses an axis that cuts across a slice's own, as 16 x 16 does on a v4's 4 x 8 x 8.
+    grid = mesh_utils.create_device_mesh(sizes, devices, allow_split_physical_axes=True)
+    return Mesh(grid, AXES, (AxisType.Auto,) * len(AXES))
 
 
 def row_shards(mesh: Mesh) -> int:

@@ -12,6 +12,7 @@ class Stopped(KeyboardInterrupt):
     def __init__(self, number: int, detail: str = "") -> None:
         super().__init__(f"Stopped by {signal.Signals(number).name}. {detail}".strip())
         self.status = 128 + number
+        self.saved = bool(detail)
 
 
 @contextlib.contextmanager

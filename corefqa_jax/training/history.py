@@ -1,5 +1,7 @@
 """A stage's record of its steps: metrics.jsonl, TensorBoard's events, and the progress bar."""
 
+import contextlib
+import itertools
 import json
 import math
 import time
@@ -8,7 +10,8 @@ from typing import Any
 import jax
 import numpy as np
 import optax
-import tensorboardX
+from tensorboardX import event_file_writer, summary
+from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from corefqa_jax.runtime import hosts
 from corefqa_jax.runtime.run_folder import StageFolder
@@ -31,7 +34,11 @@ class History:
             # Steps logged after the last checkpoint are about to be run again.
             self._lines = [json.dumps(row) + "\n" for row in rows if row["step"] <= start]
             with files.explained("write", folder.events):
-                self._events = tensorboardX.SummaryWriter(str(folder.events), purge_step=start + 1)
+                folder.events.mkdir(parents=True, exist_ok=True)
+                # Not SummaryWriter, whose thread dies of a full disk and leaves training waiting on its queue.
+                self._events = event_file_writer.EventsWriter(str(folder.events / "events"))
+                restart = SessionLog(status=SessionLog.START)  # TensorBoard then drops the later steps too.
+                self._events.write_event(Event(wall_time=time.time(), step=start + 1, session_log=restart))
         self._written_at = -math.inf
         self._rates = np.asarray(schedule(np.arange(steps)))
         self._pending: list[dict[str, Any]] = []
@@ -63,17 +70,17 @@ class History:
         if self._events is None:
             return
         self._lines += [json.dumps(row) + "\n" for row in rows]
-        for row in rows:
-            for name in ("loss", "gradient_norm", "learning_rate", "tokens_per_second"):
-                self._events.add_scalar(name, row[name], row["step"])
-        if before_save or not files.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
-            files.write_text(self._folder.metrics, "".join(self._lines))
-            with files.explained("write", self._folder.events):
+        with files.explained("write", self._folder.events):
+            for row, name in itertools.product(rows, ("loss", "gradient_norm", "learning_rate", "tokens_per_second")):
+                value = summary.scalar(name, row[name])
+                self._events.write_event(Event(wall_time=time.time(), step=row["step"], summary=value))
+            if before_save or not files.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
+                files.write_text(self._folder.metrics, "".join(self._lines))
                 self._events.flush()
-            self._written_at = now
+                self._written_at = now
 
     def close(self) -> None:
         self._bar.close()
         if self._events is not None:
-            with files.explained("write", self._folder.events):
+            with contextlib.suppress(OSError):  # Anything unwritten has been reported, or will be run again.
                 self._events.close()

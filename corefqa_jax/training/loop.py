@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import time
 from collections.abc import Callable
@@ -105,6 +106,10 @@ class _Trainer:
     history: History
     writer: checkpoints.Writer
 
+    def _record(self, before_save: bool) -> None:
+        self.history.flush(before_save)
+        self.writer.check()
+
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
         settings, saved_at = self.context.settings, time.monotonic()
@@ -122,14 +127,13 @@ class _Trainer:
                     stop, due = map(any, zip(*hosts.gather([bool(caught), due]), strict=True))
                     save = save or stop or due
                 if save or logs:
-                    self.history.flush(before_save=save)
-                    self.writer.check()
+                    hosts.everywhere(functools.partial(self._record, before_save=save))
                 if save:
                     self.writer.save(step, **({"params": state.params} if step == self.data.steps else state._asdict()))
                     saved_at = time.monotonic()
                 if stop:
                     break
-            self.writer.wait()
+            hosts.everywhere(self.writer.wait)
             if number := max(hosts.gather(max(caught, default=0))):
                 raise signals.Stopped(number, f"Step {step:,} is saved, and the same command goes on from there.")
         return state
@@ -163,7 +167,8 @@ def train_stage(
         state = state or stepper.start(starting_weights())
         keep = settings["checkpoint_keep"], settings["checkpoint_keep_every"]
         writer = stack.enter_context(checkpoints.Writer(folder.checkpoints, *keep))
-        history = History(folder, label, start, data.steps, optimizers.schedule(stage, data.steps))
+        schedule = optimizers.schedule(stage, data.steps)
+        history = hosts.everywhere(lambda: History(folder, label, start, data.steps, schedule))
         stack.callback(history.close)
         trainer, step = _Trainer(context, data, shape, stepper, history, writer), start
         for pause in (pause for pause in pauses if pause >= start):

@@ -166,6 +166,10 @@ def experiment(settings: Settings) -> dict[str, Any]:
 def differences(old: Settings, new: Settings) -> list[str]:
     """The changes that forbid resuming. Decoding bears on the weights only where a dev set chooses them."""
     before, after = experiment(old), experiment(new)
+    if old.get("checkpoint_keep_every"):  # Under another rule, what was kept for good would be deleted.
+        before["checkpoint_keep_every"], after["checkpoint_keep_every"] = (
+            s["checkpoint_keep_every"] for s in (old, new)
+        )
     keys = [key for key in before | after if new["data"]["dev"] or not key.startswith("decoding.")]
     return [
         f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)

@@ -182,7 +182,8 @@ def train(
     run, cache = RunFolder(workdir), StageCache(stage_cache)
     context, jobs, to_evaluate, write_folder = hosts.everywhere(lambda: _read(run, settings, data_dir))
     checksums = {f"the set {name}": qa_set.checksum for name, qa_set in (context.sets | to_evaluate).items()}
-    hosts.check_same(dict(config_settings.flattened(settings)) | checksums | {"the last stage": jobs[-1].identity})
+    places = {"--workdir": str(run.path), "--stage-cache": str(stage_cache), "the last stage": jobs[-1].identity}
+    hosts.check_same(dict(config_settings.flattened(settings)) | checksums | places)
 
     def refuse() -> None:
         raise InputError(f"Another run is writing {run.path}. Wait for it or stop it, or choose another --workdir.")

@@ -3,6 +3,7 @@
 import json
 import os
 import pathlib
+import shutil
 import signal
 import subprocess
 import sys
@@ -82,3 +83,11 @@ def test_hosts_that_disagree_are_refused_together(data_dir, tmp_path):
 
 def test_half_of_the_host_flags_are_refused(cli):
     assert "Give all of" in cli("evaluate", "model", "set", "--out=o", "--hosts=2", status=2).err
+
+
+def test_a_write_that_fails_on_the_leader_stops_every_host_with_its_cause(alone, data_dir, tmp_path):
+    run = shutil.copytree(alone, tmp_path / "run", ignore=shutil.ignore_patterns("result.json", "tensorboard"))
+    (run / "stage-1/tensorboard").touch()
+    launcher = launch(run, data_dir, "4x1x1")
+    _, err = launcher.communicate()
+    assert launcher.returncode == 2 and err.count("cannot write") == 2 and "barrier" not in err, err

@@ -30,6 +30,8 @@ create) mkdir slice slice/0 slice/1 && echo READY >slice/state && echo "$*" >cre
 delete) rm -r slice ;;
 scp) for home in slice/[01]; do cp "$5" "$home/${6#*:}"; done ;;
 ssh)
+    if [[ -e drop ]]; then rm drop; exit 255; fi
+    if [[ -e delete && $7 == *"cat corefqa.status"* ]]; then rm -r slice; exit 255; fi
     workers=${6#--worker=}
     for worker in ${workers/all/0 1}; do (cd "slice/$worker" && bash -c "${7#--command=}") || exit; done
     until [[ $7 != *nohup* || (-e slice/0/corefqa.status && -e slice/1/corefqa.status) ]]; do sleep 0.05; done ;;
@@ -86,6 +88,33 @@ def test_a_preempted_slice_is_made_again_and_every_worker_gets_the_words_as_type
 def test_bad_input_is_not_tried_again_and_a_crash_is(script, tmp_path, status, starts):
     script("tpu.sh", "mine", "here", "run", "v4-16", "train", status=status, STATUS=status, ATTEMPTS=3)
     assert len(read_lines(tmp_path / "calls")) == 2 * starts
+
+
+def test_a_dropped_connection_is_not_taken_for_a_running_command(script, tmp_path):
+    script("tpu.sh", "mine", "here", "run", "v4-16", "first")
+    (tmp_path / "drop").touch()
+    script("tpu.sh", "mine", "here", "run", "v4-16", "second")
+    assert [call[0] for call in read_lines(tmp_path / "calls")] == ["first", "first", "second", "second"]
+
+
+def test_a_slice_that_its_owner_deletes_stays_deleted(script, tmp_path):
+    (tmp_path / "delete").touch()
+    assert "not made again" in script("tpu.sh", "mine", "here", "run", "v4-16", "train", status=1)
+    assert not (tmp_path / "slice").exists()
+
+
+def test_near_its_time_limit_a_task_stops_and_requeues_itself_alone(script, tmp_path):
+    stand_ins = {
+        "srun": "trap 'exit 143' TERM; echo $$ >step; kill -USR1 $PPID; while sleep 0.05; do :; done",
+        "scancel": 'echo "$*" >>told; kill "$(cat step)"',
+        "scontrol": 'echo "$*" >>told',
+    }
+    for name, text in stand_ins.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/bash\n{text}")
+        (tmp_path / "bin" / name).chmod(0o755)
+    job = {"SLURM_JOB_NUM_NODES": 1, "SLURM_JOB_ID": 7, "SLURM_ARRAY_JOB_ID": 7, "SLURM_ARRAY_TASK_ID": 1}
+    script("slurm.sh", "--sweep=a b", "--", "train", "{}", status=143, **job)
+    assert (tmp_path / "told").read_text() == "--signal=TERM 7_1\nrequeue 7_1\n"
 
 
 def test_a_sweep_on_two_nodes(script, tmp_path):

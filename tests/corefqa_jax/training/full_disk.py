@@ -29,7 +29,7 @@ def fill_after(step, leaving):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError) as caught:
         helpers.before_update(patch, fill)
-        train()
+        train("log_every=50")
     (disk / "filler").unlink()
     return str(caught.value)
 

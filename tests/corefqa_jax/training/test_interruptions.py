@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import shutil
@@ -5,6 +6,8 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from unittest import mock
 
 import pytest
 
@@ -31,7 +34,7 @@ def stopped_run(tmp_path_factory, data_dir):
 def test_killed_runs_end_as_an_unbroken_one(tmp_path):
     result = interruptions.measure(tmp_path, [["a save", "between stages", "evaluation"]], seed=0)
     assert (result["identical"], result["faults"]) == (1, {})
-    assert sum(result["kills"].values()) >= 2
+    assert sum(result["kills"].values()) >= 2  # On a fast machine, evaluation may end first.
     assert result["steps"] == [list(range(1, 9)), list(range(1, 7))]
 
 
@@ -54,10 +57,36 @@ def test_sigterm_and_ctrl_c_save_and_stop(cli, tiny_run, data_dir, tmp_path, mon
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
 
 
+def test_a_run_whose_log_is_closed_does_not_say_that_it_finished(data_dir, tmp_path):
+    command = (
+        "train",
+        "--config=baseline:tase,tiny",
+        "--workdir",
+        tmp_path,
+        "--data-dir",
+        data_dir,
+        *helpers.tiny_flags(),
+    )
+    with subprocess.Popen([sys.executable, "-m", "corefqa_jax", *command], stderr=subprocess.PIPE) as run:
+        run.stderr.close()
+    assert run.returncode != 0 and not (tmp_path / "stage-1/result.json").exists()
+
+
+def test_tensorboard_gets_every_step(tiny_run):
+    import tensorflow as tf
+
+    (path,) = (tiny_run / "stage-1/tensorboard").iterdir()
+    events = tf.compat.v1.train.summary_iterator(str(path))
+    losses = [(e.step, value.simple_value) for e in events for value in e.summary.value if value.tag == "loss"]
+    assert losses == [row[:2] for row in logged(tiny_run)]
+
+
 def test_saving_by_the_clock_and_what_is_kept(data_dir, tmp_path):
     config = tiny_config("checkpoint_minutes=1e-9", "checkpoint_keep=3", "checkpoint_keep_every=3")
     crash_at(7, config, tmp_path, data_dir)
     assert saved(tmp_path) == [3, 5, 6, 7]
+    with pytest.raises(InputError, match="checkpoint_keep_every was 3"):
+        corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)
     corefqa_jax.train(config, tmp_path, data_dir=data_dir)
     assert saved(tmp_path) == [3, 6, 8]
 
@@ -128,7 +157,11 @@ def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_los
     path, ended = files.Path(tmp_path / "lease"), threading.Event()
     path.write_text("a holder that has died")
     first = locks.Lease(path)
-    assert first.acquire() and not locks.Lease(path).acquire()
+    assert first.acquire()
+    faults = itertools.chain([RuntimeError("503")], itertools.repeat(mock.DEFAULT))
+    monkeypatch.setattr(first, "_write", mock.Mock(wraps=first._write, side_effect=faults))
+    time.sleep(0.2)
+    assert not locks.Lease(path).acquire()
 
     monkeypatch.setattr(os, "_exit", lambda _: ended.set())
     for _ in range(200):
@@ -136,7 +169,7 @@ def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_los
         if ended.wait(0.05):
             break
     first.release()
-    assert ended.is_set() and not path.exists()
+    assert ended.is_set()
 
 
 def test_records_a_run_and_its_outputs_in_a_bucket(tiny_run, tmp_path):

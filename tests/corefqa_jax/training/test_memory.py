@@ -33,6 +33,18 @@ def test_what_does_not_fit_says_what_to_change():
 
 
 @needs_compiler
+def test_the_default_mesh_lies_on_slices_of_any_shape():
+    script = """
+from corefqa_jax.runtime import pretrained, sharding
+from corefqa_jax.training import memory
+for topology, size in [("v4:4x8x8", "large"), ("v4:4x4x4", "large"), ("v6e:16x16", "base"), ("v5p:2x2x1", "base")]:
+    chips, (shape, _) = memory.chips(topology), pretrained.describe_offline(f"FacebookAI/roberta-{size}")
+    print(sharding.make_mesh(sharding.mesh_shape(len(chips), shape, 6), chips).size)
+"""
+    assert helpers.python("-c", script, isolated=True).split() == ["256", "64", "256", "4"]
+
+
+@needs_compiler
 @pytest.mark.slow
 def test_the_papers_recipe_on_eight_chips():
     found = plan("--config=baseline:tase,large", "--topology=v5e:2x4")
