@@ -63,7 +63,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 test: lint $(VENV)/.spacy $(VENV)/.browser $(VENV)/.shellcheck
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: $(VENV)/.spacy
 	$(BIN)/pytest -m slow

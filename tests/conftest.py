@@ -10,6 +10,7 @@ import pytest
 if not os.environ.get("COREFQA_TEST_GPU"):
     os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # PyTorch's threads spin, and crawl beside another test process.
 os.environ.pop("COREFQA_DATA", None)
 
 from tests import helpers
@@ -20,7 +21,8 @@ def compilation_cache(tmp_path_factory):
     """Many tests, and their subprocesses, compile the same tiny step."""
     import jax
 
-    folder = str(tmp_path_factory.mktemp("compiled"))
+    own = tmp_path_factory.getbasetemp()
+    folder = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "compiled")
     os.environ.update(JAX_COMPILATION_CACHE_DIR=folder, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.2")
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

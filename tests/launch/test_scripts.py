@@ -127,7 +127,7 @@ def test_a_sweep_on_two_nodes(script, tmp_path):
 
 
 def test_one_node_needs_no_coordinator_and_its_status_is_the_jobs(script, tmp_path):
-    script("slurm.sh", "--", "train", status=2, SLURM_JOB_NUM_NODES=1, STATUS=2)
+    script("slurm.sh", "--", "train", status=2, SLURM_JOB_NUM_NODES=1, SLURM_JOB_ID=7, STATUS=2)
     assert json.loads((tmp_path / "calls").read_text()) == ["train"]
 
 
