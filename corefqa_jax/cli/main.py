@@ -6,6 +6,7 @@ import importlib.metadata
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -92,7 +93,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1 if isinstance(error, Transient) else 2
-    except signals.Stopped as stop:
+    except KeyboardInterrupt as interrupt:
+        stop = interrupt if isinstance(interrupt, signals.Stopped) else signals.Stopped(signal.SIGINT)
         print(stop, file=sys.stderr)
         return stop.status
     try:

@@ -25,6 +25,14 @@ def change_tensors(folder, change):
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")
 
 
+def test_the_untouched_checkpoint_gives_a_sample_of_the_golden_answers(shared):
+    golden = json.loads((shared / "golden/tinyroberta_challenge_predictions.json").read_text())
+    sample = list({e.id: e for e in data_prep.read(shared / "data/challenge/challenging.json")}.values())[::10]
+    model = corefqa_jax.load(helpers.TINYROBERTA)
+    assert [[s.text for s in model.answer(e.question, e.passage)] for e in sample] == [golden[e.id] for e in sample]
+
+
+@pytest.mark.slow
 def test_the_untouched_checkpoint_gives_the_golden_answers(shared, tmp_path):
     data_prep.prepare(shared / "data/challenge/challenging.json", "challenge", data_dir=tmp_path)
     result = corefqa_jax.evaluate(helpers.TINYROBERTA, "challenge", tmp_path / "out", data_dir=tmp_path)

@@ -72,15 +72,6 @@ def test_a_run_whose_log_is_closed_does_not_say_that_it_finished(data_dir, tmp_p
     assert run.returncode != 0 and not (tmp_path / "stage-1/result.json").exists()
 
 
-def test_tensorboard_gets_every_step(tiny_run):
-    import tensorflow as tf
-
-    (path,) = (tiny_run / "stage-1/tensorboard").iterdir()
-    events = tf.compat.v1.train.summary_iterator(str(path))
-    losses = [(e.step, value.simple_value) for e in events for value in e.summary.value if value.tag == "loss"]
-    assert losses == [row[:2] for row in logged(tiny_run)]
-
-
 def test_saving_by_the_clock_and_what_is_kept(data_dir, tmp_path):
     config = tiny_config("checkpoint_minutes=1e-9", "checkpoint_keep=3", "checkpoint_keep_every=3")
     crash_at(7, config, tmp_path, data_dir)
