@@ -32,7 +32,7 @@ $(VENV)/.browser: | $(VENV)/.dev
 	touch $@
 
 # Elsewhere, its test skips unless shellcheck is installed.
-$(VENV)/.shellcheck: | $(BIN)/python
+$(VENV)/.shellcheck: | $(VENV)/.browser
 	if ! command -v shellcheck >/dev/null && [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
 		apt-get update -qq && apt-get install -y -qq --no-install-recommends shellcheck; fi
 	touch $@
@@ -62,7 +62,8 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint $(VENV)/.spacy $(VENV)/.browser $(VENV)/.shellcheck
+test:
+	$(MAKE) --jobs 2 lint $(VENV)/.shellcheck $(VENV)/.spacy
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: $(VENV)/.spacy

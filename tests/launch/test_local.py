@@ -52,8 +52,8 @@ def test_two_hosts_equal_one(alone, data_dir, tmp_path, mesh):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the hosts through /proc")
-def test_a_run_outlives_a_signal_to_one_host_the_death_of_one_and_three_meshes(alone, data_dir, tmp_path):
-    launcher = launch(tmp_path, data_dir, "4x1x1")
+def test_a_run_outlives_a_signal_to_one_host_and_the_death_of_one(alone, data_dir, tmp_path, tmp_path_factory):
+    launcher = launch(tmp_path, data_dir, "1x2x2")
     wait_for((tmp_path / "stage-1/metrics.jsonl").exists, launcher)
     os.kill(host_id(launcher, 1), signal.SIGTERM)
     _, err = launcher.communicate()
@@ -61,13 +61,17 @@ def test_a_run_outlives_a_signal_to_one_host_the_death_of_one_and_three_meshes(a
     stopped_at = logged(tmp_path)[-1][0]
     assert (tmp_path / f"stage-1/checkpoints/{stopped_at}").is_dir()
 
+    on_one = shutil.copytree(tmp_path, tmp_path_factory.mktemp("one") / "run")
+    assert corefqa_jax.train(helpers.tiny_config(*SETTINGS), on_one, data_dir=data_dir)["resumed_from"] == stopped_at
+    assert_as_alone(on_one, alone)
+
     launcher = launch(tmp_path, data_dir, "1x2x2")
     wait_for(lambda: logged(tmp_path)[-1][0] >= 10, launcher)
     os.kill(host_id(launcher, 1), signal.SIGKILL)
     _, err = launcher.communicate()
     assert launcher.returncode == 137 and "Host 1 was killed" in err and "Another host has stopped" in err, err
 
-    out, err = launch(tmp_path, data_dir, "1x4x1").communicate()
+    out, err = launch(tmp_path, data_dir, "1x2x2").communicate()
     assert json.loads(out)["resumed_from"] >= 8 and err.count("4 x cpu on 2 hosts") == 1, err
     assert_as_alone(tmp_path, alone)
 
@@ -88,6 +92,6 @@ def test_half_of_the_host_flags_are_refused(cli):
 def test_a_write_that_fails_on_the_leader_stops_every_host_with_its_cause(alone, data_dir, tmp_path):
     run = shutil.copytree(alone, tmp_path / "run", ignore=shutil.ignore_patterns("result.json", "tensorboard"))
     (run / "stage-1/tensorboard").touch()
-    launcher = launch(run, data_dir, "4x1x1")
+    launcher = launch(run, data_dir, "1x2x2")
     _, err = launcher.communicate()
     assert launcher.returncode == 2 and err.count("cannot write") == 2 and "barrier" not in err, err
