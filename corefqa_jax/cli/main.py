@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import importlib.metadata
+import io
 import json
 import logging
 import os
@@ -68,7 +69,7 @@ def _hosts(args: argparse.Namespace) -> Iterator[bool]:
     from corefqa_jax.runtime import hosts
 
     # Gloo writes its greetings to the process's stdout, which is for results.
-    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
     os.dup2(2, 1)
     hosts.join(*given)
     try:
@@ -87,6 +88,8 @@ def _hosts(args: argparse.Namespace) -> Iterator[bool]:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(argv)
     _log_from(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Users' text may hold what their terminal cannot show.
     try:
         with signals.raised(), _hosts(args) as speaks:
             result = args.run(args)

@@ -7,7 +7,7 @@ import pytest
 import data_prep
 from data_prep.challenge import guideline
 from data_prep.example import Answer, Example
-from tests.helpers import example, qa, write_qa
+from tests.helpers import example, python, qa, write_qa
 
 PASSAGE = (
     "🎻🎻 <b>Sent 1: </b>Ada Byron met Charles Babbage in London.<br></script><script>window.ran = 1</script>\r\n"
@@ -210,3 +210,9 @@ def test_checking_the_papers_set(cli, shared, tmp_path):
     assert len({each.id for each in merged}) == 199 and merged.notes == {"answers_not_in_passage": 27}
     cli(*command, "--strict")
     assert data_prep.read(tmp_path / "set.json").notes == {}
+
+
+def test_findings_are_shown_on_a_terminal_that_knows_only_ascii(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    written = write_qa(tmp_path / "a.json", ("Zoë left.", qa("1", ("Zoë", 3))))
+    assert r"'Zo\xeb' is given at 3" in python("-m", "corefqa_jax", "challenge", "check", written)
