@@ -1,6 +1,6 @@
 """Times the real training step at RoBERTa-large's size, with random weights and Quoref-like lengths.
 
-    python -m benchmarks.train_step [--dtype bfloat16] [--remat] [--layers 24] [--steps 20]
+    python -m benchmarks.train_step [--dtype bfloat16] [--attention fused] [--remat] [--layers 24] [--steps 20]
 
 It downloads nothing, and needs neither ml-collections nor TFDS.
 """
@@ -21,14 +21,15 @@ BERT_ADAM = recipe.Optimizer("bert_adam", "constant", warmup=0.0, weight_decay=0
 PAPER_STAGE = recipe.Stage((), 5e-6, 12, "questions", epochs=1, max_steps=0, optimizer=BERT_ADAM, seed=0, dev="")
 
 
-def large_spec(reader: str, dtype: str, layers: int, dropout: float) -> recipe.ModelSpec:
+def large_spec(reader: str, dtype: str, layers: int, dropout: float, attention: str = "plain") -> recipe.ModelSpec:
     return recipe.ModelSpec(
         reader,
         recipe.Architecture(50265, 1024, layers, 16, 4096, 514, 2, 1, 1e-5, has_answer_layer=False),
         recipe.Windowing(length=512, overlap=128, step=0, max_question=64, truncate=False),
         recipe.Decoding(max_answer=0, central_start=False, whole_words=False),
         dtype,
-        recipe.Dropout(dropout, dropout, dropout),
+        recipe.Dropout(dropout, dropout * (attention == "plain"), dropout),
+        attention=attention,
     )
 
 
@@ -68,11 +69,12 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
     return {
         "devices": devices.describe(mesh),
         "dtype": spec.dtype,
+        "attention": devices.with_kernel(spec, mesh).attention,
         "remat": remat,
         "first_step_seconds": times[1] - times[0],
         "seconds_per_step": seconds / steps,
         "real_tokens_per_second": tokens / seconds,
-        "peak_device_bytes": (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use"),
+        "peak_device_bytes": devices.peak_bytes(),
         "last_loss": float(metrics["loss"]),
     }
 
@@ -81,10 +83,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--reader", default="tase")
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32")
+    parser.add_argument("--attention", choices=("plain", "fused", "pallas"), default="plain")
     parser.add_argument("--layers", type=int, default=24)
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--rows-per-device", type=int, default=0)
     parser.add_argument("--remat", action="store_true")
     args = parser.parse_args()
-    spec = large_spec(args.reader, args.dtype, args.layers, dropout=0.1)
+    spec = large_spec(args.reader, args.dtype, args.layers, 0.1, args.attention)
     print(json.dumps(measure(spec, args.steps, args.remat, args.rows_per_device), indent=2))

@@ -1,7 +1,7 @@
 """Every setting and its default. A setup calls `get_config`, then sets its `stages`.
 
-The variant is a list joined by commas: a reader (tase, span), a size (large, base, small, tiny), and
-`published` for the faults and the data that the paper's numbers depend on.
+The variant is a list joined by commas: a reader (tase, span), a size (large, base, small, tiny), `fast`
+for bf16 and fused attention, and `published` for the faults and the data that the paper's numbers depend on.
 """
 
 from typing import Any
@@ -74,6 +74,8 @@ def _paper_tase() -> ConfigDict:
     config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})
     config.tag_prior = 0.0  # If not 0, the probability of I that TASE's tag head starts with.
     config.dtype = "float32"  # Or "bfloat16", for the encoder's matrix products. Weights stay fp32.
+    # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
+    config.attention = "plain"
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512
@@ -122,6 +124,11 @@ def _tiny(config: ConfigDict) -> None:
     config.windows.max_question = 128  # A piece is one byte.
 
 
+def _fast(config: ConfigDict) -> None:
+    config.update(dtype="bfloat16", attention="fused", remat=False)
+    config.dropout.attention = 0.0
+
+
 def _published(config: ConfigDict) -> None:
     config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader == "tase")
     config.decoding.whole_words = config.reader == "span"
@@ -136,7 +143,7 @@ def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
 
 def get_config(variant: str = "") -> ConfigDict:
     words = variant.replace(",", " ").split()
-    known = (*READERS, *ENCODERS, "published")
+    known = (*READERS, *ENCODERS, "fast", "published")
     for word in words:
         if word not in known:
             raise InputError(f"The variant {variant!r} holds {word!r}, which is not one of {', '.join(known)}.")
@@ -150,6 +157,8 @@ def get_config(variant: str = "") -> ConfigDict:
         _small(config)
     elif reader == "span":
         _paper_span(config)
+    if "fast" in words:
+        _fast(config)
     if "published" in words:
         _published(config)
     return config

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
-from data_prep import progress
+from data_prep import files, progress
 from data_prep.errors import InputError, Transient
 
 
@@ -57,11 +57,22 @@ def _log_from(level: int) -> None:
         logger.setLevel(level)
 
 
+def _keep_compiled_programs() -> None:
+    """Unless the user has told JAX where. Set in the environment, since most commands never import JAX."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with contextlib.suppress(InputError):  # With a read-only home, programs are just compiled each time.
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = os.fspath(files.cache_folder("compiled"))
+            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
 @contextlib.contextmanager
 def _hosts(args: argparse.Namespace) -> Iterator[bool]:
     """Joins the other hosts, if that was asked for. Yields whether this one speaks for all."""
     given = [getattr(args, name, None) for name in ("coordinator", "hosts", "host")]
     if given == [None] * 3 and not getattr(args, "distributed", False):
+        # For one host alone: GPU hosts tune kernels together, and would wait for one that had found its program.
+        _keep_compiled_programs()
         yield True
         return
     if 0 < given.count(None) < 3 or (args.coordinator and not args.coordinator.rpartition(":")[2].isdecimal()):

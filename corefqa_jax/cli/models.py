@@ -18,7 +18,7 @@ def _train(args: argparse.Namespace) -> Result:
         return settings.resolve(config)
     if not args.workdir:
         raise InputError("Name the run's folder with --workdir.")
-    return corefqa_jax.train(config, args.workdir, data_dir=args.data_dir, stage_cache=args.stage_cache)
+    return corefqa_jax.train(config, args.workdir, **options.pick(args, "data_dir stage_cache profile"))
 
 
 def _show_training(result: Result) -> str:
@@ -74,6 +74,7 @@ def add_commands(commands: options.Commands) -> None:
     options.add_config(parser)
     parser.add_argument("--workdir", metavar="W", help="the run's folder; the same command resumes it")
     parser.add_argument("--stage-cache", metavar="DIR", help="runs that name one folder train an equal stage once")
+    parser.add_argument("--profile", action="store_true", help="trace 20 steps of each stage, for TensorBoard")
     parser.add_argument("--print-config", action="store_true", help="print the resolved config, and stop")
     options.add_data_dir(parser)
     options.add_hosts(parser)

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from corefqa_jax.core.layers import MODEL_AXIS, Key, attend, by_row, dropout, split_key
+from corefqa_jax.core.attention import attend
+from corefqa_jax.core.layers import MODEL_AXIS, Key, by_row, dropout, split_key
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.rows import Rows
 
@@ -39,7 +40,7 @@ class Layer(nnx.Module):
         rates, keys = self.spec.dropout, split_key(key, 3)
         by_head = (*segments.shape, self.spec.architecture.heads, -1)
         q, k, v = (by_row(f(x), MODEL_AXIS).reshape(by_head) for f in (self.query, self.key, self.value))
-        attended = attend(q, k, v, segments, rates.attention, keys[0]).reshape(x.shape)
+        attended = attend(self.spec.attention, q, k, v, segments, rates.attention, keys[0]).reshape(x.shape)
         x = self.attention_norm(x + dropout(by_row(self.attention_out(attended)), rates.hidden, keys[1]))
         inner = jax.nn.gelu(by_row(self.mlp_in(x), MODEL_AXIS), approximate=False)
         return self.mlp_norm(x + dropout(by_row(self.mlp_out(inner)), rates.hidden, keys[2]))

@@ -1,16 +1,19 @@
-"""What the encoder and the heads share: dropout, attention, and where activations live on the mesh."""
+"""What the encoder and the heads share: random keys, dropout, and where activations live on the mesh."""
 
 import jax
 import jax.numpy as jnp
 from jax.sharding import PartitionSpec
-
-from corefqa_jax.core.segments import LOG_ZERO
 
 BATCH_AXES = ("data", "fsdp")
 MODEL_AXIS = "model"
 
 Key = jax.Array | None
 """A dropout key; None turns dropout off."""
+
+
+def seeded(seed: jax.typing.ArrayLike) -> jax.Array:
+    """Philox draws three times as fast as JAX's default. Unlike "rbg", each device can draw its own part alone."""
+    return jax.random.key(seed, impl="philox2x32")
 
 
 def split_key(key: Key, count: int) -> list[Key]:
@@ -28,13 +31,3 @@ def by_row(x: jax.Array, last_axis: str | None = None) -> jax.Array:
     if jax.sharding.get_abstract_mesh().empty:
         return x
     return jax.lax.with_sharding_constraint(x, PartitionSpec(BATCH_AXES, None, last_axis))
-
-
-def attend(
-    query: jax.Array, keys: jax.Array, values: jax.Array, segments: jax.Array, rate: float, key: Key
-) -> jax.Array:
-    """[R, T, heads, size] thrice -> the same. A token sees its own window alone."""
-    scores = jnp.einsum("rqhd,rkhd->rhqk", query * query.shape[-1] ** -0.5, keys).astype(jnp.float32)
-    same_window = segments[:, None, :, None] == segments[:, None, None, :]
-    weights = jax.nn.softmax(jnp.where(same_window, scores, LOG_ZERO)).astype(values.dtype)
-    return jnp.einsum("rhqk,rkhd->rqhd", dropout(weights, rate, key), values)

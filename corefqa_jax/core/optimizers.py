@@ -2,23 +2,20 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
-from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
 
 
-def schedule(stage: Stage, steps: int) -> optax.Schedule:
-    """The learning rate of the update that follows a given number of finished ones."""
-    warmup = int(stage.optimizer.warmup * steps)
-
-    def rate(step: jax.typing.ArrayLike) -> jax.Array:
-        rising = (jnp.asarray(step) + 1) / (warmup + 1)
-        falling = (steps - jnp.asarray(step)) / max(steps - warmup, 1)
-        return stage.learning_rate * jnp.minimum(rising, falling if stage.optimizer.schedule == "linear" else 1.0)
-
-    return rate
+def learning_rates(stage: Stage, steps: int) -> np.ndarray:
+    """The rate of each update."""
+    warmup, finished = int(stage.optimizer.warmup * steps), np.arange(steps)
+    rising = (finished + 1) / (warmup + 1)
+    falling = (steps - finished) / max(steps - warmup, 1) if stage.optimizer.schedule == "linear" else 1.0
+    return (stage.learning_rate * np.minimum(rising, falling)).astype(np.float32)
 
 
 def _clip_each_tensor(limit: float) -> optax.GradientTransformation:
@@ -46,8 +43,8 @@ def _scale_by_uncorrected_adam() -> optax.GradientTransformation:
     return optax.GradientTransformation(optax.scale_by_adam().init, update)
 
 
-def build(spec: ModelSpec, stage: Stage, steps: int) -> optax.GradientTransformation:
-    settings = stage.optimizer
+def build(spec: ModelSpec, settings: Optimizer) -> optax.GradientTransformation:
+    """Gives what to subtract from the weights at a learning rate of 1."""
     names = network.shapes(spec)
     if settings.name == "bert_adam":
         clip, adam = _clip_each_tensor, _scale_by_uncorrected_adam()
@@ -61,5 +58,4 @@ def build(spec: ModelSpec, stage: Stage, steps: int) -> optax.GradientTransforma
         adam,
         optax.add_decayed_weights(settings.weight_decay, decayed),
         optax.masked(optax.scale(settings.new_layer_factor), new),
-        optax.scale_by_learning_rate(schedule(stage, steps)),
     )

@@ -60,6 +60,7 @@ class ModelSpec:
     dtype: str = "float32"
     dropout: Dropout = Dropout()
     tag_prior: float = 0.0
+    attention: str = "plain"
 
 
 @dataclasses.dataclass(frozen=True)

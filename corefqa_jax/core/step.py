@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import optax
 
 from corefqa_jax.core import network, readers, segments
-from corefqa_jax.core.layers import Key
+from corefqa_jax.core.layers import Key, seeded
 from corefqa_jax.core.network import Params
-from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.rows import Array, PerToken, Rows
 
 
@@ -25,6 +25,14 @@ class Batch(NamedTuple):
     targets: PerToken
 
 
+class Turn(NamedTuple):
+    """Given as values, not compiled in, so that one program serves every seed, rate and length of run."""
+
+    seed: Array
+    finished: Array
+    learning_rate: Array
+
+
 def summed_loss(spec: ModelSpec, params: Params, batch: Batch, key: Key = None, remat: bool = False) -> jax.Array:
     """The sum over one microbatch's windows."""
     outputs = network.apply(spec, params, batch.rows, key, remat)
@@ -34,23 +42,21 @@ def summed_loss(spec: ModelSpec, params: Params, batch: Batch, key: Key = None, 
 
 def update(
     spec: ModelSpec,
-    stage: Stage,
+    batch_size: int,
     optimizer: optax.GradientTransformation,
     remat: bool,
     state: State,
     batch: Batch,
-    step: Array,
+    turn: Turn,
 ) -> tuple[State, dict[str, jax.Array]]:
     """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
-    step_key = jax.random.fold_in(jax.random.key(stage.seed), step)
+    step_key = jax.random.fold_in(seeded(turn.seed), turn.finished)
 
     def gradient(index: Array) -> tuple[jax.Array, Params]:
         microbatch = jax.tree.map(lambda x: x[index], batch)
         key = jax.random.fold_in(step_key, index)
         # A constant divisor gives every window the same weight, whichever update it falls in.
-        return jax.value_and_grad(lambda p: summed_loss(spec, p, microbatch, key, remat) / stage.batch_size)(
-            state.params
-        )
+        return jax.value_and_grad(lambda p: summed_loss(spec, p, microbatch, key, remat) / batch_size)(state.params)
 
     if len(batch.rows.ids) == 1:
         loss, gradients = gradient(0)
@@ -59,5 +65,6 @@ def update(
         zeros = jnp.zeros(()), optax.tree.zeros_like(state.params)
         loss, gradients = jax.lax.fori_loop(0, in_use, lambda i, sums: optax.tree.add(sums, gradient(i)), zeros)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
+    updates = optax.tree.scale(-turn.learning_rate, updates)
     metrics = {"loss": loss, "gradient_norm": optax.tree.norm(gradients)}
     return State(optax.apply_updates(state.params, updates), optimizer_state), metrics

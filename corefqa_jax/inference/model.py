@@ -25,12 +25,17 @@ from data_prep.tally import Tally
 
 @functools.cache
 def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
-    """Cached, and always given one shape, so that a process compiles it once."""
+    """Cached, so that a process compiles it once for each length of row."""
+    spec = devices.with_kernel(spec, mesh)
 
     def forward(params: Params, rows: Rows) -> PerToken:
         return network.apply(spec, params, rows)
 
     return jax.jit(forward, out_shardings=sharding.replicated(mesh))
+
+
+def _filled(row: Sequence[Window]) -> int:
+    return sum(map(len, row))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,12 +79,13 @@ class Model:
     def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
         length = self.spec.windowing.length
         packed = [[windows[i] for i in row] for row in packing.pack(np.array(list(map(len, windows))), length)]
+        packed.sort(key=_filled, reverse=True)
         size = sharding.row_shards(self.mesh) * devices.rows_per_device(self.mesh)
         batches = [packed[start : start + size] for start in range(0, len(packed), size)]
 
         def launch(batch: list[list[Window]]) -> PerToken:
             with jax.set_mesh(self.mesh):
-                inputs = rows.inputs(batch, (size, length))
+                inputs = rows.inputs(batch, (size, devices.row_length(self.mesh, _filled(batch[0]), length)))
                 inputs = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self.mesh)), inputs)
                 return _forward(self.spec, self.mesh)(self.params, inputs)
 

@@ -1,6 +1,8 @@
-"""What to tell the user about the hardware."""
+"""What suits the hardware, and what to tell the user about it."""
 
 import contextlib
+import dataclasses
+import functools
 import logging
 import os
 import pathlib
@@ -9,6 +11,7 @@ from collections.abc import Iterator
 import jax
 from jax.sharding import Mesh
 
+from corefqa_jax.core.recipe import ModelSpec
 from data_prep.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -36,6 +39,33 @@ def announce(mesh: Mesh) -> None:
 def rows_per_device(mesh: Mesh) -> int:
     """The default rows in one pass. A CPU gains nothing from more than fit its cache."""
     return 1 if mesh.devices.flat[0].platform == "cpu" else 16
+
+
+def row_length(mesh: Mesh, filled: int, longest: int) -> int:
+    """How long a row to run for answers. An accelerator would lose more by compiling each length than it saved."""
+    return min(-(-filled // 64) * 64, longest) if mesh.devices.flat[0].platform == "cpu" else longest
+
+
+@functools.cache
+def _kernel(attention: str, device: jax.Device) -> str:
+    if device.platform == "tpu":
+        return "splash"
+    if "NVIDIA" in device.device_kind and float(device.compute_capability) >= 8:
+        return "pallas" if attention == "pallas" else "cudnn"
+    _log.warning("Using plain attention: a fused kernel needs a TPU, or an NVIDIA GPU from the A100 on.")
+    return "plain"
+
+
+def with_kernel(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
+    """Names these devices' attention kernel. All give one result, so a model trained with one runs anywhere."""
+    if spec.attention == "plain":
+        return spec
+    return dataclasses.replace(spec, attention=_kernel(spec.attention, mesh.devices.flat[0]))
+
+
+def peak_bytes() -> int | None:
+    """The most memory that this host's fullest accelerator has held."""
+    return max(((d.memory_stats() or {}).get("peak_bytes_in_use", 0) for d in jax.local_devices()), default=0) or None
 
 
 @contextlib.contextmanager

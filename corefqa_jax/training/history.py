@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 import numpy as np
-import optax
 from tensorboardX import event_file_writer, summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
@@ -25,7 +24,7 @@ _BUCKET_SECONDS = 30
 class History:
     """Holds each step's metrics on the device until `flush`, so that no other step waits for a transfer."""
 
-    def __init__(self, folder: StageFolder, label: str, start: int, steps: int, schedule: optax.Schedule) -> None:
+    def __init__(self, folder: StageFolder, label: str, start: int, rates: np.ndarray) -> None:
         self._folder = folder
         self._lines: list[str] = []
         self._events = None
@@ -40,10 +39,10 @@ class History:
                 restart = SessionLog(status=SessionLog.START)  # TensorBoard then drops the later steps too.
                 self._events.write_event(Event(wall_time=time.time(), step=start + 1, session_log=restart))
         self._written_at = -math.inf
-        self._rates = np.asarray(schedule(np.arange(steps)))
+        self._rates = rates
         self._pending: list[dict[str, Any]] = []
         self._since = time.monotonic()
-        self._bar = progress.bar(label, steps, "step", initial=start)
+        self._bar = progress.bar(label, len(rates), "step", initial=start)
 
     def add(self, step: int, tokens: int, metrics: dict[str, jax.Array]) -> None:
         # Waiting for the step before keeps the device busy, and the bar no more than one step ahead of it.
@@ -51,9 +50,15 @@ class History:
         self._pending.append({"step": step, **metrics, "learning_rate": self._rates[step - 1], "tokens": tokens})
         self._bar.update()
 
-    def flush(self, before_save: bool) -> None:
-        """Writes the pending steps. Raises if one diverged, so that its weights are never saved."""
-        rows = [{key: np.asarray(value).item() for key, value in row.items()} for row in jax.device_get(self._pending)]
+    def flush(self, wait: bool) -> None:
+        """Writes the pending steps. Raises if one diverged, so that its weights are never saved.
+
+        Unless it is to `wait`, the step that is running is left for next time, and keeps the device busy meanwhile.
+        """
+        ended = self._pending if wait else self._pending[:-1]
+        if not ended:
+            return
+        rows = [{key: np.asarray(value).item() for key, value in row.items()} for row in jax.device_get(ended)]
         for row in rows:
             if not math.isfinite(row["loss"] + row["gradient_norm"]):
                 raise InputError(
@@ -63,8 +68,8 @@ class History:
                 )
         now = time.monotonic()
         rate = sum(row["tokens"] for row in rows) / (now - self._since)
-        rows = [row | {"tokens_per_second": round(rate)} for row in rows]
-        self._pending, self._since = [], now
+        rows = [row | {"tokens_per_second": round(rate, 1)} for row in rows]
+        self._pending, self._since = self._pending[len(ended) :], now
         loss = sum(row["loss"] for row in rows) / len(rows)
         self._bar.set_postfix_str(f"loss {loss:.3f}, {rate:,.0f} tokens/s", refresh=False)
         if self._events is None:
@@ -74,7 +79,7 @@ class History:
             for row, name in itertools.product(rows, ("loss", "gradient_norm", "learning_rate", "tokens_per_second")):
                 value = summary.scalar(name, row[name])
                 self._events.write_event(Event(wall_time=time.time(), step=row["step"], summary=value))
-            if before_save or not files.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
+            if wait or not files.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
                 files.write_text(self._folder.metrics, "".join(self._lines))
                 self._events.flush()
                 self._written_at = now

@@ -9,7 +9,6 @@ from collections.abc import Callable
 
 from jax.sharding import Mesh
 
-from corefqa_jax.core import optimizers
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import State
@@ -20,6 +19,7 @@ from corefqa_jax.runtime.run_folder import StageFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed
 from corefqa_jax.training.history import History
+from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.settings import Settings
 from corefqa_jax.training.stepper import Stepper
 from data_prep import files
@@ -43,6 +43,7 @@ class Context:
     tokenizer: Tokenizer
     mesh: Mesh
     sets: dict[str, QASet]
+    profile: bool
 
 
 def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Params, step: int) -> None:
@@ -105,9 +106,10 @@ class _Trainer:
     stepper: Stepper
     history: History
     writer: checkpoints.Writer
+    profile: Profile
 
-    def _record(self, before_save: bool) -> None:
-        self.history.flush(before_save)
+    def _record(self, wait: bool) -> None:
+        self.history.flush(wait)
         self.writer.check()
 
     def advance(self, state: State, start: int, end: int) -> State:
@@ -115,6 +117,7 @@ class _Trainer:
         settings, saved_at = self.context.settings, time.monotonic()
         with signals.deferred() as caught:
             for step in range(start + 1, end + 1):
+                # The step before is still running while this one's arrays are built and sent.
                 rows = self.data.rows(step - 1)
                 state, metrics = self.stepper(state, feed.batch_of(self.context.spec, rows, self.shape), step - 1)
                 self.history.add(step, sum(len(window) for row in rows for window in row), metrics)
@@ -127,7 +130,8 @@ class _Trainer:
                     stop, due = map(any, zip(*hosts.gather([bool(caught), due]), strict=True))
                     save = save or stop or due
                 if save or logs:
-                    hosts.everywhere(functools.partial(self._record, before_save=save))
+                    hosts.everywhere(functools.partial(self._record, wait=save or step == start + 1))
+                self.profile.after(step, metrics)
                 if save:
                     self.writer.save(step, **({"params": state.params} if step == self.data.steps else state._asdict()))
                     saved_at = time.monotonic()
@@ -142,7 +146,9 @@ class _Trainer:
 def _finish(stage: Stage, folder: StageFolder, steps: int) -> None:
     kept = folder.best if stage.dev else folder.checkpoints
     result = {"steps": steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]}
-    files.write_json(folder.result, result | {"versions": run_folder.versions()})
+    files.write_json(
+        folder.result, result | {"peak_device_bytes": devices.peak_bytes(), "versions": run_folder.versions()}
+    )
 
 
 def train_stage(
@@ -167,11 +173,15 @@ def train_stage(
         state = state or stepper.start(starting_weights())
         keep = settings["checkpoint_keep"], settings["checkpoint_keep_every"]
         writer = stack.enter_context(checkpoints.Writer(folder.checkpoints, *keep))
-        schedule = optimizers.schedule(stage, data.steps)
-        history = hosts.everywhere(lambda: History(folder, label, start, data.steps, schedule))
+        history = hosts.everywhere(lambda: History(folder, label, start, stepper.learning_rates))
         stack.callback(history.close)
-        trainer, step = _Trainer(context, data, shape, stepper, history, writer), start
-        for pause in (pause for pause in pauses if pause >= start):
+        pauses = [pause for pause in pauses if pause >= start]
+        traced = folder.events if context.profile and hosts.is_leader() else None
+        profile = stack.enter_context(
+            contextlib.closing(Profile(traced, start, next((p for p in pauses if p > start), start)))
+        )
+        trainer, step = _Trainer(context, data, shape, stepper, history, writer, profile), start
+        for pause in pauses:
             if step < pause:
                 state, step = trainer.advance(state, step, pause), pause
             if stage.dev:

@@ -25,8 +25,9 @@ _CHOICES = {
     "batch_unit": ("questions", "windows"),
     "reader": tuple(path.stem for path in sorted(_READERS.glob("[a-z]*.py"))),
     "dtype": ("float32", "bfloat16"),
-    "name": ("bert_adam", "adamw"),
-    "schedule": ("constant", "linear"),
+    "attention": ("plain", "fused", "pallas"),
+    "optimizer.name": ("bert_adam", "adamw"),
+    "optimizer.schedule": ("constant", "linear"),
 }
 _AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "checkpoint_keep", "length", "max_question")
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
@@ -105,8 +106,8 @@ def _check_keys(config: ConfigDict) -> None:
 
 def _check_value(key: str, value: Any) -> None:
     last = key.rsplit(".", 1)[-1]
-    if last in _CHOICES:
-        fine, expected = value in _CHOICES[last], " or ".join(_CHOICES[last])
+    if key in _CHOICES:
+        fine, expected = value in _CHOICES[key], " or ".join(_CHOICES[key])
     elif last in _SHARES:
         fine, expected = value is not None and 0 <= value < 1, "at least 0 and below 1"
     elif isinstance(value, int | float) or value is None:
@@ -116,6 +117,16 @@ def _check_value(key: str, value: Any) -> None:
         return
     if not fine:
         raise InputError(f"config.{key} is {value!r}, but must be {expected}.")
+
+
+def _check_fusable(config: ConfigDict) -> None:
+    needs = {
+        "no attention dropout: add --config.dropout.attention=0": not config.dropout.attention,
+        "16 bits: add --config.dtype=bfloat16": config.dtype == "bfloat16",
+        "whole blocks: make --config.windows.length a multiple of 128": not config.windows.length % 128,
+    }
+    if unmet := [need for need, met in needs.items() if not met]:
+        raise InputError(f"Fused attention takes {'; and '.join(unmet)}. Or add --config.attention=plain.")
 
 
 def names(*lists: str | FieldReference) -> list[str]:
@@ -153,6 +164,8 @@ def resolve(config: ConfigDict) -> Settings:
         _check_value(key, value)
     if config.windows.step and config.windows.overlap != base.get_config().windows.overlap:
         raise InputError("windows.overlap is unused while windows.step is set. Add --config.windows.step=0.")
+    if config.attention != "plain":
+        _check_fusable(config)
     return settings
 
 
@@ -185,6 +198,7 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
         dtype=settings["dtype"],
         dropout=recipe.Dropout(**settings["dropout"]),
         tag_prior=settings["tag_prior"],
+        attention=settings["attention"],
     )
 
 

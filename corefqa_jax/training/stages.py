@@ -109,7 +109,7 @@ def _check_shared(run: RunFolder) -> None:
 
 
 def _read(
-    run: RunFolder, settings: Settings, data_dir: files.PathLike | None
+    run: RunFolder, settings: Settings, data_dir: files.PathLike | None, profile: bool
 ) -> tuple[loop.Context, list[_Job], dict[str, QASet], Callable[[], None]]:
     """Checks all that can be checked, and writes nothing. The last two are the sets to evaluate, and what writes."""
     if not run.exists:
@@ -130,7 +130,7 @@ def _read(
     mesh = sharding.make_mesh(
         sharding.mesh_shape(jax.device_count(), spec.architecture, batch_size, **settings["mesh"])
     )
-    context = loop.Context(settings, spec, Tokenizer(encoder.tokenizer, spec), mesh, sets)
+    context = loop.Context(settings, spec, Tokenizer(encoder.tokenizer, spec), mesh, sets, profile)
 
     checksums = {name: qa_set.checksum for name, qa_set in sets.items()}
     jobs: list[_Job] = []
@@ -154,12 +154,14 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> d
                 if result["versions"] != run_folder.versions():
                     _log.warning("That stage was trained with other versions (%s).", result["versions"])
                 counts["reused_stages"] += 1
-            elif result or job.data is None:
+            elif result:
                 counts["resumed_from"] += result["steps"]
             else:
+                assert job.data
                 start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)
                 counts["resumed_from"] += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
-        counts["steps"] += hosts.on_leader(job.folder.read_result)["steps"]
+                result = {"steps": job.data.steps}
+        counts["steps"] += result["steps"]
     return counts
 
 
@@ -169,6 +171,7 @@ def train(
     *,
     data_dir: files.PathLike | None = None,
     stage_cache: files.PathLike | None = None,
+    profile: bool = False,
 ) -> dict[str, Any]:
     """Runs or resumes every stage, then evaluates. Returns what `corefqa train --json` prints.
 
@@ -177,10 +180,11 @@ def train(
         workdir: The run folder. One that holds the same experiment is resumed.
         data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
         stage_cache: A folder through which runs share equal stages, so that each is trained once.
+        profile: Whether to trace each stage's early steps into its `tensorboard` folder.
     """
     settings = config_settings.resolve(config)
     run, cache = RunFolder(workdir), StageCache(stage_cache)
-    context, jobs, to_evaluate, write_folder = hosts.everywhere(lambda: _read(run, settings, data_dir))
+    context, jobs, to_evaluate, write_folder = hosts.everywhere(lambda: _read(run, settings, data_dir, profile))
     checksums = {f"the set {name}": qa_set.checksum for name, qa_set in (context.sets | to_evaluate).items()}
     places = {"--workdir": str(run.path), "--stage-cache": str(stage_cache), "the last stage": jobs[-1].identity}
     hosts.check_same(dict(config_settings.flattened(settings)) | checksums | places)

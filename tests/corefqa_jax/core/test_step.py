@@ -95,7 +95,7 @@ def test_bfloat16_is_close_and_dropout_follows_the_step():
 def test_bert_adam_clips_each_original_tensor_and_corrects_no_bias():
     spec, _ = helpers.model_parts()
     settings = recipe.Optimizer("bert_adam", "constant", warmup=0.0, weight_decay=0.01, clip=1.0, new_layer_factor=1.0)
-    optimizer = optimizers.build(spec, dataclasses.replace(STAGE, optimizer=settings), 3)
+    optimizer = optimizers.build(spec, settings)
     random = np.random.default_rng(0)
 
     def draw():
@@ -111,7 +111,7 @@ def test_bert_adam_clips_each_original_tensor_and_corrects_no_bias():
     for scale in (1.0, 1e-3, 30.0):
         gradients = {name: scale * gradient for name, gradient in draw().items()}
         updates, state = update(gradients, state, params)
-        params = optax.apply_updates(params, updates)
+        params = optax.tree.add_scale(params, -1e-3, updates)
         for weight, gradient, moment in zip(theirs, tensors(gradients), moments, strict=True):
             weight.grad = torch.tensor(gradient)
             torch.nn.utils.clip_grad_norm_([weight], 1.0)
@@ -123,13 +123,13 @@ def test_bert_adam_clips_each_original_tensor_and_corrects_no_bias():
 
 def test_warm_up_and_the_rate_of_new_layers():
     stage = dataclasses.replace(STAGE, optimizer=dataclasses.replace(ADAMW, warmup=0.2, new_layer_factor=10.0))
-    rates = 1e3 * optimizers.schedule(stage, 10)(np.arange(10))
+    rates = 1e3 * optimizers.learning_rates(stage, 10)
     np.testing.assert_allclose(rates, [1 / 3, 2 / 3, *np.arange(8, 0, -1) / 8], rtol=1e-6)
 
     spec, _ = helpers.model_parts()
     spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, has_answer_layer=True))
-    optimizer = optimizers.build(spec, stage, 10)
+    optimizer = optimizers.build(spec, stage.optimizer)
     ones = {name: np.ones(shape.shape, np.float32) for name, shape in network.shapes(spec).items()}
     updates, _ = jax.jit(optimizer.update)(ones, optimizer.init(ones), ones)
-    sizes = [-3e3 * updates[f"{name}.bias"][0] for name in ("encoder.norm", "heads.span.end", "heads.tagger.out")]
+    sizes = [updates[f"{name}.bias"][0] for name in ("encoder.norm", "heads.span.end", "heads.tagger.out")]
     np.testing.assert_allclose(sizes, [1, 1, 10], rtol=1e-3)

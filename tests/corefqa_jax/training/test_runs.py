@@ -9,6 +9,7 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.configs import base
 from corefqa_jax.inference import evaluation, model
+from corefqa_jax.training import stepper
 from data_prep import InputError
 from tests import helpers
 from tests.helpers import Crash, before_update, crash_at, final_weights, logged, read_lines, same_weights, tiny_config
@@ -75,11 +76,14 @@ def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monk
     assert (tmp_path / "stage-1/checkpoints/6").is_dir()
 
 
-def test_one_compilation_a_stage_and_one_for_evaluation(data_dir, tmp_path, caplog):
+def test_one_compilation_for_all_seeds_and_rates_and_one_for_each_length_of_row(data_dir, tmp_path, caplog):
     model._forward.cache_clear()
+    stepper._programs.cache_clear()
     with jax.log_compiles():
         corefqa_jax.train(tiny_config("epochs=2", "data.dev=test", "data.eval=test,train"), tmp_path, data_dir=data_dir)
-    assert [caplog.text.count(f"Compiling jit({name})") for name in ("update", "forward")] == [1, 1]
+        corefqa_jax.train(tiny_config("seed=3", "learning_rate=0.01"), tmp_path / "other", data_dir=data_dir)
+    assert caplog.text.count("Compiling jit(update)") == 1
+    assert 1 <= caplog.text.count("Compiling jit(forward)") <= 192 // 64
 
 
 def test_a_nan_stops_the_run_and_is_never_saved(data_dir, tmp_path, monkeypatch):

@@ -1,0 +1,1 @@
+"""corefqa beside transformers on PyTorch, on the same work."""

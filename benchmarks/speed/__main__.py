@@ -1,0 +1,110 @@
+"""Runs corefqa and two PyTorch peers in turn, several times, checks that they agree, and prints the medians.
+
+    python -m benchmarks.speed --dev quoref_dev --train quoref_train --squad squad_train --corpus LITBANK
+    python -m benchmarks.speed --gpu quoref_train
+
+Each flag adds its work, and takes a QA file or a prepared set's name. Run it on Linux, on an idle machine.
+"""
+
+import argparse
+import json
+import logging
+import pathlib
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+
+from benchmarks.speed import contests, processes
+from corefqa_jax.configs import base
+
+_QUOREF_TOKENS = 10_000_000
+
+
+def _works(args: argparse.Namespace, scratch: pathlib.Path) -> Iterator[tuple[str, contests.Contenders]]:
+    model = args.model or base.ENCODERS["large" if args.gpu else "small"]
+    if args.dev:
+        yield "evaluate", contests.evaluation(model, args.dev, args.questions, scratch)
+        yield "ask", contests.asking(model, args.dev, scratch)
+    for name, source in (("train", args.train), ("train on SQuAD", args.squad)):
+        if source:
+            overrides = f"encoder={model}", f"data.train={source}", f"max_steps={args.steps}"
+            training = contests.Training("small", overrides, 1, "unpadded", scratch)
+            training.check(tolerance=1e-3)
+            yield name, training.contenders()
+    if args.corpus:
+        yield "load", contests.loading(model, args.corpus, scratch)
+    if args.gpu:
+        yield "train on a GPU", _on_gpu(model, args.gpu, scratch)
+
+
+def _on_gpu(model: str, source: str, scratch: pathlib.Path) -> contests.Contenders:
+    """The paper's batch of 12 questions. All start from one saved answer layer, so that their losses compare."""
+    import transformers
+
+    transformers.AutoModelForQuestionAnswering.from_pretrained(model).save_pretrained(scratch / "model")
+    transformers.AutoTokenizer.from_pretrained(model).save_pretrained(scratch / "model")
+    batch = "batch_size=12", "batch_unit=questions", "windows.step=0", "max_steps=209"
+    # Step 9 is the last of those that are logged together, and CUDA graphs are recorded before it.
+    training = contests.Training(
+        "large,fast", (f"encoder={scratch / 'model'}", f"data.train={source}", *batch), 9, "packed", scratch
+    )
+    training.check(tolerance=3e-2)
+    idle = contests.device_idle(training)
+
+    def ours() -> contests.Figures:
+        figures = training.ours()
+        return figures | {"epoch_seconds": _QUOREF_TOKENS / figures["tokens_per_second"], "device_idle": idle}
+
+    return training.contenders() | {"ours": ours}
+
+
+def medians(contenders: contests.Contenders, repeats: int, product_rate: float) -> dict[str, Any]:
+    """Each contender's figures, and how many times as fast ours is: the median of the rounds' ratios, and each."""
+    rounds = []
+    for _ in range(repeats):
+        rounds.append({name: run() for name, run in contenders.items()})
+        print(json.dumps(rounds[-1]), file=sys.stderr)
+    results: dict[str, Any] = {}
+    for name, first in rounds[0].items():
+        figures: dict[str, Any] = {key: statistics.median(each[name][key] for each in rounds) for key in first}
+        if operations := figures.pop("operations_per_second", None):
+            figures["share_of_product_rate"] = operations / product_rate
+        if name in ("tuned", "stock"):
+            ratios = [each["ours"]["tokens_per_second"] / each[name]["tokens_per_second"] for each in rounds]
+            figures |= {"ours_is_faster_by": statistics.median(ratios), "in_each_round": ratios}
+        results[name] = figures
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--dev", help="evaluate a sample of this set, and ask one of its questions")
+    parser.add_argument("--train", help="train at `small` on this set")
+    parser.add_argument("--squad", help="and on this set of short passages")
+    parser.add_argument("--corpus", help="load 9,000 and 90,000 questions converted from this coreference corpus")
+    parser.add_argument("--gpu", help="train at `large,fast` on this set, on one GPU; give it alone")
+    parser.add_argument("--model", help="a RoBERTa QA model, in place of the size's own")
+    parser.add_argument("--questions", type=int, default=200, help="to evaluate (default: %(default)s)")
+    parser.add_argument("--steps", type=int, default=4, help="at `small`; the first is untimed (default: %(default)s)")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    on_cpu = args.dev or args.train or args.squad or args.corpus
+    if bool(on_cpu) == bool(args.gpu) or args.steps < 2:
+        parser.error("give --gpu, or else any of --dev, --train, --squad and --corpus; and two steps or more")
+
+    jax.config.update("jax_platforms", "cpu")  # This process only plans, and must leave a GPU's memory alone.
+    logging.disable(logging.WARNING)
+    rate, device = processes.product_rate()
+    if (device != "cpu") != bool(args.gpu):
+        parser.error(f"PyTorch finds {device}. --gpu needs a GPU, and the rest need CUDA_VISIBLE_DEVICES=''")
+    with tempfile.TemporaryDirectory() as scratch:
+        results = {name: medians(each, args.repeats, rate) for name, each in _works(args, pathlib.Path(scratch))}
+    print(json.dumps({"device": device, "product_rate": rate, **results}, indent=2))
+
+
+if __name__ == "__main__":
+    main()

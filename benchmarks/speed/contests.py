@@ -1,0 +1,250 @@
+"""Each piece of work, as contenders that can be run again and again, each giving its figures."""
+
+import dataclasses
+import functools
+import itertools
+import json
+import pathlib
+import random
+import shutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+import corefqa_jax
+import data_prep
+from benchmarks.speed import processes
+from corefqa_jax.core import optimizers, packing, readers
+from corefqa_jax.core.recipe import Architecture, ModelSpec
+from corefqa_jax.core.windows import Window
+from corefqa_jax.runtime import devices, pretrained, sharding
+from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.training import feed, settings
+from data_prep import Example, files
+from data_prep.tally import Tally
+
+Figures = dict[str, float]
+Contenders = dict[str, Callable[[], Figures]]
+
+
+class Disagreement(Exception):
+    """The contenders did not do the same work, so their times say nothing."""
+
+
+def _write_rows(path: pathlib.Path, examples: Sequence[Example]) -> pathlib.Path:
+    rows = [
+        {
+            "id": e.id,
+            "question": e.question,
+            "context": e.passage,
+            "answers": [{"text": a.text, "answer_start": a.start} for a in e.answers or ()],
+        }
+        for e in examples
+    ]
+    files.write_json(path.with_suffix(".rows"), rows)
+    files.write_json(path, {"data": [{"paragraphs": [{"context": row.pop("context"), "qas": [row]} for row in rows]}]})
+    return path
+
+
+def _resolved(setup: str, overrides: Sequence[str]) -> tuple[settings.Settings, ModelSpec, Tokenizer]:
+    resolved = settings.resolve(corefqa_jax.load_config(setup, overrides))
+    encoder = pretrained.describe(resolved["encoder"])
+    spec = settings.model_spec(resolved, pretrained.architecture(encoder.config, resolved["encoder"]))
+    return resolved, spec, Tokenizer(encoder.tokenizer, spec)
+
+
+def _operations(shape: Architecture, lengths: Sequence[int]) -> float:
+    """The multiplications and additions that a forward pass needs: real tokens, each attending to its own window."""
+    weights = 4 * shape.width**2 + 2 * shape.width * shape.mlp_width
+    return shape.layers * sum(2 * weights * n + 4 * shape.width * n**2 for n in lengths)
+
+
+def _rates(tokens: int, questions: float, operations: float, slots: int, seconds: float) -> Figures:
+    return {
+        "questions_per_second": questions / seconds,
+        "tokens_per_second": tokens / seconds,
+        "padding": 1 - tokens / slots,
+        "operations_per_second": operations / seconds,
+    }
+
+
+def evaluation(model: str, source: str, questions: int, scratch: pathlib.Path) -> Contenders:
+    """Whole processes, from a QA file to answers."""
+    examples = list(data_prep.read(source))
+    sample = _write_rows(scratch / "sample.json", random.Random(0).sample(examples, min(questions, len(examples))))
+    _, spec, tokenizer = _resolved("baseline:span,small", [f"encoder={model}"])
+    cut = tokenizer.windows(data_prep.read(sample), Tally())
+    lengths = np.array([len(window) for windows in cut for window in windows])
+    mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
+    run = sum(devices.row_length(mesh, int(lengths[row].sum()), 512) for row in packing.pack(lengths, 512))
+    rates = functools.partial(_rates, int(lengths.sum()), len(cut), _operations(spec.architecture, lengths.tolist()))
+    out = scratch / "evaluated"
+
+    def ours() -> Figures:
+        done = processes.corefqa("evaluate", model, sample, "--out", out)
+        return rates(run, done.seconds) | {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
+
+    def peer(layout: str, slots: int) -> Figures:
+        done = processes.peer("evaluate", model, layout, sample.with_suffix(".rows"))
+        expected = files.read_json(out / "sample/predictions.json")
+        if differing := [key for key in expected if expected[key] != done.output.get(key)]:
+            raise Disagreement(f"{len(differing)} answers of the {layout} peer differ, as for id {differing[0]}.")
+        return rates(slots, done.seconds) | {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
+
+    ours()  # Warms the compilation cache, and the operating system's.
+    return {
+        "ours": ours,
+        "tuned": functools.partial(peer, "unpadded", int(lengths.sum())),
+        "stock": functools.partial(peer, "padded", 512 * len(lengths)),
+    }
+
+
+def _for_peers(window: Window) -> dict[str, Any]:
+    marks = readers.get("span").targets(window)
+    return {"ids": window.ids().tolist(), **{side: int(marks[side].argmax()) for side in ("start", "end")}}
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """`corefqa train` with the span reader, which transformers also has, and the peers on the very same updates.
+
+    The rates leave out the first `untimed` steps, which compile and warm up.
+    """
+
+    variant: str
+    overrides: tuple[str, ...]
+    untimed: int
+    tuned_layout: str
+    scratch: pathlib.Path
+
+    @functools.cached_property
+    def _planned(self) -> tuple[ModelSpec, str, feed.Feed, pathlib.Path]:
+        resolved, spec, tokenizer = _resolved(f"baseline:span,{self.variant}", self.overrides)
+        (stage,) = settings.stages(resolved)
+        data = feed.Feed(spec, stage, [data_prep.read(stage.datasets[0])], tokenizer)
+        work = {
+            "updates": [[list(map(_for_peers, row)) for row in data.rows(step)] for step in range(data.steps)],
+            "learning_rates": optimizers.learning_rates(stage, data.steps).tolist(),
+            "batch_size": stage.batch_size,
+            "dropout": resolved["dropout"],
+            "untimed": self.untimed,
+        }
+        path = self.scratch / f"updates-{files.digest(self.overrides)[:8]}.json"
+        path.write_text(json.dumps(work))
+        return spec, resolved["encoder"], data, path
+
+    def _figures(self, slots: Callable[[list[list[Window]]], int], seconds: float) -> Figures:
+        spec, _, data, _ = self._planned
+        updates = [data.rows(step) for step in range(self.untimed, data.steps)]
+        lengths = [len(window) for rows in updates for row in rows for window in row]
+        whole = data.summary((1, 1))
+        questions = sum(lengths) * whole["questions"] / whole["tokens"]
+        operations = 3 * _operations(spec.architecture, lengths)
+        return _rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
+
+    def run(self, *flags: str) -> tuple[processes.Finished, pathlib.Path, list[dict[str, Any]]]:
+        """The process, its stage's folder and its log."""
+        stage = self.scratch / "run/stage-1"
+        shutil.rmtree(stage.parent, ignore_errors=True)
+        command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
+        overrides = (f"--config.{each}" for each in self.overrides)
+        done = processes.corefqa(*command, *overrides, *flags, watch=[stage / "metrics.jsonl"])
+        return done, stage, files.read_json_lines(stage / "metrics.jsonl")
+
+    def ours(self) -> Figures:
+        done, stage, logged = self.run()
+        seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[self.untimed :])
+        each = files.read_json(stage / "plan.json")["rows_per_microbatch"]
+        return self._figures(lambda rows: 512 * each * -(-len(rows) // each), seconds) | {
+            "first_step_seconds": done.seconds_to.get(stage / "metrics.jsonl", done.seconds),
+            "peak_bytes": files.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
+        }
+
+    def _peer(self, layout: str) -> processes.Finished:
+        _, model, _, work = self._planned
+        return processes.peer("train", model, layout, work)
+
+    def peer(self, layout: str) -> Figures:
+        done, data = self._peer(layout), self._planned[2]
+        slots: dict[str, Callable[[list[list[Window]]], int]] = {
+            "padded": lambda rows: 512 * sum(map(len, rows)),
+            "unpadded": lambda rows: sum(map(len, itertools.chain(*rows))),
+            "packed": lambda _: 512 * data.plan.max_rows,
+        }
+        return self._figures(slots[layout], done.output["seconds"]) | {
+            "first_step_seconds": done.output["first_step_at"] - done.started_at,
+            "peak_bytes": done.output["peak_device_bytes"] or done.peak_bytes,
+        }
+
+    def check(self, tolerance: float) -> None:
+        """Without dropout, two small updates must give the same losses. The second shows that the first agreed."""
+        changes = "dropout.hidden=0", "dropout.attention=0", "batch_size=2", "max_steps=2"
+        plain = dataclasses.replace(self, overrides=(*self.overrides, *changes), untimed=1)
+        ours = [row["loss"] for row in plain.run()[2]]
+        for layout in (self.tuned_layout, "padded"):
+            theirs = plain._peer(layout).output["losses"]
+            if not np.allclose(theirs, ours, rtol=tolerance, atol=0):
+                raise Disagreement(f"The {layout} peer's losses are {theirs}, and ours {ours}.")
+
+    def contenders(self) -> Contenders:
+        tuned, stock = (functools.partial(self.peer, layout) for layout in (self.tuned_layout, "padded"))
+        return {"ours": self.ours, "tuned": tuned, "stock": stock}
+
+
+def idle_share(intervals: Sequence[tuple[float, float]]) -> float:
+    """How much of the time from the first start to the last end lies in no interval."""
+    starts, ends = np.array(sorted(intervals)).T
+    gaps = starts[1:] - np.maximum.accumulate(ends)[:-1]
+    return float(gaps.clip(0).sum() / (ends.max() - starts[0]))
+
+
+def device_idle(training: Training) -> float:
+    """From a run with --profile: the share of its traced steps in which the GPU ran nothing."""
+    (trace,) = training.run("--profile")[1].glob("tensorboard/plugins/profile/*/*.xplane.pb")
+    plane = jax.profiler.ProfileData.from_file(str(trace)).find_plane_with_name("/device:GPU:0")
+    assert plane, "The trace has no GPU events. JAX needs CUPTI for them."
+    streams = [line for line in plane.lines if line.name.startswith("Stream")]
+    return idle_share([(event.start_ns, event.end_ns) for line in streams for event in line.events])
+
+
+def loading(model: str, corpus: str, scratch: pathlib.Path) -> Contenders:
+    """From the command to the end of the first step, on records that `convert` made. No two copies share a passage."""
+    data_prep.convert([corpus], out=scratch / "converted.json")
+    converted = data_prep.read(scratch / "converted.json")
+
+    def prepared(size: int) -> Callable[[], Figures]:
+        copies = (
+            dataclasses.replace(e, id=f"{copy}-{e.id}", passage=f"{e.passage} {copy}")
+            for copy in itertools.count()
+            for e in converted
+        )
+        path = _write_rows(scratch / "copies.json", list(itertools.islice(copies, size)))
+        data_prep.prepare(path, f"converted_{size}", data_dir=scratch)
+        return functools.partial(first_step, f"converted_{size}")
+
+    def first_step(name: str) -> Figures:
+        shutil.rmtree(scratch / "run", ignore_errors=True)
+        marks = [scratch / "run/stage-1/plan.json", scratch / "run/stage-1/metrics.jsonl"]
+        flags = f"--config.encoder={model}", f"--config.data.train={name}", "--config.data.eval="
+        places = "--workdir", scratch / "run", "--data-dir", scratch
+        done = processes.corefqa("train", "--config=baseline:tase,small", *flags, *places, watch=marks, kill=True)
+        loaded, stepped = (done.seconds_to[mark] for mark in marks)
+        return {"loaded_seconds": loaded, "first_step_seconds": stepped, "peak_bytes": done.peak_bytes}
+
+    return {f"{size:,} questions": prepared(size) for size in (9_000, 90_000)}
+
+
+def asking(model: str, source: str, scratch: pathlib.Path) -> Contenders:
+    """A whole process, on the passage of median length."""
+    examples = sorted(data_prep.read(source), key=lambda example: len(example.passage))
+    example = examples[len(examples) // 2]
+    files.write_text(scratch / "passage.txt", example.passage)
+
+    def ask() -> Figures:
+        done = processes.corefqa("ask", model, "--passage", scratch / "passage.txt", example.question)
+        return {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
+
+    ask()
+    return {"ours": ask}

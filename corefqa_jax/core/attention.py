@@ -1,0 +1,65 @@
+"""Attention over packed rows, in which a token sees its own window alone.
+
+Queries, keys and values are [R, T, heads, size], and segments [R, T]. The fused kernels never hold the
+[R, heads, T, T] weights, and so cannot drop any out.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax.sharding import PartitionSpec
+
+from corefqa_jax.core.layers import BATCH_AXES, MODEL_AXIS, Key, dropout
+from corefqa_jax.core.segments import LOG_ZERO
+
+
+def _same_window(segments: jax.Array) -> jax.Array:
+    return segments[:, None, :, None] == segments[:, None, None, :]
+
+
+def _plain(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: float, key: Key) -> jax.Array:
+    scores = jnp.einsum("rqhd,rkhd->rhqk", q * q.shape[-1] ** -0.5, k).astype(jnp.float32)
+    weights = jax.nn.softmax(jnp.where(_same_window(segments), scores, LOG_ZERO)).astype(v.dtype)
+    return jnp.einsum("rhqk,rkhd->rqhd", dropout(weights, rate, key), v)
+
+
+def _cudnn(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array) -> jax.Array:
+    return jax.nn.dot_product_attention(q, k, v, mask=_same_window(segments), implementation="cudnn")
+
+
+def _pallas(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, interpret: bool = False) -> jax.Array:
+    from jax.experimental.pallas.ops.gpu.attention import mha
+
+    return mha(q, k, v, segments, sm_scale=q.shape[-1] ** -0.5, interpret=interpret)
+
+
+def _splash(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, interpret: bool = False) -> jax.Array:
+    from jax.experimental.pallas.ops.tpu import splash_attention as splash
+
+    _, length, heads, size = q.shape
+    # Each block has a fixed cost, and a whole row of 512 fits a core's memory.
+    block = next(block for block in (512, 256, 128) if length % block == 0)
+    kernel = splash.make_splash_mha_single_device(
+        splash.MultiHeadMask([splash.FullMask((length, length))] * heads),
+        block_sizes=splash.BlockSizes(block, block, block_q_dkv=block, block_kv_dkv=block, use_fused_bwd_kernel=True),
+        interpret=interpret,
+    )
+    by_head = (x.swapaxes(1, 2) for x in (q * size**-0.5, k, v))
+    return jax.vmap(kernel)(*by_head, splash.SegmentIds(segments, segments)).swapaxes(1, 2)
+
+
+FUSED: dict[str, Callable[..., jax.Array]] = {"cudnn": _cudnn, "pallas": _pallas, "splash": _splash}
+
+
+def attend(
+    kernel: str, q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: float, key: Key
+) -> jax.Array:
+    """`kernel` is "plain", or one of FUSED, which need a mesh."""
+    if kernel == "plain":
+        return _plain(q, k, v, segments, rate, key)
+    assert key is None or not rate, "A fused kernel has no dropout."
+    # The compiler cannot divide a kernel among devices, so each is handed its own rows and heads.
+    share = PartitionSpec(BATCH_AXES, None, MODEL_AXIS, None)
+    specs = share, share, share, PartitionSpec(BATCH_AXES, None)
+    return jax.shard_map(FUSED[kernel], in_specs=specs, out_specs=share, check_vma=False)(q, k, v, segments)
