@@ -158,7 +158,7 @@ class Training:
         seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[self.untimed :])
         each = files.read_json(stage / "plan.json")["rows_per_microbatch"]
         return self._figures(lambda rows: 512 * each * -(-len(rows) // each), seconds) | {
-            "first_step_seconds": done.seconds_to.get(stage / "metrics.jsonl", done.seconds),
+            "first_step_seconds": done.seen[stage / "metrics.jsonl"][0],
             "peak_bytes": files.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
         }
 
@@ -226,12 +226,13 @@ def loading(model: str, corpus: str, scratch: pathlib.Path) -> Contenders:
 
     def first_step(name: str) -> Figures:
         shutil.rmtree(scratch / "run", ignore_errors=True)
-        marks = [scratch / "run/stage-1/plan.json", scratch / "run/stage-1/metrics.jsonl"]
+        # The first appears once the data, the weights and the optimiser are ready, just before the step compiles.
+        marks = [scratch / "run/stage-1/tensorboard", scratch / "run/stage-1/metrics.jsonl"]
         flags = f"--config.encoder={model}", f"--config.data.train={name}", "--config.data.eval="
         places = "--workdir", scratch / "run", "--data-dir", scratch
         done = processes.corefqa("train", "--config=baseline:tase,small", *flags, *places, watch=marks, kill=True)
-        loaded, stepped = (done.seconds_to[mark] for mark in marks)
-        return {"loaded_seconds": loaded, "first_step_seconds": stepped, "peak_bytes": done.peak_bytes}
+        names = "ready_seconds", "ready_bytes", "first_step_seconds", "peak_bytes"
+        return dict(zip(names, (*done.seen[marks[0]], *done.seen[marks[1]]), strict=True))
 
     return {f"{size:,} questions": prepared(size) for size in (9_000, 90_000)}
 

@@ -28,7 +28,7 @@ Row = list[dict[str, Any]]
 
 def _attend_to_each(_: Any, q: Any, k: Any, v: Any, __: Any, *, lengths: list[int], dropout: float, **___: Any) -> Any:
     each = zip(*(x.split(lengths, 2) for x in (q, k, v)), strict=True)
-    attended = [functional.scaled_dot_product_attention(*qkv, None, dropout).transpose(1, 2) for qkv in each]
+    attended = [functional.scaled_dot_product_attention(a, b, c, dropout_p=dropout).transpose(1, 2) for a, b, c in each]
     return torch.cat(attended, 1), None
 
 

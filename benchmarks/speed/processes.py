@@ -41,7 +41,7 @@ class Finished:
     seconds: float
     peak_bytes: int
     output: Any
-    seconds_to: dict[pathlib.Path, float]
+    seen: dict[pathlib.Path, tuple[float, int]]
 
 
 def _peak_bytes(process: int) -> int:
@@ -59,15 +59,15 @@ def python(
     watch: Sequence[pathlib.Path] = (),
     kill: bool = False,
 ) -> Finished:
-    """Notes when each watched file appears. With `kill`, the process is ended once all have."""
-    seen: dict[pathlib.Path, float] = {}
+    """Notes the seconds and the peak memory at which each watched path appears. `kill` stops once all have."""
+    seen: dict[pathlib.Path, tuple[float, int]] = {}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         command, started_at, peak = [sys.executable, *map(str, arguments)], time.time(), 0
         variables = {**os.environ, **(environment or {})}
         with subprocess.Popen(command, stdout=out, stderr=err, env=variables) as process:
             while process.poll() is None:
                 peak = max(peak, _peak_bytes(process.pid))
-                seen |= {path: time.time() - started_at for path in watch if path not in seen and path.exists()}
+                seen |= {path: (time.time() - started_at, peak) for path in watch if path not in seen and path.exists()}
                 if kill and len(seen) == len(watch):
                     process.kill()
                     return Finished(started_at, time.time() - started_at, peak, None, seen)

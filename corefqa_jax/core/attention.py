@@ -19,9 +19,12 @@ def _same_window(segments: jax.Array) -> jax.Array:
 
 
 def _plain(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: float, key: Key) -> jax.Array:
-    scores = jnp.einsum("rqhd,rkhd->rhqk", q * q.shape[-1] ** -0.5, k).astype(jnp.float32)
-    weights = jax.nn.softmax(jnp.where(_same_window(segments), scores, LOG_ZERO)).astype(v.dtype)
-    return jnp.einsum("rhqk,rkhd->rqhd", dropout(weights, rate, key), v)
+    # Heads first, and the softmax's division last, so that the large [R, heads, T, T] is never transposed or divided.
+    q, k, v = (x.swapaxes(1, 2) for x in (q * q.shape[-1] ** -0.5, k, v))
+    scores = jnp.where(_same_window(segments), (q @ k.mT).astype(jnp.float32), LOG_ZERO)
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+    attended = dropout(weights.astype(v.dtype), rate, key) @ v / weights.sum(-1, keepdims=True)
+    return attended.astype(v.dtype).swapaxes(1, 2)
 
 
 def _cudnn(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array) -> jax.Array:

@@ -12,6 +12,8 @@ from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.rows import Rows
 
 BERT_INIT = nnx.initializers.normal(0.02)
+_MOST_UNROLLED = 6
+"""A scan copies each layer's weights and saved values, about a seventh of a step. A few layers compile well without."""
 
 
 def _norm(spec: ModelSpec, rngs: nnx.Rngs) -> nnx.LayerNorm:
@@ -47,7 +49,7 @@ class Layer(nnx.Module):
 
 
 class Encoder(nnx.Module):
-    """The layers' weights are stacked and scanned, so that compiling takes no longer for 24 than for 2."""
+    """The layers' weights are stacked and scanned, so that compiling takes no longer for 24 than for 12."""
 
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
         shape = spec.architecture
@@ -73,5 +75,7 @@ class Encoder(nnx.Module):
             return nnx.merge(graph, weights)(x, rows.segments, key), None
 
         keys = None if layers_key is None else jax.random.split(layers_key, shape.layers)
-        x, _ = jax.lax.scan(jax.checkpoint(layer, prevent_cse=False) if remat else layer, x, (stacked, keys))
+        unroll = shape.layers <= _MOST_UNROLLED
+        body = jax.checkpoint(layer, prevent_cse=unroll) if remat else layer
+        x, _ = jax.lax.scan(body, x, (stacked, keys), unroll=unroll)
         return x

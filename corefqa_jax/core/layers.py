@@ -11,19 +11,23 @@ Key = jax.Array | None
 """A dropout key; None turns dropout off."""
 
 
-def seeded(seed: jax.typing.ArrayLike) -> jax.Array:
-    """Philox draws three times as fast as JAX's default. Unlike "rbg", each device can draw its own part alone."""
-    return jax.random.key(seed, impl="philox2x32")
-
-
 def split_key(key: Key, count: int) -> list[Key]:
     return [None] * count if key is None else list(jax.random.split(key, count))
 
 
 def dropout(x: jax.Array, rate: float, key: Key) -> jax.Array:
+    """Each 32 random bits serve two units, which halves the cost of JAX's default generator.
+
+    That one is kept because it alone compiles everywhere ("philox2x32" does not for a TPU) and lets each device
+    draw its own part ("rbg" does not), which makes a run the same on any mesh.
+    """
     if key is None or not rate:
         return x
-    return jnp.where(jax.random.bernoulli(key, 1 - rate, x.shape), x / (1 - rate), 0)
+    *others, width = x.shape
+    pairs = jax.random.bits(key, (*others, -(-width // 2)), jnp.uint32)
+    draws = jax.lax.bitcast_convert_type(pairs, jnp.uint16).reshape(*others, -1)[..., :width]
+    dropped = int(rate * 2**16)
+    return jnp.where(draws >= dropped, x / (1 - dropped / 2**16), 0)
 
 
 def by_row(x: jax.Array, last_axis: str | None = None) -> jax.Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 
 from corefqa_jax.core import network, readers, segments
-from corefqa_jax.core.layers import Key, seeded
+from corefqa_jax.core.layers import Key
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.rows import Array, PerToken, Rows
@@ -50,7 +50,7 @@ def update(
     turn: Turn,
 ) -> tuple[State, dict[str, jax.Array]]:
     """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
-    step_key = jax.random.fold_in(seeded(turn.seed), turn.finished)
+    step_key = jax.random.fold_in(jax.random.key(turn.seed), turn.finished)
 
     def gradient(index: Array) -> tuple[jax.Array, Params]:
         microbatch = jax.tree.map(lambda x: x[index], batch)

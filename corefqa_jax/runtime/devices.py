@@ -50,7 +50,9 @@ def row_length(mesh: Mesh, filled: int, longest: int) -> int:
 def _kernel(attention: str, device: jax.Device) -> str:
     if device.platform == "tpu":
         return "splash"
-    if "NVIDIA" in device.device_kind and float(device.compute_capability) >= 8:
+    # AMD's capabilities are names, such as gfx942.
+    generation = str(device.compute_capability).split(".")[0] if device.platform == "gpu" else ""
+    if generation.isdecimal() and int(generation) >= 8:
         return "pallas" if attention == "pallas" else "cudnn"
     _log.warning("Using plain attention: a fused kernel needs a TPU, or an NVIDIA GPU from the A100 on.")
     return "plain"

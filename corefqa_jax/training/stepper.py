@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from corefqa_jax.core import layers, network, optimizers, step
+from corefqa_jax.core import network, optimizers, step
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
 from corefqa_jax.core.rows import Array
@@ -20,7 +20,7 @@ def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh) -> Pa
     new = {name: where for name, where in shardings.items() if name not in given}
 
     def draw(seed: Array) -> Params:
-        return {name: w for name, w in network.random_weights(spec, layers.seeded(seed)).items() if name in new}
+        return {name: w for name, w in network.random_weights(spec, jax.random.key(seed)).items() if name in new}
 
     drawn = jax.jit(draw, out_shardings=new)(np.int32(seed)) if new else {}
     return drawn | sharding.put_weights(given, mesh)

@@ -6,14 +6,15 @@ import optax
 import pytest
 
 from benchmarks import train_step
+from corefqa_jax.core import attention
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(jax.default_backend() != "gpu", reason="no GPU; see `make test-gpu`")]
 
 
-def one_update(reader, dtype, devices):
-    spec = train_step.large_spec(reader, dtype, layers=2, dropout=0.0)
+def one_update(reader, dtype, devices, kernel="plain"):
+    spec = train_step.large_spec(reader, dtype, layers=2, dropout=0.0, attention=kernel)
     mesh = sharding.make_mesh(sharding.mesh_shape(len(devices), spec.architecture, 12), devices)
     update = stepper.Stepper(spec, train_step.PAPER_STAGE, 1, mesh, remat=False)
     rows = [[window] for window in train_step.random_windows(spec, 2)]
@@ -23,10 +24,13 @@ def one_update(reader, dtype, devices):
 
 
 @pytest.mark.parametrize("reader", ["tase", "span"])
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 5e-2)])
-def test_an_update_equals_the_cpus(reader, dtype, tolerance):
+@pytest.mark.parametrize(
+    ("dtype", "kernel"), [("float32", "plain"), ("bfloat16", "plain"), ("bfloat16", "fused"), ("bfloat16", "pallas")]
+)
+def test_an_update_equals_the_cpus(reader, dtype, kernel):
+    tolerance = 1e-4 if dtype == "float32" else 5e-2
     expected_loss, expected = one_update(reader, "float32", jax.devices("cpu")[:1])
-    loss, gradient = one_update(reader, dtype, jax.devices())
+    loss, gradient = one_update(reader, dtype, jax.devices(), kernel)
     assert loss == pytest.approx(expected_loss, rel=tolerance)
     assert np.linalg.norm(gradient - expected) < tolerance * np.linalg.norm(expected)
 
@@ -35,3 +39,18 @@ def test_an_update_equals_the_cpus(reader, dtype, tolerance):
 def test_the_papers_batch_trains_at_full_size(dtype, remat):
     result = train_step.measure(train_step.large_spec("tase", dtype, layers=24, dropout=0.1), steps=2, remat=remat)
     assert 0 < result["last_loss"] < 1000
+
+
+@pytest.mark.parametrize("kernel", ["cudnn", "pallas"])
+def test_a_kernel_equals_plain_attention_on_packed_rows(kernel):
+    segments = np.tile(np.repeat([1, 2, 3, 0], [200, 157, 126, 29]).astype(np.int32), (2, 1))
+    *qkv, pull = jax.random.normal(jax.random.key(0), (4, 2, 512, 4, 64), "bfloat16")
+
+    def with_gradients(name):
+        out, back = jax.vjp(lambda *x: attention.attend(name, *x, segments, 0.0, None), *qkv)
+        return out, *back(pull)
+
+    with jax.set_mesh(sharding.make_mesh((1, 1, 1), jax.devices()[:1])):
+        found, expected = (np.array(jax.jit(with_gradients, static_argnums=0)(n), "f4") for n in (kernel, "plain"))
+    for ours, plain in zip(found, expected, strict=True):
+        assert np.linalg.norm(ours - plain) < 0.02 * np.linalg.norm(plain)

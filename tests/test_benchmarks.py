@@ -1,0 +1,53 @@
+import pytest
+
+from benchmarks.speed import __main__ as speed
+from benchmarks.speed import contests, peers, processes
+from data_prep import files
+from tests import helpers
+
+TEST = str(helpers.SAMPLES / "questions-test.json")
+
+
+@pytest.fixture
+def model(tmp_path, monkeypatch):
+    """With every contender in this process, which saves importing the libraries again."""
+    helpers.save_torch_model(tmp_path / "model")
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
+    files.write_json(tmp_path / "model/tokenizer_config.json", config)
+
+    def peer(task, folder, layout, work):
+        return processes.Finished(0, 1, 0, getattr(peers, task)(folder, layout, files.read_json(work)), {})
+
+    monkeypatch.setattr(processes, "peer", peer)
+    return str(tmp_path / "model")
+
+
+@pytest.fixture(autouse=True)
+def in_process(cli, monkeypatch):
+    monkeypatch.setattr(processes, "corefqa", lambda *a, **_: processes.Finished(0, 1, 0, cli(*a, "--json").json, {}))
+
+
+def test_the_peers_make_our_updates_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
+    overrides = f"encoder={model}", f"data.train={TEST}", "learning_rate=0.01"
+    contests.Training("small", overrides, 1, "unpadded", tmp_path).check(tolerance=1e-4)
+    packed = contests.Training("small", overrides, 1, "packed", tmp_path)
+    packed.check(tolerance=5e-3)
+    monkeypatch.setattr("torch.optim.AdamW.step", lambda _: None)
+    with pytest.raises(contests.Disagreement):
+        packed.check(tolerance=5e-3)
+
+
+def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
+    source = helpers.write_qa(
+        tmp_path / "qa.json", *((f"Ada met Bo{', and Cy' * n}.", helpers.qa(str(n), "Bo")) for n in range(0, 40, 5))
+    )
+    contenders = contests.evaluation(model, str(source), 8, tmp_path)
+    found = speed.medians(contenders, 1, 1e9)
+    assert 0 == found["tuned"]["padding"] < found["ours"]["padding"] < found["stock"]["padding"]
+    monkeypatch.setattr(peers, "MAX_ANSWER", 1)
+    with pytest.raises(contests.Disagreement):
+        contenders["tuned"]()
+
+
+def test_idle_time_is_what_no_stream_covers():
+    assert contests.idle_share([(6, 10), (0, 4), (1, 2), (3, 5)]) == pytest.approx(0.1)
