@@ -1,6 +1,8 @@
 """The encoder of RoBERTa, XLM-R and BERT, over packed rows."""
 
 import functools
+from operator import itemgetter
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +14,8 @@ from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.rows import Rows
 
 BERT_INIT = nnx.initializers.normal(0.02)
-_MOST_UNROLLED = 6
-"""A scan copies each layer's weights and saved values, about a seventh of a step. A few layers compile well without."""
+MOST_UNROLLED = 6
+"""A scan copies each layer's weights and saved values as it goes. A few layers compile well without one."""
 
 
 def _norm(spec: ModelSpec, rngs: nnx.Rngs) -> nnx.LayerNorm:
@@ -70,12 +72,15 @@ class Encoder(nnx.Module):
         x = dropout(self.norm(by_row(x)), self.spec.dropout.hidden, embedding_key)
         graph, stacked = nnx.split(self.layers)
 
-        def layer(x: jax.Array, each: tuple[nnx.State, Key]) -> tuple[jax.Array, None]:
+        def layer(x: jax.Array, each: list[Any]) -> tuple[jax.Array, None]:
             weights, key = each
             return nnx.merge(graph, weights)(x, rows.segments, key), None
 
         keys = None if layers_key is None else jax.random.split(layers_key, shape.layers)
-        unroll = shape.layers <= _MOST_UNROLLED
+        unroll = shape.layers <= MOST_UNROLLED
         body = jax.checkpoint(layer, prevent_cse=unroll) if remat else layer
-        x, _ = jax.lax.scan(body, x, (stacked, keys), unroll=unroll)
+        if not unroll:
+            return jax.lax.scan(body, x, [stacked, keys])[0]
+        for index in range(shape.layers):
+            x, _ = body(x, jax.tree.map(itemgetter(index), [stacked, keys], is_leaf=lambda w: type(w) is tuple))
         return x

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import nnx, traverse_util
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.encoder import Encoder
+from corefqa_jax.core.encoder import MOST_UNROLLED, Encoder
 from corefqa_jax.core.layers import Key, split_key
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.rows import Array, PerToken, Rows
@@ -46,6 +48,16 @@ def random_weights(spec: ModelSpec, key: jax.Array) -> Params:
 def is_pretrained(name: str, spec: ModelSpec) -> bool:
     """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
     return name.startswith("encoder.") or (spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD))
+
+
+def unstacked(params: Params) -> dict[str, Any]:
+    """The form to `apply` many times: where layers are unrolled, each pass would copy them out of their stacks."""
+    few = [name for name, w in params.items() if name.startswith(STACKED) and len(w) <= MOST_UNROLLED]
+    return params | {name: jnp.unstack(params[name]) for name in few}
+
+
+def restacked(params: dict[str, Any]) -> Params:
+    return {name: jnp.stack(w) if isinstance(w, tuple) else w for name, w in params.items()}
 
 
 def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:

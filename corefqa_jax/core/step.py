@@ -51,19 +51,21 @@ def update(
 ) -> tuple[State, dict[str, jax.Array]]:
     """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
     step_key = jax.random.fold_in(jax.random.key(turn.seed), turn.finished)
+    params = network.unstacked(state.params)
 
     def gradient(index: Array) -> tuple[jax.Array, Params]:
         microbatch = jax.tree.map(lambda x: x[index], batch)
         key = jax.random.fold_in(step_key, index)
         # A constant divisor gives every window the same weight, whichever update it falls in.
-        return jax.value_and_grad(lambda p: summed_loss(spec, p, microbatch, key, remat) / batch_size)(state.params)
+        return jax.value_and_grad(lambda p: summed_loss(spec, p, microbatch, key, remat) / batch_size)(params)
 
     if len(batch.rows.ids) == 1:
         loss, gradients = gradient(0)
     else:
         in_use = (batch.rows.segments > 0).any((1, 2)).sum()
-        zeros = jnp.zeros(()), optax.tree.zeros_like(state.params)
+        zeros = jnp.zeros(()), optax.tree.zeros_like(params)
         loss, gradients = jax.lax.fori_loop(0, in_use, lambda i, sums: optax.tree.add(sums, gradient(i)), zeros)
+    gradients = network.restacked(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
     updates = optax.tree.scale(-turn.learning_rate, updates)
     metrics = {"loss": loss, "gradient_norm": optax.tree.norm(gradients)}

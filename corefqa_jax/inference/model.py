@@ -76,6 +76,10 @@ class Model:
         tally.warn("The question")
         return list(self.predict(windows, "Reading", self.origin.abstains)[0].spans)
 
+    @functools.cached_property
+    def _weights(self) -> Params:
+        return network.unstacked(self.params)
+
     def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
         length = self.spec.windowing.length
         packed = [[windows[i] for i in row] for row in packing.pack(np.array(list(map(len, windows))), length)]
@@ -87,7 +91,7 @@ class Model:
             with jax.set_mesh(self.mesh):
                 inputs = rows.inputs(batch, (size, devices.row_length(self.mesh, _filled(batch[0]), length)))
                 inputs = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self.mesh)), inputs)
-                return _forward(self.spec, self.mesh)(self.params, inputs)
+                return _forward(self.spec, self.mesh)(self._weights, inputs)
 
         with progress.bar(label, len(windows), "window", delay=3) as bar:
             running = launch(batches[0])

@@ -8,14 +8,13 @@ import transformers
 from flax import nnx, traverse_util
 
 import data_prep
-from corefqa_jax.core import network, rows
-from corefqa_jax.core.encoder import Encoder
+from corefqa_jax.core import encoder, network, rows
 from corefqa_jax.runtime import pretrained
 from tests import helpers
 
 
 def hidden_states(spec, name, inputs):
-    graph, _ = nnx.split(nnx.eval_shape(lambda: Encoder(spec, nnx.Rngs(0))))
+    graph, _ = nnx.split(nnx.eval_shape(lambda: encoder.Encoder(spec, nnx.Rngs(0))))
     weights = traverse_util.unflatten_dict(pretrained.weights(str(name), spec), sep=".")["encoder"]
     return np.asarray(jax.jit(lambda w, r: nnx.merge(graph, w)(r))(weights, inputs))
 
@@ -47,9 +46,9 @@ def test_a_full_window_of_quoref_equals_pytorchs(shared):
     assert_equals_torch(helpers.TINYROBERTA, spec, helpers.windows_of(tokenizer, longest)[0][:1], 512)
 
 
-@pytest.mark.parametrize("family", ["Bert", "XLMRoberta"])
-def test_the_other_encoders_equal_pytorchs(tmp_path, family):
-    helpers.save_torch_model(tmp_path, "ForMaskedLM", family, type_vocab_size=2)
+@pytest.mark.parametrize(("family", "layers"), [("Bert", 2), ("XLMRoberta", encoder.MOST_UNROLLED + 1)])
+def test_the_other_encoders_equal_pytorchs_unrolled_or_scanned(tmp_path, family, layers):
+    helpers.save_torch_model(tmp_path, "ForMaskedLM", family, type_vocab_size=2, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path)
     tokenizer._template = dataclasses.replace(tokenizer._template, passage_type=1)
     assert_equals_torch(tmp_path, spec, sample_windows(tokenizer), 512)
