@@ -48,6 +48,10 @@ class Example:
         return [answer.text for answer in self.answers or ()]
 
 
+Parsed = tuple[list[Example], AnswerMode | None]
+"""What a layout gives: the examples as written, and the answer mode if the layout settles it."""
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class QASet(Sequence[Example]):
     """A sequence of examples, with what is known about them as a whole.
@@ -89,6 +93,11 @@ class QASet(Sequence[Example]):
     def has_unanswerable(self) -> bool:
         return any(example.answers == () for example in self)
 
+    def is_extractable(self, example: Example) -> bool:
+        """Whether a reader, which can only point into the passage, could give the whole answer."""
+        enough = any if self.answer_mode == "alternatives" else all
+        return not example.answers or enough(answer.start is not None for answer in example.answers)
+
     @functools.cached_property
     def checksum(self) -> str:
         """Identifies all that training and scoring see, whatever file or name it came under."""
@@ -111,6 +120,7 @@ class QASet(Sequence[Example]):
             "answer_mode": self.answer_mode,
             "several_answers": sum(len(example.answer_texts) > 1 for example in self),
             "unanswerable": sum(example.answers == () for example in self),
+            "unextractable": sum(not self.is_extractable(example) for example in self),
             "unlabelled": sum(example.answers is None for example in self),
             "notes": dict(self.notes),
         }

@@ -5,7 +5,7 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-from data_prep.errors import InputError
+from data_prep.errors import InputError, missing_extra
 
 SPACY_MODEL = "en_core_web_sm"
 
@@ -15,9 +15,7 @@ def torch_module(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise InputError(
-            f"This needs {name}, which is in the `torch` extra. In corefqa's folder, run: pip install '.[torch]'"
-        ) from error
+        raise missing_extra(f"This uses {name}, and so", "torch") from error
 
 
 @functools.cache

@@ -10,12 +10,12 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from etils import epath
 
-from data_prep.errors import InputError
+from data_prep.errors import InputError, missing_extra
 
 Path: TypeAlias = epath.Path
 PathLike = str | os.PathLike[str]
@@ -28,7 +28,7 @@ _DRAFT = re.compile(r"\.([^/]*)\.[0-9a-f]{8}\.tmp")
 @functools.cache
 def _set_up_buckets() -> None:
     if not importlib.util.find_spec("gcsfs"):
-        raise InputError("A gs:// path needs the `gcs` extra. In corefqa's folder, run: pip install '.[gcs]'")
+        raise missing_extra("A gs:// path", "gcs")
     import fsspec.config
 
     # gcsfs remembers listings for ever, and so would not see what Orbax, other hosts and other runs write.
@@ -81,32 +81,30 @@ def read_text(path: PathLike) -> str:
     return decode(read_bytes(path), path)
 
 
-def parse_json(text: str, path: PathLike, first_line: int = 1, pairs: Callable[[list[Any]], Any] | None = None) -> Any:
+def bad_json(error: json.JSONDecodeError, path: PathLike, first_line: int) -> InputError:
+    place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
+    return InputError(f"{place}: not valid JSON ({error.msg}). Mend it or export it again.")
+
+
+def _parse_json(text: str, path: PathLike, first_line: int = 1) -> Any:
     if not text.strip():
         raise InputError(f"{path} is empty.")
     try:
-        return json.loads(text, object_pairs_hook=pairs)
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        place = f"{path}, line {first_line + error.lineno - 1}, column {error.colno}"
-        raise InputError(f"{place}: not valid JSON ({error.msg}). Mend it or export it again.") from error
+        raise bad_json(error, path, first_line) from error
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: the JSON is nested too deeply or holds too long a number.") from error
 
 
 def read_json(path: PathLike) -> Any:
-    return parse_json(read_text(path), path)
-
-
-def json_lines(text: str, path: PathLike) -> Iterator[tuple[int, Any]]:
-    """Each non-blank line's number and value."""
-    # Not splitlines(), which also splits at characters that a JSON string may hold.
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            yield number, parse_json(line, path, number)
+    return _parse_json(read_text(path), path)
 
 
 def read_json_lines(path: PathLike) -> list[Any]:
-    return [value for _, value in json_lines(read_text(path), path)]
+    # Not splitlines(), which also splits at characters that a JSON string may hold.
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return [_parse_json(line, path, number) for number, line in lines if line.strip()]
 
 
 def read_versioned(path: PathLike, newest: int) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from data_prep import files, preparation, records
@@ -10,17 +10,21 @@ from data_prep.coref import corpus
 from data_prep.example import AnswerMode, QASet
 
 
-def _word_counts(texts: Sequence[str]) -> dict[str, int]:
+def _word_counts(texts: Iterable[str]) -> dict[str, int] | None:
     counts = [len(text.split()) for text in texts]
-    return {"median": round(statistics.median(counts)), "longest": max(counts)}
+    return {"median": round(statistics.median(counts)), "longest": max(counts)} if counts else None
 
 
-def _describe(qa_set: QASet) -> dict[str, Any]:
+def _describe(qa_set: QASet, keys: dict[str, set[Any]]) -> dict[str, Any]:
+    layouts = (source.get("layout") for source in qa_set.provenance.get("sources", ()))
     return {
         "file": qa_set.name,
+        "layouts": list(dict.fromkeys(filter(None, layouts))),
         **qa_set.summary(),
-        "passage_words": _word_counts(list({example.passage for example in qa_set})),
-        "question_words": _word_counts([example.question for example in qa_set]),
+        "repeated_questions": len(qa_set) - len(keys["questions"]),
+        "passage_words": _word_counts({example.passage for example in qa_set}),
+        "question_words": _word_counts(example.question for example in qa_set),
+        "answer_words": _word_counts(text for example in qa_set for text in example.answer_texts),
     }
 
 
@@ -42,7 +46,8 @@ def _inspect_one(
         texts = {document.bare_text for document in read.documents}
         return {"file": str(source), **read.summary()}, {"documents": texts}
     qa_set = preparation.read(source, data_dir=data_dir, answers=answers)
-    return _describe(qa_set), _keys(qa_set)
+    keys = _keys(qa_set)
+    return _describe(qa_set, keys), keys
 
 
 def inspect(

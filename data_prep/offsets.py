@@ -1,20 +1,40 @@
 """Checking an answer's offset, and repairing it."""
 
+import itertools
+import re
 from collections.abc import Iterator
 
 from data_prep.example import Answer
 from data_prep.tally import Tally
 
+_MOST_TRIED = 1000  # On each side, so that a short answer in a novel does not cost a pass over all of it.
+_INSIDE_NUMBER = re.compile(r"(?<=\d)[.,]?\d|(?<=\d[.,])\d")
 
-def _occurrences(text: str, passage: str) -> Iterator[int]:
-    start = passage.find(text)
-    while start >= 0:
-        yield start
-        start = passage.find(text, start + 1)
+
+def _occurrences(text: str, passage: str, start: int, forwards: bool) -> Iterator[int]:
+    """Those from `start` on, or those before it, the nearest first."""
+    at = start - forwards
+    while (at := passage.find(text, at + 1) if forwards else passage.rfind(text, 0, at + len(text) - 1)) >= 0:
+        yield at
 
 
 def splits_word(passage: str, at: int) -> bool:
     return 0 < at < len(passage) and passage[at - 1 : at + 1].isalnum()
+
+
+def _nearest(text: str, passage: str, given: int) -> int | None:
+    """Whole words come first: "No" is not in "North" while the word itself is there. And "2" is never in "2014"."""
+    found = []
+    for forwards in (False, True):
+        for start in itertools.islice(_occurrences(text, passage, given, forwards), _MOST_TRIED):
+            edges = start, start + len(text)
+            if text[0].isdigit() and text[-1].isdigit() and any(_INSIDE_NUMBER.match(passage, at) for at in edges):
+                continue
+            inside_word = any(splits_word(passage, at) for at in edges)
+            found.append((inside_word, abs(start - given), start))
+            if not inside_word:
+                break
+    return min(found)[-1] if found else None
 
 
 def locate(answer: Answer, passage: str, place: str, tally: Tally) -> Answer:
@@ -28,16 +48,10 @@ def locate(answer: Answer, passage: str, place: str, tally: Tally) -> Answer:
             given += answer.text.index(text)
     if text and given is not None and passage.startswith(text, given):
         return Answer(text, given)
-    if not text or text not in passage:
+    found = _nearest(text, passage, min(given or 0, len(passage))) if text else None
+    if found is None:
         tally.add("answers_not_in_passage", f"{place}: {text!r}")
         return Answer(text, None)
-
-    def rank(start: int) -> tuple[bool, int]:
-        # "No" should not be found in "North" while the word itself is there.
-        inside_word = splits_word(passage, start) or splits_word(passage, start + len(text))
-        return inside_word, abs(start - (given or 0))
-
-    found = min(_occurrences(text, passage), key=rank)
     if given is None:
         tally.add("missing_offsets_found", f"{place}: {text!r} is at {found}")
     else:

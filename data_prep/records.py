@@ -10,7 +10,7 @@ import re
 import sys
 from typing import Any
 
-from data_prep import files, tfrecord
+from data_prep import files, limits, tfrecord
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, QASet
 
@@ -88,7 +88,13 @@ def _encode(example: Example) -> bytes:
         message.features.feature[key].bytes_list.value.extend(string.encode() for string in strings)
     for key, values in numbers.items():
         message.features.feature[key].int64_list.value.extend(values)
-    return message.SerializeToString(deterministic=True)
+    payload = message.SerializeToString(deterministic=True)
+    if len(payload) > limits.RECORD_BYTES:
+        raise InputError(
+            f"id {example.id:.80}: its record would have {len(payload):,} bytes, and the limit is "
+            f"{limits.RECORD_BYTES:,}. Shorten its passage or its answers."
+        )
+    return payload
 
 
 def _decode(payload: bytes) -> Example:

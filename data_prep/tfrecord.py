@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import google_crc32c
 
-from data_prep import files
+from data_prep import files, limits
 from data_prep.errors import InputError
 
 _LENGTH = struct.Struct("<Q")
@@ -42,6 +42,8 @@ def read(path: files.Path) -> Iterator[bytes]:
             if _masked_crc(header[: _LENGTH.size]) != header[_LENGTH.size :]:
                 raise broken("damaged (a record's length fails its checksum)")
             (length,) = _LENGTH.unpack_from(header)
+            if length > limits.RECORD_BYTES:
+                raise broken(f"not one of ours: a record has {length:,} bytes, and the limit is {limits.RECORD_BYTES:,}")
             end = offset + _HEADER_SIZE + length + _CRC.size
             if end > size:
                 raise broken("cut off")

@@ -24,11 +24,12 @@ def _show_inspection(result: Result) -> str:
         if "documents" in each:
             lines += [each["file"], _CORPUS.format(**each), *display.counts(each["notes"])]
             continue
-        lines += [each["file"], *display.qa_set(each)]
-        for what in ("passage", "question"):
-            lines.append(
-                "  words in a {}: median {median:,}, longest {longest:,}".format(what, **each[f"{what}_words"])
-            )
+        lines += [each["file"] + "".join(f" ({layout})" for layout in each["layouts"]), *display.qa_set(each)]
+        if each["repeated_questions"]:
+            lines.append("  questions asked before of the same passage: {repeated_questions:,}".format(**each))
+        for what in ("a passage", "a question", "an answer"):
+            if words := each[f"{what.split()[1]}_words"]:
+                lines.append("  words in {}: median {median:,}, longest {longest:,}".format(what, **words))
     for pair in result["shared"]:
         shared = ", ".join(f"{count:,} {kind}" for kind, count in pair.items() if kind != "files")
         lines.append(f"{' and '.join(pair['files'])} share {shared}.")

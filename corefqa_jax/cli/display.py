@@ -42,7 +42,7 @@ def answer_mode(mode: str) -> str:
 
 
 def qa_set(summary: Mapping[str, Any]) -> list[str]:
-    others = {key: summary[key] for key in ("several_answers", "unanswerable", "unlabelled") if summary[key]}
+    others = {key: summary[key] for key in ("several_answers", "unanswerable", "unextractable", "unlabelled") if summary[key]}
     return [
         "  {questions:,} questions on {passages:,} passages. ".format(**summary) + answer_mode(summary["answer_mode"]),
         *counts(others | summary["notes"]),
@@ -86,6 +86,11 @@ def scores(summary: Mapping[str, Any]) -> str:
         lines.append(bootstrap.NO_INTERVAL)
     if summary["repeated_ids"]:
         lines.append(f"{summary['repeated_ids']} rows share an id with a later one, which alone is counted.")
+    if summary["unextractable"]:
+        lines.append(
+            "{unextractable:,} of the {questions:,} questions have an answer that is not in the passage. "
+            "They are scored all the same.".format(**summary)
+        )
     if summary["missing"]:
         lines.append(f"{summary['missing']:,} questions have no prediction, and score 0.")
     if "tags" in summary.get("heads", ()):

@@ -6,7 +6,7 @@ import dataclasses
 import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
-from data_prep import files
+from data_prep import inputs, limits
 from data_prep.errors import InputError
 
 
@@ -47,9 +47,8 @@ def _predict(args: argparse.Namespace) -> Result:
 
 
 def _ask(args: argparse.Namespace) -> Result:
-    passage = files.read_text(args.passage)
-    if not passage.strip():
-        raise InputError(f"{args.passage} is empty. Put the passage in it, as plain text.")
+    passage = inputs.text_of(inputs.unpacked(args.passage, limits.RECORD_BYTES), args.passage)
+    limits.check_text(passage, args.passage)
     spans = corefqa_jax.load(args.model).answer(args.question, passage)
     return {"question": args.question, "answers": [dataclasses.asdict(span) for span in spans]}
 

@@ -14,7 +14,7 @@ from corefqa_jax.inference import loading
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts, run_folder
 from corefqa_jax.scoring import consistency, predictions, scores
-from data_prep import catalog, files
+from data_prep import catalog, files, inputs
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 from data_prep.tally import Tally
@@ -84,7 +84,7 @@ def read_sets(
         qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
         if any(example.answers is not None for example in qa_set):
             scores.check_labelled(qa_set)
-        name = files.Path(source).stem
+        name = inputs.stem(source)
         if name in sets:
             raise InputError(f"{sets[name].name} and {source} would both be written to {name}. Rename one.")
         files.check_replaceable(files.Path(out) / name, "results")

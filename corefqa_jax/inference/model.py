@@ -16,7 +16,7 @@ from corefqa_jax.core.rows import PerToken, Rows
 from corefqa_jax.core.windows import Window
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
-from data_prep import progress
+from data_prep import limits, progress
 from data_prep.errors import InputError
 from data_prep.example import Example, QASet
 from data_prep.fields import checked_text
@@ -70,6 +70,8 @@ class Model:
 
     def answer(self, question: str, passage: str) -> list[Span]:
         """The answer's spans in passage order, each with `text`, `start`, `end` and `score`."""
+        limits.check_text(question, "The question")
+        limits.check_text(passage, "The passage")
         example = Example("1", checked_text(question, "The question"), checked_text(passage, "The passage"))
         tally = Tally()
         windows = self.tokenizer.windows(QASet("question", (example,)), tally)

@@ -1,5 +1,6 @@
 """95% intervals by resampling whole passages, since questions about one passage fail together."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,10 +14,13 @@ _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like t
 _DRAWS_AT_ONCE = 2_000_000
 
 
+_digest = functools.lru_cache(maxsize=64)(files.digest)  # A novel is hashed once, and not for each of its questions.
+
+
 def cluster_of(example: Example) -> str:
     """Converted passages overlap, and contrast passages are edits of one another, so there the document is the unit."""
     by_document = example.document and (example.anaphor or example.original_id)
-    return files.digest(example.document if by_document else example.passage)[:16]
+    return _digest(example.document if by_document else example.passage)[:16]
 
 
 def resampled_means(values: np.ndarray, clusters: Sequence[str]) -> np.ndarray | None:

@@ -4,17 +4,19 @@ That layout has no room for anything else, so ours have a second file beside the
 question behind each id, because different sets reuse ids.
 """
 
-import collections
 import functools
 import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from data_prep import files
+from corefqa_jax.scoring import prediction_rows
+from data_prep import entries, files, inputs
 from data_prep.errors import InputError
 from data_prep.example import QASet
-from data_prep.fields import checked_text
+from data_prep.fields import Fields, checked_text
+from data_prep.qa import question
+from data_prep.tally import Tally
 
 FORMAT_VERSION = 1
 
@@ -53,19 +55,20 @@ def write(path: files.PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> 
     files.write_json(path, predictions)
 
 
-def _checked(value: Any, name: str) -> Predictions:
-    if not isinstance(value, Mapping) or not value:
-        raise InputError(f'{name}: predictions must be one JSON object, as in {{"id": ["span", "span"]}}.')
+def _checked(value: Mapping[str, Any], name: str) -> Predictions:
+    if not value:
+        raise InputError(f'{name} holds no predictions, such as {{"id": ["span", "span"]}}.')
     predictions = {}
     for key, answer in value.items():
-        spans = [answer] if isinstance(answer, str) else answer
+        # A whole number is a year or a count. Any other is more likely a score, from the wrong file.
+        spans = [str(answer)] if type(answer) is int else [answer] if isinstance(answer, str) else answer
         place = f"{name}, id {key!a}"
         if not isinstance(spans, list | tuple) or not all(isinstance(span, str) for span in spans):
             raise InputError(
                 f"{place}: expected a string or a list of strings, found {answer!r:.60}. "
                 'Give the best answer alone, not an n-best list, and "" for no answer.'
             )
-        predictions[str(key)] = [checked_text(span, place) for span in spans]
+        predictions[str(key).strip()] = [checked_text(span, place) for span in spans]
     return predictions
 
 
@@ -87,17 +90,23 @@ def _check_made_for(path: files.PathLike, predictions: Predictions, gold: QASet)
         )
 
 
+def _joined(objects: Sequence[Fields]) -> dict[str, Any]:
+    """One object from id to answer, or a line for each."""
+    joined: dict[str, Any] = {}
+    for each in objects:
+        for key, answer in each.value.items():
+            if joined.setdefault(key, answer) != answer:
+                raise InputError(f"{each.place}: id {key!a} has another prediction above. Keep one.")
+    return joined
+
+
 def read(source: Source, gold: QASet) -> Predictions:
     if isinstance(source, Mapping):
         return _checked(source, "predictions")
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, count in collections.Counter(key for key, _ in pairs).most_common(1):
-            if count > 1:
-                raise InputError(f"{source}, id {key!a}: it has {count} predictions. Keep one.")
-        return dict(pairs)
-
-    value = files.parse_json(files.read_text(source), source, pairs=without_repeats)
-    predictions = _checked(value, os.fspath(source))
+    name, tally = os.fspath(source), Tally()
+    objects = entries.of(inputs.unpacked(name), name, prediction_rows.matches, prediction_rows.COLUMNS, tally).objects
+    tally.warn(name)
+    in_rows = objects and objects[0].key(*question.ID, *question.QUESTION)
+    predictions = _checked(prediction_rows.by_id(objects, gold) if in_rows else _joined(objects), name)
     _check_made_for(source, predictions, gold)
     return predictions

@@ -21,7 +21,7 @@ from corefqa_jax.training import feed, needs, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
 from data_prep import files, preparation
-from data_prep.errors import InputError
+from data_prep.errors import InputError, missing_extra
 
 _GIB = 2**30
 _CHIP_BYTES = {"v4": 32 * _GIB, "v5e": 16 * _GIB, "v5p": 95 * _GIB, "v6e": 32 * _GIB}
@@ -46,7 +46,7 @@ def chips(topology: str) -> list[jax.Device]:
     if not found:
         raise InputError(f"{topology!r} is not a topology. Write one like v4:2x2x2, v5e:2x4, v5p:2x2x1 or v6e:4x4.")
     if not importlib.util.find_spec("libtpu"):
-        raise InputError("This needs the TPU compiler, for x86-64 Linux. In corefqa's folder: pip install '.[tpu]'")
+        raise missing_extra("This uses the TPU compiler, which is for x86-64 Linux, and so", "tpu")
     os.environ.update(_COMPILER_ONLY)
     jax.config.update("jax_platforms", "cpu")
     sizes = [int(size) for size in topology.split(":")[1].split("x")]

@@ -10,6 +10,7 @@ from data_prep.challenge import guideline, sheets
 from data_prep.challenge.sheets import Sheet
 from data_prep.errors import InputError
 from data_prep.example import Example
+from data_prep.qa import reading
 from data_prep.tally import Tally
 
 Metric = Callable[[Sequence[str], Sequence[str]], tuple[float, float]]
@@ -38,9 +39,8 @@ def _plain(text: str) -> str:
 def _entries(sheet: Sheet) -> Iterator[_Entry]:
     for example in sheet.examples:
         answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in example.answers or ())
-        derived = files.digest([example.question, example.passage])[:40]
         entry = _Entry(
-            dataclasses.replace(example, id=example.id or derived, answers=example.answers and answers), sheet
+            dataclasses.replace(example, id=example.id or reading.derived_id(example), answers=example.answers and answers), sheet
         )
         for given, found in zip(example.answers or (), answers, strict=True):
             if given.start is None or given.start < 0 or not example.passage.startswith(given.text, given.start):

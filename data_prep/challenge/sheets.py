@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from data_prep import files, preparation
+from data_prep import files, inputs, preparation
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example
-from data_prep.fields import Fields
-from data_prep.qa import reading, squad
+from data_prep.qa import question, reading, squad
 from data_prep.tally import Tally
 
 
@@ -35,15 +34,15 @@ def read(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
     if not files.is_file(name):
         qa_set = preparation.read(name, data_dir=data_dir)
         return Sheet(name, {e.passage: e.document for e in qa_set}, list(qa_set), qa_set.answer_mode)
-    value, tally = files.read_json(name), Tally()
-    examples, mode = reading.parse(value, name, tally)
+    tally = Tally()
+    file = reading.parse(inputs.unpacked(name), name, tally)
     tally.warn(name)
-    if not isinstance(value, dict) or not all("paragraphs" in article for article in value["data"]):
-        return Sheet(name, {e.passage: e.document for e in examples}, examples, mode)
-    top = Fields(value, name)
-    documents = {p.text("context"): a.text("title", "") for a in top.objects("data") for p in a.objects("paragraphs")}
-    blind = top.get("blind") is True if "blind" in top else None
-    return Sheet(name, documents, examples, mode, top.text("annotator", ""), blind)
+    objects, top = file.entries.objects, file.entries.top
+    if not all("paragraphs" in article for article in objects):
+        return Sheet(name, {e.passage: e.document for e in file.examples}, file.examples, file.stated_mode)
+    documents = {question.passage_of(paragraph): title for paragraph, title in squad.paragraphs(objects)}
+    blind = top.flag("blind") if "blind" in top else None
+    return Sheet(name, documents, file.examples, file.stated_mode, top.text("annotator", ""), blind)
 
 
 def read_written(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
@@ -58,8 +57,8 @@ def read_written(source: files.PathLike, data_dir: files.PathLike | None) -> She
     return sheet
 
 
-def check_output(out: files.PathLike, inputs: Iterable[files.PathLike]) -> None:
-    files.check_output(out, inputs)
+def check_output(out: files.PathLike, sources: Iterable[files.PathLike]) -> None:
+    files.check_output(out, sources)
     if files.is_file(out) and re.match(rb'\s*\{\s*"annotator"', files.read_bytes(out)):
         raise InputError(f"{out} is a person's saved work, and would be overwritten. Name another output.")
 

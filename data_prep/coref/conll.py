@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from data_prep import files
+from data_prep import inputs
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
 from data_prep.tally import Tally
 
-BEGIN = re.compile(r"#\s*begin document\s*(?:\((.*)\)|([^;]*))\s*(?:;\s*(?:part\s*(\S+))?)?$", re.IGNORECASE)
+BEGIN = re.compile(r"#\s*+begin document\s*+(?:\((.*)\)|([^;]*+))\s*+(?:;\s*+(?:part\s*+(\S++))?)?$", re.IGNORECASE)
 _END = re.compile(r"#\s*end document", re.IGNORECASE)
 _MARK = re.compile(r"\(([^()|]+)(\))?|([^()|]+)\)|\|")
+_ROW_END = re.compile(r"\t|\d .* [-_*]$|\d .* \S*(\(\d+\)?|\d\))$")  # What a title is unlikely to have.
 _NO_MENTION = ("-", "_", "*")
 
 
@@ -61,11 +62,14 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
             if builder:
                 raise InputError(f"{place}: a document begins before the last has ended. Add '#end document'.")
             count += 1
-            name = (begin[1] or begin[2] or "").strip() or files.Path(path).stem + (f"#{count}" * (count > 1))
+            name = (begin[1] or begin[2] or "").strip() or inputs.stem(path) + (f"#{count}" * (count > 1))
             builder = Builder(name, begin[3] or "", place, tally)
         elif builder is None:
-            if line and not line.startswith("#"):
+            if not line or line.startswith("#"):
+                continue
+            if count or _ROW_END.search(line[-200:]):
                 raise InputError(f"{place}: this line is in no document. Add '#begin document (name); part 000'.")
+            tally.add("lines_above_the_header_skipped", f"{place}: {line!r:.60}")
         elif _END.match(line):
             yield builder.build()
             builder = None

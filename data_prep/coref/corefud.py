@@ -6,15 +6,17 @@ udapi reads this too, and the tests compare with it. Its errors name no line, an
 import re
 from collections.abc import Iterator
 
-from data_prep import files
+from data_prep import inputs
 from data_prep.coref import conll
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
 from data_prep.tally import Tally
 
 _ROW_ID = re.compile(r"(\d{1,9})(?:([-.])(\d{1,9}))?")
-_NEWDOC = re.compile(r"#\s*newdoc\b(?:\s+id\s*=\s*(.*))?")
-_ENTITY_FIELDS = re.compile(r"#\s*global\.Entity\s*=\s*(.*)")
+_FIRST_ROW = re.compile(r"\d[-.\d]*+( ++\S++){9}")
+_NEWDOC = re.compile(r"#\s*newdoc\b(?:\s+id\s*=\s*(.*))?", re.IGNORECASE)
+_ENTITY_FIELDS = re.compile(r"#\s*global\.Entity\s*=\s*(.*)", re.IGNORECASE)
+_MOST_PARTS = 100  # Of one multiword token.
 
 Row = tuple[list[str], str]
 """The ten columns, and the place."""
@@ -38,7 +40,8 @@ def _add_sentence(builder: Builder, rows: list[Row], id_field: int, tally: Tally
         first, marks = len(builder.words), list(_marks((columns, place), id_field))
         if "-" in columns[0]:
             start, end = map(int, columns[0].split("-"))
-            token, parts = columns, [c[1] for c, _ in rows[index + 1 :] if c[0].isdigit() and start <= int(c[0]) <= end]
+            following = rows[index + 1 : index + _MOST_PARTS]
+            token, parts = columns, [c[1] for c, _ in following if c[0].isdigit() and start <= int(c[0]) <= end]
             # "don't" is "do" and "n't", but French "du" is "de" and "le", and the text must read "du".
             spelt_out = "".join(parts) == token[1]
             if not spelt_out:
@@ -59,12 +62,16 @@ def _add_sentence(builder: Builder, rows: list[Row], id_field: int, tally: Tally
 
 
 def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
-    stem = files.Path(path).stem
+    stem = inputs.stem(path)
     builder = Builder(stem, "", f"{path}, line 1", tally)
     rows: list[Row] = []
-    id_field = 0
+    id_field, in_title = 0, True
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line, place = line.strip(" \t"), f"{path}, line {number}"
+        in_title = in_title and not (line.startswith("#") or "\t" in line or _FIRST_ROW.match(line))
+        if in_title:
+            tally.add("lines_above_the_header_skipped", f"{place}: {line!r:.60}", bool(line))
+            continue
         if line and not line.startswith("#"):
             columns = line.split("\t") if line.count("\t") == 9 else line.split(maxsplit=9)
             if len(columns) != 10 or not _ROW_ID.fullmatch(columns[0]) or not columns[1].strip():

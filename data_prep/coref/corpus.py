@@ -6,14 +6,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from data_prep import files
+from data_prep import entries, files, inputs, tables
 from data_prep.coref import conll, corefud, jsonlines, mentions
 from data_prep.coref.document import Document
 from data_prep.errors import InputError
+from data_prep.qa import rows
 from data_prep.tally import Tally
 
 # Not `_auto_conll`, which repeats the gold files' text.
-_ENDINGS = ("_gold_conll", ".conll", ".conllu", ".jsonlines", ".jsonl")
+_CONLL_ENDINGS = ("_gold_conll", ".conll", ".conllu")
+_ENDINGS = (*_CONLL_ENDINGS, ".jsonlines", ".jsonl")
 
 Parser = Callable[[str, str, Tally], Iterator[Document]]
 
@@ -39,29 +41,38 @@ class Corpus:
 
 
 def _parser(text: str) -> Parser | None:
-    if re.search(r"(?im)^[ \t]*#\s*begin document", text):
+    if inputs.is_json(text):
+        return jsonlines.parse if re.search(r'(?i)(?<!\\)"(clusters|doc[_ ]?key)"\s*+:', text) else None
+    if re.search(r"(?im)^[ \t]*+#[ \t]*+begin document", text):
         return conll.parse
-    if text.lstrip().startswith("{"):
-        first_line = text.lstrip().split("\n", 1)[0]
-        return jsonlines.parse if re.search(r'(?<!\\)"(clusters|doc_key)"\s*:', first_line) else None
-    return corefud.parse if re.search(r"(?m)^[ \t]*1(?:[ \t]+\S+){9}", text) else None
+    return corefud.parse if re.search(r"(?m)^[ \t]*+1(?:[ \t]++\S++){9}", text) else None
+
+
+def _has_ending(path: files.Path, endings: tuple[str, ...]) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(endings)
 
 
 def is_corpus(path: files.PathLike) -> bool:
     """Whether `inspect` should read this as coreference, and not as QA."""
-    target = files.Path(path)
-    return target.is_dir() or target.name.endswith(_ENDINGS[:-1]) or _parser(files.read_text(path)) is not None
+    if files.Path(path).is_dir() or _has_ending(files.Path(path), _CONLL_ENDINGS):
+        return True
+    if entries.is_parquet(data := inputs.unpacked(path)):
+        return False
+    text = inputs.text_of(data, path)
+    if inputs.is_json(text):  # QA data may have clusters too.
+        return bool(_parser(text)) and not re.search(r'(?i)(?<!\\)"question"\s*+:', text)
+    return bool(_parser(text)) and not tables.find_header(text, rows.matches)
 
 
 def _walk(folder: files.Path, tally: Tally) -> Iterator[files.Path]:
     with files.explained("list", folder):
-        entries = sorted(folder.iterdir())
-    for path in entries:
+        paths = sorted(folder.iterdir())
+    for path in paths:
         if path.name.startswith("."):
             continue
         if path.is_dir():
             yield from _walk(path, tally)
-        elif path.name.lower().endswith(_ENDINGS):
+        elif _has_ending(path, _ENDINGS):
             yield path
         else:
             tally.add("other_files_ignored", str(path))
@@ -88,11 +99,9 @@ def read(sources: Sequence[files.PathLike], english: bool = False) -> Corpus:
         checksum = hashlib.sha256()
         for path in _files(source, tally):
             paths.append(path)
-            data = files.read_bytes(path)
+            data = inputs.unpacked(path)
             checksum.update(data)
-            text = files.decode(data, path)
-            if not text.strip():
-                raise InputError(f"{path} is empty.")
+            text = inputs.text_of(data, path)
             if not (parse := _parser(text)):
                 raise InputError(
                     f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from data_prep import files
+from data_prep import entries, inputs
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
 from data_prep.fields import Fields, checked_text
@@ -51,5 +51,5 @@ def _document(fields: Fields, default_name: str, tally: Tally) -> Document:
 
 
 def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
-    for count, (number, value) in enumerate(files.json_lines(text, path), 1):
-        yield _document(Fields(value, f"{path}, line {number}"), f"{files.Path(path).stem}#{count}", tally)
+    for count, fields in enumerate(entries.of_json(text, path).objects, 1):
+        yield _document(fields, f"{inputs.stem(path)}#{count}", tally)

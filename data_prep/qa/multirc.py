@@ -3,30 +3,31 @@
 As in the paper, a question's answer is its true options that the passage holds word for word.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
 
-from data_prep.example import Answer, Example
+from data_prep.example import Answer, Example, Parsed
 from data_prep.fields import Fields
 from data_prep.tally import Tally
 
-
-def matches(value: Any) -> bool:
-    data = value.get("data") if isinstance(value, dict) else None
-    return isinstance(data, list) and any(isinstance(each, dict) and "paragraph" in each for each in data[:1])
+NAME = "MultiRC"
 
 
-def parse(value: Any, path: str, tally: Tally) -> Iterator[Example]:
-    for entry in Fields(value, path).objects("data"):
-        paragraph = Fields(entry.get("paragraph"), f"{entry.place}, paragraph")
+def matches(first: Fields) -> bool:
+    return isinstance(first.get("paragraph"), dict)
+
+
+def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
+    examples = []
+    for entry in entries:
+        paragraph = entry.object("paragraph")
         passage, document = paragraph.text("text"), entry.text("id")
         for index, qa in enumerate(paragraph.objects("questions")):
-            true = [option.text("text") for option in qa.objects("answers") if option.get("isAnswer") is True]
+            true = [option.text("text") for option in qa.objects("answers") if option.flag("isAnswer")]
             found = tuple(Answer(text) for text in true if text.strip() and text in passage)
             if found:
                 tally.add("true_options_not_in_passage", count=len(true) - len(found))
-                yield Example(
-                    f"{document}=={qa.text('idx', str(index))}", qa.text("question"), passage, found, document
-                )
+                question_id = f"{document}=={qa.text('idx', str(index))}"
+                examples.append(Example(question_id, qa.text("question"), passage, found, document))
             else:
                 tally.add("questions_without_a_span_skipped")
+    return examples, "parts"

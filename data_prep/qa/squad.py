@@ -1,69 +1,45 @@
-"""The layout of SQuAD and Quoref: articles that hold paragraphs that hold questions."""
+"""The layout of SQuAD and Quoref: articles that hold paragraphs that hold questions. Haystack exports it too."""
 
+import collections
+import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from data_prep import files
-from data_prep.errors import InputError
-from data_prep.example import ANSWER_MODES, Answer, AnswerMode, Example, QASet
+from data_prep.example import Example, Parsed, QASet
 from data_prep.fields import Fields
+from data_prep.qa import question
 from data_prep.tally import Tally
 
-
-def _answers(qa: Fields, tally: Tally) -> tuple[Answer, ...] | None:
-    if qa.get("is_impossible") is True:
-        tally.add("answers_of_impossible_questions_ignored", qa.place, count=bool(qa.get("answers")))
-        return ()
-    if "answers" not in qa:
-        return None
-    return tuple(Answer(each.text("text"), each.integer("answer_start")) for each in qa.objects("answers"))
+NAME = "SQuAD or Quoref"
 
 
-def _anaphor(qa: Fields, passage: str) -> tuple[int, int] | None:
-    if "anaphor" not in qa:
-        return None
-    mention = Fields(qa.get("anaphor"), f"{qa.place}, anaphor")
-    text, start = mention.text("text"), mention.integer("start")
-    if start is None or start < 0 or not passage.startswith(text, start):
-        raise InputError(f"{mention.place}: {text!r} is not at {start}. Correct the offset, or remove the anaphor.")
-    return start, start + len(text)
+def matches(first: Fields) -> bool:
+    return "paragraphs" in first or "qas" in first
 
 
-def _paragraph(paragraph: Fields, document: str, tally: Tally) -> Iterator[Example]:
-    passage = paragraph.text("context")
-    for qa in paragraph.objects("qas"):
-        question_id = qa.text("id", "")
-        if question_id:
-            qa.place += f" (id {question_id})"
-        yield Example(
-            id=question_id,
-            question=qa.text("question"),
-            passage=passage,
-            answers=_answers(qa, tally),
-            document=document,
-            anaphor=_anaphor(qa, passage),
-            original_id=qa.text("original_id", ""),
-        )
+def paragraphs(entries: Sequence[Fields]) -> Iterator[tuple[Fields, str]]:
+    """Each paragraph, and the name of its document. Some files leave the articles out."""
+    for entry in entries:
+        for paragraph in [entry] if "qas" in entry and "paragraphs" not in entry else entry.objects("paragraphs"):
+            yield paragraph, entry.text("title", "") or paragraph.text("document_id", "")
 
 
-def parse(value: Any, path: str, tally: Tally) -> tuple[list[Example], AnswerMode | None]:
-    """The examples as written, offsets unchecked, and the answer mode if the file states one."""
-    if not isinstance(value, dict) or "data" not in value:
-        raise InputError(
-            f"{path} is not in the Quoref or SQuAD layout: "
-            '{"data": [{"paragraphs": [{"context": ..., "qas": [{"id", "question", "answers"}]}]}]}.'
-        )
-    top = Fields(value, path)
-    if top.get("answer_mode") not in (None, *ANSWER_MODES):
-        raise top.wrong("answer_mode", '"parts" or "alternatives"')
-    examples = [
-        example
-        for article in top.objects("data")
-        for paragraph in article.objects("paragraphs")
-        for example in _paragraph(paragraph, article.text("title", ""), tally)
-    ]
-    return examples, top.get("answer_mode")
+def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
+    found: list[tuple[Example, str]] = []
+    for paragraph, document in paragraphs(entries):
+        passage, document_id = question.passage_of(paragraph), paragraph.text("document_id", "")
+        found += [(question.read(qa, passage, document, tally), document_id) for qa in paragraph.objects("qas")]
+    # Haystack gives a question one id in all the documents that it is asked of, and a scorer would count only the last.
+    documents = collections.Counter(key for key, _ in {(e.id, at) for e, at in found if e.id and at})
+    examples = []
+    for example, document_id in found:
+        if document_id and documents[example.id] > 1:
+            example = dataclasses.replace(example, id=f"{example.id}-{document_id}")
+            tally.add("ids_joined_with_document_id", f"id {example.id}")
+        examples.append(example)
+    return examples, None
 
 
 def qa_json(example: Example) -> dict[str, Any]:

@@ -137,7 +137,7 @@ def test_triples_come_from_the_answers_sentence():
 
 def test_without_torch_the_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[torch\]'"):
+    with pytest.raises(InputError, match=r"pip install 'corefqa\[torch\]'"):
         data_prep.convert(STORIES, out=tmp_path / "a.json", questions="bart", generator="facebook/bart-base")
 
 

@@ -26,7 +26,9 @@ from tests.helpers import SAMPLES, qa, write_qa
         ("Bo saw Bo.", ("Bo", 7.0), Answer("Bo", 7), []),
         ("Bo saw Bo.", (" Bo", 6), Answer("Bo", 7), ["answers_trimmed_of_spaces"]),
         ("Bo ran.", ("Ada", 0), Answer("Ada", None), ["answers_not_in_passage"]),
-        ("Bo ran.", ("", 0), Answer("", None), ["answers_not_in_passage"]),
+        ("In 2012, 12 left.", ("12", 4), Answer("12", 9), ["wrong_offsets_repaired"]),
+        ("In 2012, 1.5 left.", "1", Answer("1", None), ["answers_not_in_passage"]),
+        ("The 12th.", "12", Answer("12", 4), ["missing_offsets_found"]),
     ],
 )
 def test_offsets_are_checked_and_repairs_counted(tmp_path, passage, given, expected, notes):
@@ -47,6 +49,16 @@ def test_a_located_answer_is_at_its_offset(passage, text, start):
         assert not text.strip() or text.strip() not in passage
     else:
         assert passage[found.start : found.start + len(found.text)] == text.strip()
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("ab ", max_size=20), st.text("ab", min_size=1, max_size=2), st.integers(0, 25))
+def test_a_repair_takes_the_best_of_all_occurrences(passage, text, given):
+    def rank(at):
+        return at != given, offsets.splits_word(passage, at) or offsets.splits_word(passage, at + len(text)), abs(at - given)
+
+    best = min((at for at in range(len(passage)) if passage.startswith(text, at)), key=rank, default=None)
+    assert offsets.locate(Answer(text, given), passage, "", Tally()).start == best
 
 
 @pytest.mark.parametrize(("nested", "mode"), [(0, "parts"), (3, "parts"), (5, None), (7, "alternatives")])
@@ -117,7 +129,7 @@ def wrapped(question):
         (b'{"data": [7]}', r"data\[0\]: expected an object"),
         (wrapped({"id": "q7"}), r'qas\[0\] \(id q7\): "question" is missing'),
         (wrapped({"question": ["Who?"]}), '"question" must be text'),
-        (wrapped({"question": "Who?", "answers": "Bo"}), '"answers" must be a list'),
+        (wrapped({"question": "Who?", "answers": [["Bo"]]}), '"answers" must be text'),
         (wrapped(qa("q7", ("Bo", 0.5))), "whole number"),
         (wrapped(qa("q7", "\ud83c")), "q7.*lone surrogate"),
     ],

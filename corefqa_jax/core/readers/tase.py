@@ -184,14 +184,18 @@ def _pruned(spans: Sequence[Span]) -> tuple[Span, ...]:
     distinct: dict[str, Span] = {}
     for span in spans:
         distinct.setdefault(span.text.casefold(), span)
-    return tuple(
-        span
-        for text, span in distinct.items()
-        if not any(
-            text in other and text != other and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", other)
-            for other in distinct
-        )
-    )
+    # A novel may have thousands, so each is compared only with those that hold its rarest word.
+    holding = collections.defaultdict(list)
+    for text in distinct:
+        for word in set(re.findall(r"\w+", text)):
+            holding[word].append(text)
+
+    def is_inside_another(text: str) -> bool:
+        others = min((holding[word] for word in re.findall(r"\w+", text)), key=len, default=distinct)
+        whole = rf"(?<!\w){re.escape(text)}(?!\w)"
+        return any(text in other and text != other and re.search(whole, other) for other in others)
+
+    return tuple(span for text, span in distinct.items() if not is_inside_another(text))
 
 
 def _decode_tags(windows: Sequence[Window], outputs: Sequence[PerToken]) -> tuple[Span, ...]:

@@ -1,0 +1,84 @@
+"""Other systems' predictions as rows: JSON Lines, a JSON list, Parquet or a table."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+from data_prep.errors import InputError
+from data_prep.example import Example, QASet
+from data_prep.fields import Fields, plain
+from data_prep.qa import question
+
+COLUMNS = "an id or a question column, and a prediction column"
+
+_PREDICTION = (
+    *("prediction", "predictions", "prediction_text", "prediction_string", "pred"),
+    *("predicted", "predicted_answer", "predicted_answers", "predicted_text"),
+)
+# A file may hold the gold answer under one of these, and scoring that would give 100.
+_OR_PREDICTION = ("answer", "answers", "answer_text", "text", "spans")
+_HARMLESS = {
+    *map(plain, (*question.ID, *question.QUESTION, *question.PASSAGE, *question.START)),
+    *map(plain, ("title", "end", "answer_end", "score", "probability", "confidence", "no_answer_probability")),
+    *map(plain, ("index", "Unnamed: 0", "__index_level_0__")),
+}
+
+
+def matches(first: Fields) -> bool:
+    return bool(first.key(*question.ID, *question.QUESTION) and first.key(*_PREDICTION, *_OR_PREDICTION))
+
+
+def _column(row: Fields) -> str:
+    if key := row.only(*_PREDICTION) or row.key(*_PREDICTION):
+        return key
+    if not (key := row.key(*_OR_PREDICTION)):
+        raise row.wrong("prediction", "a string or a list of strings")
+    if other := next((name for name in row.value if name != key and plain(name) not in _HARMLESS), None):
+        raise InputError(f'{row.place}: either {key!a} or {other!a} could be the prediction. Name it "prediction".')
+    return key
+
+
+def _wording(text: str) -> str:
+    return "".join(text.casefold().split())
+
+
+def _id_by_wording(row: Fields, asked: Sequence[Example]) -> str:
+    if (key := row.only(*question.PASSAGE)) and len(asked) > 1:
+        passage = _wording(row.text(key))
+        asked = [example for example in asked if _wording(example.passage) == passage]
+    if len(ids := {example.id for example in asked}) > 1:
+        raise InputError(f"{row.place}: it has no id, and {len(ids)} questions have its wording. Add an id or context.")
+    return ids.pop() if ids else question.text_of(row)
+
+
+def by_id(rows: Sequence[Fields], gold: QASet) -> dict[str, Any]:
+    """A row is matched by its id or, if it has none, by its question. The values are not checked."""
+    by_wording: dict[str, list[Example]] = collections.defaultdict(list)
+    wordings: dict[str, list[str]] = collections.defaultdict(list)
+    for example in gold:
+        by_wording[_wording(example.question)].append(example)
+        wordings[example.id].append(_wording(example.question))
+    found: dict[str, Any] = {}
+    seen: collections.Counter[str] = collections.Counter()
+    for row in rows:
+        key, wording = question.id_of(row), _wording(row.text(row.key(*question.QUESTION) or "question", ""))
+        if not key and not wording:
+            raise InputError(f"{row.place}: it has neither an id nor a question. Add one, or remove the row.")
+        key = key or _id_by_wording(row, by_wording[wording])
+        if wording and wordings[key] and wording not in wordings[key]:
+            raise InputError(
+                f"{row.place}: id {key!a} stands for another question in {gold.name}. "
+                "Score it against its own set, or remove its question column."
+            )
+        column = _column(row)
+        answer = row.nested(column)
+        if answer and isinstance(answer, list) and all(isinstance(each, int | float) for each in answer):
+            answer = row.get(column)  # A cell such as [1] is a span, and no list.
+        seen[key] += 1
+        # Where the set itself repeats an id, the last row counts, as in the official scorer.
+        if seen[key] > max(len(wordings[key]), 1) and answer != found[key]:
+            raise InputError(
+                f'{row.place}: id {key!a} has another prediction above. Keep one, with its spans as ["Ada", "Bo"].'
+            )
+        found[key] = answer
+    return found

@@ -1,0 +1,116 @@
+"""One question with its answers, under the names and in the shapes that tools give them."""
+
+import re
+
+from data_prep.errors import InputError
+from data_prep.example import Answer, Example
+from data_prep.fields import Fields, plain
+from data_prep.tally import Tally
+
+ID = ("id", "qid", "question_id", "query_id", "qas_id", "example_id", "uid")
+QUESTION = ("question", "question_text", "query")
+PASSAGE = ("context", "passage", "paragraph", "story", "passage_text", "context_text")
+OR_PASSAGE = ("text", "document", "content", "article")
+"""These have other meanings too, so they count only where there is no plainer name."""
+ANSWERS = ("answers", "answer", "answer_text", "answers_text", "answers_spans", "gold_answer", "gold_answers", "gold")
+START = ("answer_start", "answer_starts", "answers_answer_start", "start")
+
+_NUMBERED = re.compile(r"answers?(?:text)?(\d+)")
+
+
+def id_of(qa: Fields) -> str:
+    return qa.text(qa.key(*ID) or "id", "").strip()
+
+
+def text_of(qa: Fields) -> str:
+    return qa.text(qa.only(*QUESTION) or "question")
+
+
+def passage_key(holder: Fields) -> str | None:
+    return holder.only(*PASSAGE) or holder.only(*OR_PASSAGE)
+
+
+def passage_of(holder: Fields) -> str:
+    return holder.text(passage_key(holder) or "context")
+
+
+def answer_keys(qa: Fields) -> list[str]:
+    # Flattened SQuAD calls the answer "text", and other tables call the passage that.
+    key = qa.only(*ANSWERS) or (qa.key("text") if qa.key(*PASSAGE) else None)
+    return [*filter(None, [key]), *(name for name in qa.value if _NUMBERED.fullmatch(plain(name)))]
+
+
+def start_key(holder: Fields, answer_key: str) -> str | None:
+    numbered = _NUMBERED.fullmatch(plain(answer_key))
+    return holder.key(f"answer_start{numbered[1]}", f"answer{numbered[1]}_start") if numbered else holder.key(*START)
+
+
+def answer_object(answer: Fields, passage: str) -> list[Answer]:
+    if key := answer.key("text", "spans"):
+        return _answers_under(answer, key, passage)
+    start, end = answer.integer("start"), answer.integer("end")
+    if start is None or end is None:
+        raise answer.wrong("text", "text")
+    if not 0 <= start < end <= len(passage):
+        raise InputError(f"{answer.place}: {start} to {end} is no span of a passage of {len(passage)} characters.")
+    if max(passage[:end]) > "\uffff":
+        raise InputError(
+            f"{answer.place}: the span has no text, and an emoji or the like comes before its end, which some tools "
+            "count as two characters. Export the spans with their text."
+        )
+    return [Answer(passage[start:end], start)]
+
+
+def _answers_under(holder: Fields, key: str, passage: str) -> list[Answer]:
+    """From a string, an object, or a list of either. Strings may have their offsets in a list beside them."""
+    value = holder.nested(key)
+    if isinstance(holder.get(key), str) and holder.get(key) in passage and value != []:
+        value = holder.get(key)  # A cell such as [1] that the passage holds is no list.
+    values = value if isinstance(value, list) else [value]
+    if any(isinstance(each, dict) for each in values):
+        objects = (Fields(each, f"{holder.place}, {key}[{index}]") for index, each in enumerate(values))
+        return [answer for each in objects for answer in answer_object(each, passage)]
+    given = holder.nested(start_key(holder, key))
+    starts = given if isinstance(given, list) else [given]
+    if not values or given in (None, "", []):
+        starts = [None] * len(values)
+    if len(starts) != len(values):
+        raise InputError(f'{holder.place}: "{key}" has {len(values)} answers, but {len(starts)} offsets are given.')
+    pairs = (Fields({key: text, "answer_start": at}, holder.place) for text, at in zip(values, starts, strict=True))
+    return [Answer(pair.text(key), pair.integer("answer_start")) for pair in pairs]
+
+
+def _answers(qa: Fields, passage: str, tally: Tally) -> tuple[Answer, ...] | None:
+    keys = [key for key in answer_keys(qa) if key in qa]
+    given = [answer for key in keys for answer in _answers_under(qa, key, passage)]
+    answers = tuple(answer for answer in given if answer.text.strip())
+    if qa.flag("is_impossible"):
+        tally.add("answers_of_impossible_questions_ignored", qa.place, count=bool(answers))
+        return ()
+    tally.add("blank_answers_read_as_unanswerable", qa.place, count=bool(given and not answers))
+    return answers if keys else None
+
+
+def _anaphor(qa: Fields, passage: str) -> tuple[int, int] | None:
+    if not (value := qa.nested("anaphor")):
+        return None
+    mention = Fields(value, f"{qa.place}, anaphor")
+    text, start = mention.text("text"), mention.integer("start")
+    if start is None or not 0 <= start <= len(passage) or not passage.startswith(text, start):
+        raise InputError(f"{mention.place}: {text!r} is not at {start}. Correct the offset, or remove the anaphor.")
+    return start, start + len(text)
+
+
+def read(qa: Fields, passage: str, document: str, tally: Tally) -> Example:
+    """The example as written: its offsets are unchecked, and it may have no id."""
+    if question_id := id_of(qa):
+        qa.place += f" (id {question_id:.80})"
+    return Example(
+        id=question_id,
+        question=text_of(qa),
+        passage=passage,
+        answers=_answers(qa, passage, tally),
+        document=document,
+        anaphor=_anaphor(qa, passage),
+        original_id=qa.text("original_id", "").strip(),
+    )

@@ -1,0 +1,78 @@
+"""A question a row, with its passage: Hugging Face's layout, and that of a spreadsheet."""
+
+import dataclasses
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+from data_prep import tables
+from data_prep.errors import InputError
+from data_prep.example import Answer, Example, Parsed
+from data_prep.fields import Fields
+from data_prep.qa import question
+from data_prep.tally import Tally
+
+NAME = "rows"
+COLUMNS = "a question column, a passage or context column, and an answer column if there are answers"
+
+
+def matches(first: Fields) -> bool:
+    return bool(first.key(*question.QUESTION) and first.key(*question.PASSAGE, *question.OR_PASSAGE))
+
+
+def _count_unused(first: Fields, tally: Tally) -> None:
+    answers = question.answer_keys(first)
+    used = {
+        *answers,
+        *(question.start_key(first, key) for key in answers),
+        *(first.key(*names) for names in (question.ID, question.QUESTION)),
+        *map(first.key, ("title", "is_impossible", "anaphor", "original_id")),
+        question.passage_key(first),
+    }
+    for name in first.value:
+        tally.add("columns_ignored", ascii(name), name not in used)
+
+
+def _typed(example: Example, row: Fields, tally: Tally) -> Example:
+    """A table's row, checked for what goes wrong in a spreadsheet."""
+    for what in ("question", "passage"):
+        if not getattr(example, what).strip():
+            raise InputError(f"{row.place}: the {what} is empty. Give it in every row, and remove notes and totals.")
+    if len(example.answer_texts) == 1 and example.answer_texts[0].strip() not in example.passage:
+        pieces = [piece.strip() for piece in re.split(r"[;|\n]", example.answer_texts[0]) if piece.strip()]
+        if len(pieces) > 1 and all(piece in example.passage for piece in pieces):
+            tally.add("cells_split_into_several_answers", f"{row.place}: {pieces!r:.80}")
+            example = dataclasses.replace(example, answers=tuple(map(Answer, pieces)))
+    return dataclasses.replace(example, question=example.question.strip())
+
+
+def _merged(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
+    """Where a row has room for one answer, a question with several takes several rows."""
+    groups: dict[tuple[str, str, str], list[Example]] = {}
+    for example in examples:
+        groups.setdefault((example.id, example.question, example.passage), []).append(example)
+    for first, *others in groups.values():
+        answers = tuple(dict.fromkeys(answer for each in (first, *others) for answer in each.answers or ()))
+        if all(other.answers == first.answers for other in others):
+            yield from (first, *others)
+        else:
+            tally.add("rows_merged_into_one_question", f"{first.question!r:.80}", len(others))
+            yield dataclasses.replace(first, answers=answers)
+
+
+def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
+    first, in_table = entries[0], isinstance(entries[0], tables.Row)
+    keys = question.answer_keys(first)
+    if in_table or not keys:
+        _count_unused(first, tally)
+    if in_table and not first.key("is_impossible") and not any(row.get(key).strip() for row in entries for key in keys):
+        # An answer column that nobody has filled in yet does not say that there are no answers.
+        entries = [tables.Row({k: v for k, v in row.value.items() if k not in keys}, row.place) for row in entries]
+    examples = []
+    for row in entries:
+        passage = sys.intern(question.passage_of(row))  # One copy, however many questions it has.
+        example = question.read(row, passage, row.text("title", ""), tally)
+        examples.append(_typed(example, row, tally) if in_table else example)
+    if len(keys) == 1 and not any(isinstance(row.get(keys[0]), list | dict) for row in entries):
+        examples = list(_merged(examples, tally))
+    return examples, None
