@@ -43,7 +43,9 @@ def read(path: files.Path) -> Iterator[bytes]:
                 raise broken("damaged (a record's length fails its checksum)")
             (length,) = _LENGTH.unpack_from(header)
             if length > limits.RECORD_BYTES:
-                raise broken(f"not one of ours: a record has {length:,} bytes, and the limit is {limits.RECORD_BYTES:,}")
+                raise broken(
+                    f"not one of ours: a record has {length:,} bytes, and the limit is {limits.RECORD_BYTES:,}"
+                )
             end = offset + _HEADER_SIZE + length + _CRC.size
             if end > size:
                 raise broken("cut off")

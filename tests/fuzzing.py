@@ -26,7 +26,7 @@ CORPORA = {
     "conll": [
         b"#begin document (a); part 000\na 0 0 Ada NNP * - - - - * (1|(2)\na 0 1 Lee NNP * - - - - * 1)\n\n"
         b"a 0 0 She PRP * - - - - * (1)\na 0 1 -LRB- . * - - - - * -\n#end document\n",
-        b"# begin document\n0\tAda\t(1(2)\n1\tLee\t1)\n2\t.\t_\n3\tShe\t(1)\n4\t\"\t_\n# end document\n",
+        b'# begin document\n0\tAda\t(1(2)\n1\tLee\t1)\n2\t.\t_\n3\tShe\t(1)\n4\t"\t_\n# end document\n',
     ],
     "corefud": [
         b"# newdoc id = a\n# global.Entity = eid-etype\n1\tAda\t_\tPROPN\t_\t_\t0\troot\t_\tEntity=(e1-person)\n"
@@ -46,7 +46,10 @@ PARSERS = (*QA, "predictions", *CORPORA, "records")
 
 _PIECES = [
     *(bytes([byte]) for byte in b"\0\t\n\r \"#'()*,-.0129:;=[\\]_{|}\xff"),
-    *(text.encode() for text in ("²", "٣", "🎻", "İ", "\u00a0", "\u2028", "\x1c", "\ufeff", "\\ud83c", "\\N", "9" * 5000)),
+    *(
+        text.encode()
+        for text in ("²", "٣", "🎻", "İ", "\u00a0", "\u2028", "\x1c", "\ufeff", "\\ud83c", "\\N", "9" * 5000)
+    ),
     *(b"null", b"NaN", b"1e999", b"[]", b"{}", b"array(", b"answer", b"#end document\n", b"# newdoc\n", b"Entity="),
 ]
 _ATOMS = [None, True, 0, -1, 3, 10**30, 0.5, float("nan"), float("inf"), "", " ", "7", "Bo", "\ud83c", "²", "parts"]
@@ -86,7 +89,9 @@ def _with_other_value(data, rng):
     containers = list(_containers(values))
     target = rng.choice(containers)
     atom = rng.choice(_ATOMS)
-    new = rng.choice([atom, atom, [], {}, [atom], {rng.choice(_KEYS): atom}, json.loads(json.dumps(rng.choice(containers)))])
+    new = rng.choice(
+        [atom, atom, [], {}, [atom], {rng.choice(_KEYS): atom}, json.loads(json.dumps(rng.choice(containers)))]
+    )
     keys = list(target) if isinstance(target, dict) else range(len(target))
     if keys and rng.random() < 0.2:
         del target[rng.choice(keys)]

@@ -8,7 +8,7 @@ import pyarrow
 import pyarrow.parquet
 
 FERRY = '"Cast off," said Marta; Osric and Pell obeyed.\nThey had painted 12 boats in 2012, and Pell’s was blue.'
-CHOIR = "  🎻 Ida met Bo. She gave Bo a 3\" pin | he kept it."
+CHOIR = '  🎻 Ida met Bo. She gave Bo a 3" pin | he kept it.'
 
 # Each is an id, a question, a passage, and answers with their offsets.
 QUESTIONS = [
@@ -117,7 +117,9 @@ _VALUES = {
     "rows-label-studio": [{"id": int(k), "question": q, "text": p, "answer": spans(a)} for k, q, p, a in QUESTIONS],
     "drop": {f"story_{len(p)}": {"passage": p, "qa_pairs": qas} for p, qas in _by_passage(_drop).items()},
     "label_studio": [task(key, q, p, annotation(answers)) for key, q, p, answers in QUESTIONS],
-    "multirc": {"data": [{"id": "d", "paragraph": {"text": p, "questions": q}} for p, q in _by_passage(_multirc).items()]},
+    "multirc": {
+        "data": [{"id": "d", "paragraph": {"text": p, "questions": q}} for p, q in _by_passage(_multirc).items()]
+    },
 }
 
 # A name starts with the parser that reads it.

@@ -42,7 +42,9 @@ def answer_mode(mode: str) -> str:
 
 
 def qa_set(summary: Mapping[str, Any]) -> list[str]:
-    others = {key: summary[key] for key in ("several_answers", "unanswerable", "unextractable", "unlabelled") if summary[key]}
+    others = {
+        key: summary[key] for key in ("several_answers", "unanswerable", "unextractable", "unlabelled") if summary[key]
+    }
     return [
         "  {questions:,} questions on {passages:,} passages. ".format(**summary) + answer_mode(summary["answer_mode"]),
         *counts(others | summary["notes"]),

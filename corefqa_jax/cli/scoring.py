@@ -80,7 +80,9 @@ def add_commands(commands: options.Commands) -> None:
         display.scores,
     )
     _add_shared(parser)
-    parser.add_argument("predictions", metavar="PREDICTIONS", help="JSON {id: [strings]}, or JSON Lines or CSV with id and prediction")
+    parser.add_argument(
+        "predictions", metavar="PREDICTIONS", help="JSON {id: [strings]}, or JSON Lines or CSV with id and prediction"
+    )
     parser.add_argument(
         "--originals",
         nargs=2,

@@ -40,7 +40,10 @@ def _entries(sheet: Sheet) -> Iterator[_Entry]:
     for example in sheet.examples:
         answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in example.answers or ())
         entry = _Entry(
-            dataclasses.replace(example, id=example.id or reading.derived_id(example), answers=example.answers and answers), sheet
+            dataclasses.replace(
+                example, id=example.id or reading.derived_id(example), answers=example.answers and answers
+            ),
+            sheet,
         )
         for given, found in zip(example.answers or (), answers, strict=True):
             if given.start is None or given.start < 0 or not example.passage.startswith(given.text, given.start):

@@ -107,7 +107,9 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
         if answer_mode or stated or any(len(example.answer_texts) > 1 for example in found):
             modes[answer_mode or stated or infer_mode(found, path)] = path
         examples += found
-        sources.append({"file": files.Path(path).name, "sha256": hashlib.sha256(data).hexdigest(), "layout": file.layout})
+        sources.append(
+            {"file": files.Path(path).name, "sha256": hashlib.sha256(data).hexdigest(), "layout": file.layout}
+        )
     if len(modes) > 1:
         raise InputError(
             f"Several answers are parts in {modes['parts']}, but alternatives in {modes['alternatives']}. "

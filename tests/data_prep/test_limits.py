@@ -117,7 +117,9 @@ def test_the_size_of_a_question(tmp_path, monkeypatch, change, message):
 
 
 def test_a_cell_may_hold_a_novel(tmp_path):
-    (tmp_path / "a").write_bytes(layouts.table([["question", "context", "answer"], ["Who?", "So,\n" * 10**5 + "Bo", "Bo"]]))
+    (tmp_path / "a").write_bytes(
+        layouts.table([["question", "context", "answer"], ["Who?", "So,\n" * 10**5 + "Bo", "Bo"]])
+    )
     assert data_prep.read(tmp_path / "a")[0].answers[0].start == 400_000
 
 

@@ -55,7 +55,11 @@ def test_a_located_answer_is_at_its_offset(passage, text, start):
 @given(st.text("ab ", max_size=20), st.text("ab", min_size=1, max_size=2), st.integers(0, 25))
 def test_a_repair_takes_the_best_of_all_occurrences(passage, text, given):
     def rank(at):
-        return at != given, offsets.splits_word(passage, at) or offsets.splits_word(passage, at + len(text)), abs(at - given)
+        return (
+            at != given,
+            offsets.splits_word(passage, at) or offsets.splits_word(passage, at + len(text)),
+            abs(at - given),
+        )
 
     best = min((at for at in range(len(passage)) if passage.startswith(text, at)), key=rank, default=None)
     assert offsets.locate(Answer(text, given), passage, "", Tally()).start == best

@@ -35,7 +35,10 @@ def read(tmp_path):
         ((HEADER + BODY).replace("\n", "\r"), None),
         (HEADER + BODY.replace("\n2", f"\n{HEADER}2"), "repeated_headers_skipped"),
         ('id, question, passage, answer\n1, Who ran?, "Bo, not Ada, ran.", Bo\n2, Who sat?, Ada sat., Ada', None),
-        ("|id|question|passage|answer|\n|--|--|--|--|\n|1|Who ran?|Bo, not Ada, ran.|Bo|\n|2|Who sat?|Ada sat.|Ada|", None),
+        (
+            "|id|question|passage|answer|\n|--|--|--|--|\n|1|Who ran?|Bo, not Ada, ran.|Bo|\n|2|Who sat?|Ada sat.|Ada|",
+            None,
+        ),
         ("," + HEADER + "".join(f"7,{line}\n" for line in BODY.splitlines()), None),
         (HEADER.replace("\n", ",Question #\n") + BODY.replace("\n", ",9\n"), "columns_ignored"),
     ],
