@@ -58,6 +58,8 @@ class Header:
     line: int
     separator: str
     names: list[str]
+    width: int
+    """With the nameless columns at the end."""
     spaced: bool
     """Whether a space follows each separator, and so is no part of a cell."""
 
@@ -70,16 +72,19 @@ def find_header(text: str, is_header: IsHeader) -> Header | None:
     for number, line in enumerate(itertools.islice(_lines(text), HEADER_WITHIN), 1):
         for separator in _SEPARATORS if len(line) < _LONGEST_HEADER else ():
             names = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+            width = len(names)
             while names and not names[-1]:
                 names.pop()
             if is_header(Fields(dict.fromkeys(map(plain, names), ""), "")):
-                return Header(number, separator, names, line.count(f"{separator} ") >= len(names) - 1)
+                return Header(number, separator, names, width, line.count(f"{separator} ") >= len(names) - 1)
     return None
 
 
 def _quotes_are_text(lines: list[str], header: Header) -> bool:
     """Many tools write TSV without quoting, and a passage may well open with a quotation mark."""
-    if header.separator != "\t" or any(line.count("\t") < len(header.names) - 1 for line in lines if line.strip()):
+    # Rows of unlike widths mean that some cell holds a tab or a line break, which only quoting allows.
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    if header.separator != "\t" or tabs != {header.width - 1}:
         return False
     cells = (cell.strip() for line in lines if '"' in line for cell in line.split("\t"))
     return any(cell.startswith('"') and not _QUOTED_CELL.fullmatch(cell) for cell in cells)
@@ -96,7 +101,8 @@ def _cells(text: str, header: Header, path: str) -> Iterator[tuple[list[str], st
             yield next(reader), place
         except csv.Error as error:
             raise InputError(
-                f'{place}: the quotation marks of this row do not pair up ({error}). Inside a quoted cell, write " as "".'
+                f"{place}: the quotation marks of this row do not pair up ({error}). "
+                'Inside a quoted cell, write " as "".'
             ) from error
 
 
