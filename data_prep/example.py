@@ -90,6 +90,11 @@ class QASet(Sequence[Example]):
         return all(example.answers is not None for example in self)
 
     @property
+    def counted(self) -> list[Example]:
+        """Those that the official scorer counts: the last of each id."""
+        return list({example.id: example for example in self}.values())
+
+    @property
     def has_unanswerable(self) -> bool:
         return any(example.answers == () for example in self)
 

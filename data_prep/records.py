@@ -173,9 +173,11 @@ def read(name: str, data_dir: files.PathLike | None) -> QASet:
                     "Copy or prepare the set again."
                 )
             examples += found
-        qa_set = QASet(name, tuple(examples), metadata["answer_mode"], metadata["notes"], metadata["provenance"])
+        qa_set = QASet(
+            name, tuple(examples), metadata["answer_mode"], {**metadata["notes"]}, {**metadata["provenance"]}
+        )
         intact = qa_set.checksum == metadata["checksum"]
-    except (DecodeError, LookupError, ValueError, AttributeError):
+    except (DecodeError, LookupError, TypeError, ValueError, AttributeError):
         intact = False
     if not intact:
         raise InputError(f"{folder}: the records are not those that {_METADATA} describes. Prepare the set again.")

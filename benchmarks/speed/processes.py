@@ -58,8 +58,12 @@ def python(
     environment: Mapping[str, str] | None = None,
     watch: Sequence[pathlib.Path] = (),
     kill: bool = False,
+    status: int = 0,
 ) -> Finished:
-    """Notes the seconds and the peak memory at which each watched path appears. `kill` stops once all have."""
+    """Notes the seconds and the peak memory at which each watched path appears. `kill` stops once all have.
+
+    The output is the JSON that it printed or, if it was meant to fail, its message.
+    """
     seen: dict[pathlib.Path, tuple[float, int]] = {}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         command, started_at, peak = [sys.executable, *map(str, arguments)], time.time(), 0
@@ -75,13 +79,13 @@ def python(
         seconds = time.time() - started_at
         out.seek(0)
         err.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{' '.join(command)} failed:\n{err.read()[-3000:]}")
-        return Finished(started_at, seconds, peak, json.load(out), seen)
+        if process.returncode != status:
+            raise RuntimeError(f"{' '.join(command)} ended with status {process.returncode}:\n{err.read()[-3000:]}")
+        return Finished(started_at, seconds, peak, err.read() if status else json.load(out), seen)
 
 
-def corefqa(*arguments: Any, watch: Sequence[pathlib.Path] = (), kill: bool = False) -> Finished:
-    return python(["-m", "corefqa_jax", *arguments, "--json"], watch=watch, kill=kill)
+def corefqa(*arguments: Any, watch: Sequence[pathlib.Path] = (), kill: bool = False, status: int = 0) -> Finished:
+    return python(["-m", "corefqa_jax", *arguments, "--json"], watch=watch, kill=kill, status=status)
 
 
 def peer(task: str, model: str, layout: str, work: pathlib.Path) -> Finished:

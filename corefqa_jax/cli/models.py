@@ -116,7 +116,7 @@ def add_commands(commands: options.Commands) -> None:
         _show_answers,
     )
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
-    parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, of any length")
+    parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, up to several novels long")
     parser.add_argument("question", metavar="QUESTION")
 
     parser = options.command(

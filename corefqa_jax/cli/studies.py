@@ -19,9 +19,8 @@ def _seeds(text: str) -> list[int]:
 def _reproduce(args: argparse.Namespace) -> Result:
     from corefqa_jax.studies import grid
 
-    runs = grid.configs(
-        args.setups, args.readers, args.size + ",published" * args.as_published, args.seeds, args.overrides
-    )
+    variant = args.size + ",fast" * args.fast + ",published" * args.as_published
+    runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides)
     return (grid.dry_run if args.dry_run else grid.reproduce)(runs, args.workdir, args.data_dir)
 
 
@@ -89,6 +88,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--readers", type=_listed, default=["tase", "span"], help="default: tase,span")
     parser.add_argument("--size", choices=("large", "base", "small", "tiny"), default="large", help="default: large")
     parser.add_argument("--seeds", type=_seeds, default=[0], help="the seeds themselves, as in 0,1,2 (default: 0)")
+    parser.add_argument("--fast", action="store_true", help="use the variant `fast`: bf16 and fused attention")
     parser.add_argument("--as-published", action="store_true", help="use the variant `published`")
     parser.add_argument("--dry-run", action="store_true", help="list the runs, their steps and any missing data")
     parser.set_defaults(overrides=[])

@@ -61,12 +61,12 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
     """One item of a step, laid out as `abstract` says, whatever mesh saved it."""
     path, sums = folder / str(step) / item, folder / str(step) / _SUMS
 
-    def read() -> tuple[Any, list[int] | None]:
+    def read() -> tuple[Any, list[int]]:
         try:
             # The bare handler, since a checkpointer's barrier would hold the others if one host's read failed.
             with contextlib.closing(ocp.StandardCheckpointHandler()) as handler:
                 tree = handler.restore(path, args=ocp.args.StandardRestore(abstract))
-            return tree, files.read_json(sums / "metadata")[item] if sums.exists() else None
+            return tree, files.read_json(sums / "metadata")[item]
         except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
             if "RESOURCE_EXHAUSTED" in str(error):
                 raise
@@ -81,7 +81,7 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
         raise
     except InputError as error:
         raise Damaged(f"The checkpoint {path} is damaged ({error}).") from error
-    if expected is not None and _sums(tree).tolist() != expected:
+    if _sums(tree).tolist() != expected:
         raise Damaged(f"The checkpoint {path} is damaged (its numbers are not those that were saved).")
     return tree
 

@@ -44,10 +44,7 @@ class Audit:
         }
 
     def groups_of(self, gold: QASet) -> Groups:
-        """For the rows that are counted: the last of each id."""
-        found = self.groups(
-            [key(e.id, e.question, e.passage, e.answer_texts) for e in {e.id: e for e in gold}.values()]
-        )
+        found = self.groups([key(e.id, e.question, e.passage, e.answer_texts) for e in gold.counted])
         if found is None:
             raise InputError(
                 f"{self.path} is an audit of {self.summary['set']}, and lacks questions of {gold.name}, or had "

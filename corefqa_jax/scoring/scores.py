@@ -85,7 +85,7 @@ def summarize(rows: Sequence[Row], gold: QASet, metric: str) -> dict[str, Any]:
         **means(counted),
         "missing": sum(row["missing"] for row in counted),
         "repeated_ids": len(rows) - len(counted),
-        "unextractable": sum(not gold.is_extractable(example) for example in {e.id: e for e in gold}.values()),
+        "unextractable": sum(not gold.is_extractable(example) for example in gold.counted),
         "metric": metric,
         "answer_mode": gold.answer_mode,
         "by_kind": {kind: means([row for row in counted if row["kind"] == kind]) for kind in kinds},

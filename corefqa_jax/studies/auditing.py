@@ -1,29 +1,29 @@
 """How much of a QA set can be answered by shortcuts: running the probes, and writing what they found."""
 
 import dataclasses
-import functools
 import logging
 import random
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from ml_collections import ConfigDict
 
 import data_prep
 from corefqa_jax.reporting import audit_page, paper
 from corefqa_jax.reporting.paper import PROBES
+from corefqa_jax.runtime import hosts
 from corefqa_jax.scoring import bootstrap, breakdown, predictions, scores
 from corefqa_jax.studies import probes as untrained
+from corefqa_jax.studies import trained_probes
 from corefqa_jax.studies.probes import Outcome
+from corefqa_jax.training.settings import load_config
 from data_prep import alterations, catalog, extras, files, similarity
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 from data_prep.qa import squad
 from data_prep.tally import Tally
-
-if TYPE_CHECKING:
-    from ml_collections import ConfigDict
 
 _TRAINED = ("wh-word", "empty-question", "short-distance")
 _KIND = "an audit"
@@ -61,8 +61,6 @@ def _run_probes(
             outcomes[name] = untrained.semantic_overlap(qa_set, model.closest(qa_set, tally), sentence_model, tally)
             tally.warn(qa_set.name)
         else:
-            from corefqa_jax.studies import trained_probes
-
             assert train
             if name == "short-distance":
                 assert model
@@ -118,14 +116,13 @@ def _subsamples(rows: Sequence[dict[str, Any]], count: int, size: int, seed: int
 
 
 def _write(out: files.PathLike, qa_set: QASet, rows: list[dict[str, Any]], summary: dict[str, Any]) -> None:
-    # Of a repeated id only the last row counts, here as in the figures.
-    last = {example.id: (example, row) for example, row in zip(qa_set, rows, strict=True)}.values()
+    last = list(zip(qa_set.counted, scores.by_id(rows), strict=True))
     unsolved = tuple(example for example, row in last if not any(row["flags"].values()))
     provenance = {"unsolved_of": summary["set"], "probes": list(summary["probes"])}
     with files.whole_folder(out, _KIND, last=breakdown.MARKER) as folder:
         files.write_json_lines(folder / breakdown.FLAGS, rows)
         squad.write(dataclasses.replace(qa_set, examples=unsolved, provenance=provenance), folder / "unsolved.json")
-        files.write_text(folder / "audit.html", audit_page.page(summary, list(last)))
+        files.write_text(folder / "audit.html", audit_page.page(summary, last))
         if summary["subsamples"]:
             files.write_text(folder / "subsamples.svg", audit_page.plot([(summary["set"], summary)]))
         files.write_json(folder / breakdown.MARKER, summary)
@@ -136,7 +133,7 @@ def audit(
     out: files.PathLike,
     *,
     train: files.PathLike | None = None,
-    config: "ConfigDict | None" = None,
+    config: ConfigDict | None = None,
     stage_cache: files.PathLike | None = None,
     probes: str | Sequence[str] | None = None,
     sentence_model: str = similarity.DEFAULT_MODEL,
@@ -166,12 +163,8 @@ def audit(
     if config is not None and train is None:
         raise InputError("--config is for the probes that train. Name their training set with --train.")
     files.check_replaceable(out, _KIND)
-    for each in (source, train, stage_cache):
-        if (
-            each
-            and (each is stage_cache or files.is_file(each))
-            and files.absolute(each).is_relative_to(files.absolute(out))
-        ):
+    for each in filter(None, (stage_cache, *(name for name in (source, train) if name and files.is_file(name)))):
+        if files.absolute(each).is_relative_to(files.absolute(out)):
             raise InputError(f"{each} is inside {out}, which is replaced as a whole. Choose another --out.")
     with files.explained("write", out):  # Now, and not after hours of training.
         files.absolute(out).parent.mkdir(parents=True, exist_ok=True)
@@ -179,9 +172,6 @@ def audit(
     scores.check_labelled(qa_set)
     train_set = home = None
     if train is not None and {*names} & {*_TRAINED}:
-        from corefqa_jax.studies import trained_probes
-        from corefqa_jax.training.settings import load_config
-
         train_set = data_prep.read(train, data_dir=data_dir, answers=answers)
         scores.check_labelled(train_set)
         config = trained_probes.adapted(load_config("baseline") if config is None else config)
@@ -214,11 +204,5 @@ def audit(
         "not_run": [name for name in PROBES if name not in names],
         "subsamples": _subsamples(counted, int(draws[1]), int(draws[2]), seed),
     }
-    write = functools.partial(_write, out, qa_set, rows, summary)
-    if train_set:
-        from corefqa_jax.runtime import hosts
-
-        hosts.on_leader(write)
-    else:
-        write()
+    hosts.on_leader(lambda: _write(out, qa_set, rows, summary))
     return summary | {"path": str(out)}

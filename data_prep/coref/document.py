@@ -134,6 +134,11 @@ class Builder:
         guessed = spacing.spaces_after(words)
         spaces = [guess if given is None else given for given, guess in zip(self._spaces, guessed, strict=True)]
         bounds = self._bounds | {len(words)}
+        if len(bounds) > len(words) >= 10:
+            raise InputError(
+                f"{self.place}: every word is a sentence by itself, as when each row is followed by an empty line. "
+                "Leave empty lines only between sentences."
+            )
         if len(bounds) == 2 and (found := _guess_sentences(words, spaces, chains)):
             self._tally.add("documents_with_guessed_sentences")
             bounds |= found

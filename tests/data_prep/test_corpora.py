@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 
@@ -109,6 +110,7 @@ def test_random_mentions_read_back_however_the_file_was_saved(tmp_path, format):
             "\ufeff" + clean.replace("\n", "\r\n"),
             clean.replace("\t", "  "),
             clean.replace(" 0 ", "\t0\t"),
+            "\n\n" + clean.replace("\n", " \n") + "\n\n",
         ):
             [document] = read(tmp_path, text).documents
             assert (document.name, document.chains) == ("d", tuple(sorted(found)))
@@ -202,6 +204,7 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
         (conllu("1 Ada Entity=(e1)") + "2\tran\n", "line 4: expected the 10 columns"),
         ('\n{"sentences": [["Ada"]], "clusters": [[[0, 1]]]}', "line 2: clusters.0. holds"),
         ('{"sentences": ["Ada ran"], "clusters": []}', "line 1: .sentences. must be a list of lists"),
+        (conll("Ada/(1) " * 10).replace("\n", "\r\r\n"), "line 1: every word is a sentence"),
         ("Just some prose.", "line 1: not a coreference file"),
     ],
     ids=lambda value: value if "\n" not in value else "",
@@ -209,6 +212,17 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
 def test_a_broken_file_is_named_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"a\.conll,? {message}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_a_corpus_may_be_packed_and_a_table_may_have_a_title(tmp_path, format):
+    sentences, found = random_document(random.Random(2))
+    text = WRITERS[format](sentences, found)
+    titled = not text.startswith("{")
+    (tmp_path / "a.conll.gz").write_bytes(gzip.compress(("Our corpus, May 2024\n\n" * titled + text).encode()))
+    packed = corpus.read([tmp_path])
+    assert [document.chains for document in packed.documents] == [tuple(sorted(found))]
+    assert packed.notes.get("lines_above_the_header_skipped", 0) == titled
 
 
 def test_a_tree_gives_its_gold_files(tmp_path):

@@ -195,3 +195,8 @@ def test_a_real_file_has_its_counts_and_its_own_answers_score_100(shared, name):
 )
 def test_the_files_that_are_broken_on_purpose(shared, name, note):
     assert list(data_prep.read(shared / "data/layouts" / name).notes) == [note]
+
+
+def test_quorefs_test_questions_are_read_with_their_answers_hidden(shared):
+    found = data_prep.read(shared / "data/quoref/quoref-test-questions-v0.1.json")
+    assert len(found) == found.summary()["unlabelled"] == 2537

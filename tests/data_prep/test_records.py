@@ -122,6 +122,14 @@ def test_a_later_format_is_refused(folder):
         read(folder)
 
 
+@pytest.mark.parametrize("change", [{"notes": 3}, {"provenance": None}, {"shards": []}, {"answer_mode": 1}])
+def test_damaged_metadata_is_refused(folder, change):
+    path = folder / "metadata.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match="Prepare the set again"):
+        read(folder)
+
+
 def test_a_missing_set_lists_those_present(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(tmp_path))
     with pytest.raises(InputError, match="which holds My-set"):

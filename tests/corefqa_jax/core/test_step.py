@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import data_prep
-from corefqa_jax.core import network, optimizers, recipe
+from corefqa_jax.core import encoder, network, optimizers, recipe
 from corefqa_jax.core.readers import span
 from corefqa_jax.runtime import pretrained, sharding
 from corefqa_jax.training import feed, stepper
@@ -24,8 +24,9 @@ def start(spec, given, steps=10, remat=False):
     return update, update.start(stepper.initial_weights(spec, given, 0, mesh))
 
 
-def test_ten_updates_give_pytorchs_losses(tmp_path):
-    model = helpers.save_torch_model(tmp_path)
+@pytest.mark.parametrize("layers", [2, encoder.MOST_UNROLLED + 1])
+def test_ten_updates_give_pytorchs_losses(tmp_path, layers):
+    model = helpers.save_torch_model(tmp_path, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path, length=192, overlap=32)
     data = feed.Feed(spec, STAGE, [TRAIN], tokenizer)
     shape = feed.batch_shape(data.plan.max_rows, 1, 2)

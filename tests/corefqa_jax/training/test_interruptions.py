@@ -88,11 +88,11 @@ def damage(step, how):
     if how == "a flipped bit":
         data[len(data) // 2] ^= 4
     largest.write_bytes(data[: len(data) // 2] if how == "cut off" else data)
-    if how == "no optimizer":
-        shutil.rmtree(step / "optimizer")
+    if how.startswith("no "):
+        shutil.rmtree(step / how.removeprefix("no "))
 
 
-@pytest.mark.parametrize("how", ["cut off", "a flipped bit", "no optimizer"])
+@pytest.mark.parametrize("how", ["cut off", "a flipped bit", "no optimizer", "no sums"])
 def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(
     stopped_run, tiny_run, data_dir, tmp_path, caplog, how
 ):

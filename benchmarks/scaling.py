@@ -1,0 +1,131 @@
+"""What input past each limit costs to refuse, and what ten times the input costs below the limits.
+
+    python -m benchmarks.scaling
+
+Each figure is of one whole process. Run it on Linux, on an idle machine.
+"""
+
+import argparse
+import gzip
+import json
+import pathlib
+import random
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow
+import pyarrow.parquet
+
+import data_prep
+from benchmarks.speed import processes
+from corefqa_jax.configs import base
+from data_prep import files, limits
+
+_SAMPLE = pathlib.Path(data_prep.__file__).with_name("samples") / "questions-train.json"
+_ROW = {"id": "q", "question": "Who ran?", "context": "Bo ran.", "answers": ["Bo"]}
+
+Command = list[Any]
+
+
+def _json(**changes: Any) -> bytes:
+    return json.dumps(_ROW | changes).encode()
+
+
+def _parquet() -> bytes:
+    """A few kilobytes, since Parquet stores a repeated value once."""
+    rows = limits.FILE_BYTES // 10**6 + 1
+    context = pyarrow.DictionaryArray.from_arrays([0] * rows, ["x" * 10**6])
+    stream = pyarrow.BufferOutputStream()
+    pyarrow.parquet.write_table(
+        pyarrow.table({"question": ["Who?"] * rows, "context": context}), stream, store_schema=False
+    )
+    return stream.getvalue().to_pybytes()
+
+
+_TOO_LARGE: dict[str, Callable[[], bytes]] = {
+    "file": lambda: b"\n" * (limits.FILE_BYTES + 1),
+    "file, gzipped": lambda: gzip.compress(b"\n" * 10**8) * 100,
+    "file, as Parquet": _parquet,
+    "line": lambda: b"question,context\nWho?," + b"x" * limits.LINE_BYTES,
+    "nesting": lambda: b"[" * 10**7,
+    "passage": lambda: _json(context="x" * (limits.TEXT_CHARACTERS + 1)),
+    "answers": lambda: _json(answers=["Bo"] * (limits.ANSWERS + 1)),
+    "record": lambda: _json(context="x" * 10**6, answers=["x" * 10**6] * (limits.RECORD_BYTES // 10**6)),
+}
+
+
+def _cost(done: processes.Finished) -> dict[str, float]:
+    return {"seconds": round(done.seconds, 2), "gigabytes": round(done.peak_bytes / 1e9, 3)}
+
+
+def _refusals(scratch: pathlib.Path) -> Iterator[tuple[str, dict[str, float]]]:
+    for name, contents in _TOO_LARGE.items():
+        (scratch / "large").write_bytes(contents())
+        done = processes.corefqa("prepare", scratch / "large", "--name", "large", "--data-dir", scratch, status=2)
+        if "limit" not in done.output:
+            raise RuntimeError(f"The {name} was refused for another reason: {done.output}")
+        yield name, _cost(done)
+
+
+def _prose(characters: int) -> str:
+    """The samples' words, shuffled, so that no two windows are alike."""
+    words = " ".join({example.passage: None for example in data_prep.read(_SAMPLE)}).split()
+    return " ".join(random.Random(0).choices(words, k=characters // 3))[:characters]
+
+
+def _growing(scratch: pathlib.Path) -> dict[str, tuple[int, Callable[[int], Command]]]:
+    """Each work's smaller size, and the command for a size."""
+    gold, samples = scratch / "gold.jsonl", data_prep.read(_SAMPLE)
+    prepare = ["prepare", gold, "--name", "grown", "--data-dir", scratch]
+
+    def many(size: int) -> Command:
+        examples = (samples[index % len(samples)] for index in range(size))
+        rows = [
+            {"id": str(i), "question": e.question, "context": f"{e.passage} {i // 5}", "answers": e.answer_texts}
+            for i, e in enumerate(examples)
+        ]
+        files.write_json_lines(gold, rows)
+        files.write_json(scratch / "predictions.json", {str(row["id"]): row["answers"][:1] for row in rows})
+        return prepare
+
+    def long(size: int) -> Command:
+        passage = _prose(size)
+        files.write_json_lines(gold, [_ROW | {"id": str(i), "context": f"{passage[9:]} Bo {i}"} for i in range(20)])
+        return prepare
+
+    def score(size: int) -> Command:
+        many(size)
+        return ["score", gold, scratch / "predictions.json"]
+
+    def ask(model: files.PathLike, size: int) -> Command:
+        files.write_text(scratch / "passage.txt", _prose(size))
+        return ["ask", model, "--passage", scratch / "passage.txt", "Who painted the hull?"]
+
+    # A tiny model leaves the cutting and decoding as most of the work, where a real one would hide them.
+    tiny = "--config=baseline:tase,tiny", f"--config.data.train={_SAMPLE}", "--config.data.eval="
+    processes.corefqa("train", *tiny, "--workdir", scratch / "run")
+    for model in (scratch / "run", base.ENCODERS["small"]):
+        processes.corefqa(*ask(model, 3000))  # Fills the caches.
+    return {
+        "prepare, questions": (20_000, many),
+        "prepare, characters a passage": (1_000_000, long),
+        "score, questions": (20_000, score),
+        "ask `tiny`, characters": (300_000, lambda size: ask(scratch / "run", size)),
+        "ask `small`, characters": (50_000, lambda size: ask(base.ENCODERS["small"], size)),
+    }
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name, cost in _refusals(pathlib.Path(folder)):
+            print(json.dumps({"refused": name, **cost}), flush=True)
+        for name, (size, command) in _growing(pathlib.Path(folder)).items():
+            small, large = (_cost(processes.corefqa(*command(each))) for each in (size, 10 * size))
+            ratios = {key: round(large[key] / small[key], 1) for key in small}
+            print(json.dumps({"work": name, size: small, 10 * size: large, "ratio": ratios}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

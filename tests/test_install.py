@@ -1,0 +1,49 @@
+"""The product as users install it. $COREFQA_TEST_PYTHON names another interpreter to install it for."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from tests.helpers import ROOT, TINY
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    modules = [path for top in ("corefqa_jax", "data_prep") for path in (ROOT / top).rglob("*.py")]
+    assert set(listed) == {".".join(path.parent.relative_to(ROOT).parts) for path in modules} | {"corefqa_jax.configs"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(tmp_path, source):
+    def run(*command, status=0):
+        done = subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done.stderr if status else done.stdout
+
+    python, corefqa = tmp_path / "venv/bin/python", tmp_path / "venv/bin/corefqa"
+    run(os.environ.get("COREFQA_TEST_PYTHON", sys.executable), "-m", "venv", "venv")
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(python, "-m", "pip", "wheel", "--no-deps", package)
+        (package,) = tmp_path.glob("*.whl")
+    run(python, "-m", "pip", "install", package)
+    installed = {p["name"].lower(): p["version"] for p in json.loads(run(python, "-m", "pip", "list", "--format=json"))}
+    print(run(python, "--version"), {name: installed[name] for name in ("jax", "flax", "orbax-checkpoint")})
+    assert not {"torch", "tensorflow", "tensorflow-cpu", "tensorflow_cpu"} & installed.keys()
+
+    samples = run(python, "-c", "import data_prep; print(data_prep.__path__[0])").strip() + "/samples"
+    assert samples.startswith(str(tmp_path))
+    for name in ("train", "test"):
+        run(corefqa, "prepare", f"{samples}/questions-{name}.json", "--name", name)
+    run(corefqa, "train", "--config=baseline:tase,tiny", "--workdir", "run", *(f"--config.{each}" for each in TINY))
+    run(corefqa, "evaluate", "run", "test", "--out", "results")
+    assert 0 <= json.loads((tmp_path / "results/test/scores.json").read_text())["f1"] <= 100
+    run(corefqa, "report", "results", "--out", "report.html")
+    run(corefqa, "export", "run", "--out", "exported")
+    assert "corefqa[torch]" in run(corefqa, "train-generator", "train", "--out", "generator", status=2)
+    assert "corefqa[tpu]" in run(corefqa, "plan", "--config=baseline:tase,tiny", "--topology", "v5e:1x1", status=2)
