@@ -6,10 +6,12 @@ On a GPU they are packed into rows of one shape, for bf16, fused attention and `
 """
 
 import argparse
+import functools
 import itertools
 import json
 import pathlib
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -94,6 +96,27 @@ def _unpadded_gradient(model: Any, rows: list[Row], divisor: int) -> Any:
     return total
 
 
+def _onednn_linear(linear: Any, x: Any) -> Any:
+    return torch._C._nn.mkldnn_linear(x.to_mkldnn(), linear.weight, linear.bias).to_dense()
+
+
+def _train_with_the_faster_product(model: Any) -> None:
+    """PyTorch's default on a CPU is MKL's, which on some of AMD's has half the speed of oneDNN's."""
+    linears = [module for module in model.base_model.modules() if isinstance(module, torch.nn.Linear)]
+
+    def seconds(product: Callable[[Any, Any], Any]) -> float:
+        x = torch.ones(1, _TOKENS_A_PASS, linears[-1].in_features, requires_grad=True)
+
+        def once() -> None:
+            torch.autograd.grad(product(linears[-1], x).square().sum(), (x, linears[-1].weight))
+
+        return min(timeit.repeat(once, number=1, repeat=4))
+
+    if torch.backends.mkldnn.is_available() and seconds(_onednn_linear) < seconds(torch.nn.Linear.forward):
+        for linear in linears:
+            linear.forward = functools.partial(_onednn_linear, linear)
+
+
 def _packed_loss(model: Any, arrays: Any) -> Any:
     ids, positions, segments, marks = arrays[0], arrays[1], arrays[2], arrays[3:]
     same = segments[:, :, None] == segments[:, None, :]
@@ -128,6 +151,8 @@ def train(folder: str, layout: str, work: dict[str, Any]) -> dict[str, Any]:
     """Runs the updates that corefqa planned."""
     rates = {f"{kind}_dropout_prob": work["dropout"][kind.split("_")[0]] for kind in ("hidden", "attention_probs")}
     model, updates = _load(folder, layout, **rates).train(), work["updates"]
+    if layout == "unpadded":
+        _train_with_the_faster_product(model)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.0, fused=True)
     gradient = {"padded": _padded_gradient, "unpadded": _unpadded_gradient}.get(layout) or _packed_gradient(
         max(map(len, updates))

@@ -38,8 +38,10 @@ def _typed(example: Example, row: Fields, tally: Tally) -> Example:
     for what in ("question", "passage"):
         if not getattr(example, what).strip():
             raise InputError(f"{row.place}: the {what} is empty. Give it in every row, and remove notes and totals.")
-    if len(example.answer_texts) == 1 and example.answer_texts[0].strip() not in example.passage:
-        pieces = [piece.strip() for piece in re.split(r"[;|\n]", example.answer_texts[0]) if piece.strip()]
+    # Not an entry of a list, which already says where each answer ends.
+    cell = example.answer_texts[0] if len(example.answer_texts) == 1 else ""
+    if cell in row.value.values() and cell.strip() not in example.passage:
+        pieces = [piece.strip() for piece in re.split(r"[;|\n]", cell) if piece.strip()]
         if len(pieces) > 1 and all(piece in example.passage for piece in pieces):
             tally.add("cells_split_into_several_answers", f"{row.place}: {pieces!r:.80}")
             example = dataclasses.replace(example, answers=tuple(map(Answer, pieces)))
