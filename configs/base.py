@@ -74,8 +74,6 @@ def _paper_tase() -> ConfigDict:
     config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})
     config.tag_prior = 0.0  # If not 0, the probability of I that TASE's tag head starts with.
     config.dtype = "float32"  # Or "bfloat16", for the encoder's matrix products. Weights stay fp32.
-    # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
-    config.attention = "plain"
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512
@@ -92,6 +90,8 @@ def _paper_tase() -> ConfigDict:
     config.mesh = ConfigDict({"data": 0, "fsdp": 0, "model": 0})  # 0 suits the axis to the devices.
     config.rows_per_device = 0  # In one pass; larger updates accumulate. 0 suits it to the device.
     config.remat = False  # Recompute each layer in the backward pass, to save memory.
+    # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
+    config.attention = "plain"
     config.log_every = 10
     config.checkpoint_every = 500  # Steps.
     config.checkpoint_minutes = 10.0  # Also save when this long has passed since the last; 0 for never.

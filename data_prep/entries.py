@@ -53,13 +53,29 @@ def _by_column(top: Fields) -> list[dict[str, Any]] | None:
     return [{name: column[row] for name, column in columns.items()} for row in first]
 
 
+def _as_rows(top: Fields, is_header: tables.IsHeader) -> list[dict[str, Any]] | None:
+    """The rows of a table in one of the shapes that pandas writes, or None for any other object."""
+    if "columns" in top and "data" in top:
+        names, rows = list(map(str, top.items("columns"))), top.items("data")
+        if len(set(names)) < len(names) or not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            raise top.wrong("data", "a list of rows, with one value for each of the differently named columns")
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    if is_header(top):
+        return _by_column(top)
+    first = next(iter(top.value.values()), None)
+    if isinstance(first, dict) and is_header(Fields(first, top.place)):
+        by_key = {key: top.object(key) for key in top.value}
+        return [row.value if row.key("id") else row.value | {"id": key} for key, row in by_key.items()]
+    return None
+
+
 def _objects(value: Any, place: str, is_header: tables.IsHeader) -> Iterator[Fields]:
     if not isinstance(value, list):
         top = Fields(value, place)
-        if isinstance(top.get("data"), list):
+        if isinstance(top.get("data"), list) and "columns" not in top:
             yield from top.objects("data")
             return
-        if not is_header(top) or (value := _by_column(top)) is None:
+        if (value := _as_rows(top, is_header)) is None:
             yield top
             return
     yield from (Fields(each, f"{place}, [{index}]") for index, each in enumerate(value))

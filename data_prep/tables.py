@@ -24,24 +24,28 @@ IsHeader = Callable[[Fields], bool]
 _SEPARATORS = "\t,;|"
 _LONGEST_HEADER = 100_000
 _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
-_NESTED_CELL = re.compile(r"""\[[-\d,. ]*\]|(?:\[\s*+[{'"]|\{\s*+['"]).*[\]}]""", re.DOTALL)
+_NESTED_CELL = re.compile(r"""\[[-\d,.\s]*\]|(?:\[\s*+[{'"]|\{\s*+['"]).*[\]}]""", re.DOTALL)
+_STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
+_TUPLE = re.compile(rf"\(((?:{_STRING})(?=,)(?:,\s*+(?:{_STRING}))*+),?\)")
 # What differs between JSON and what Python and NumPy print: the strings, a missing comma, array(...) and None.
 _PYTHON = re.compile(
-    r"""(?P<string>'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")(?P<gap>\s++(?=['"]))?"""
-    r"|(?P<none>None)|array\(|(?:,\s{0,99}dtype=[^)]{1,20})?\)"
+    rf"""(?P<string>{_STRING})|(?P<gap>(?<=['"\d}}])\s++(?=[-'"\d{{]))"""
+    r"|(?P<none>None)|array\(|(?:,\s{0,99}dtype=[^)]{1,20})?\)|\xa0"
 )
 
 
 def _as_json(match: re.Match[str]) -> str:
     if not match["string"]:
-        return "null" if match["none"] else ""
+        return "null" if match["none"] else "," * bool(match["gap"])
     with warnings.catch_warnings(action="ignore"):  # About a backslash that starts no escape, and so stays.
-        return json.dumps(ast.literal_eval(match["string"])) + "," * bool(match["gap"])
+        return json.dumps(ast.literal_eval(match["string"]))
 
 
 class Row(Fields):
     def nested(self, key: str | None) -> Any:
         cell = self.get(key)
+        if cell and (match := _TUPLE.fullmatch(cell.strip())):
+            cell = f"[{match[1]}]"
         if cell is None or not _NESTED_CELL.fullmatch(cell.strip()):
             return cell
         for convert in (str, lambda text: _PYTHON.sub(_as_json, text)):
@@ -96,14 +100,23 @@ def _cells(text: str, header: Header, path: str) -> Iterator[tuple[list[str], st
     dialect: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if _quotes_are_text(lines, header) else {}
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=header.spaced, strict=True, **dialect)
     while reader.line_num < len(lines):
-        place = f"{path}, line {header.line + reader.line_num + 1}"
+        first = reader.line_num
+        place = f"{path}, line {header.line + first + 1}"
         try:
-            yield next(reader), place
+            cells = next(reader)
         except csv.Error as error:
             raise InputError(
                 f"{place}: the quotation marks of this row do not pair up ({error}). "
                 'Inside a quoted cell, write " as "".'
             ) from error
+        ends = lines[first], lines[reader.line_num - 1]
+        like_rows = header.separator == "\t" and all(line.count("\t") == header.width - 1 for line in ends)
+        if like_rows and reader.line_num > first + 1:
+            raise InputError(
+                f"{place}: a quotation mark here takes in the rows up to line {header.line + reader.line_num}. "
+                "If cells are not quoted, give every row all of its tabs."
+            )
+        yield cells, place
 
 
 def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[Row]:
@@ -114,7 +127,7 @@ def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[Row]:
     for line in itertools.islice(_lines(text), header.line - 1):
         tally.add("lines_above_the_header_skipped", f"{line.strip()!r:.60}", bool(line.strip(f" \n{_SEPARATORS}")))
     for cells, place in _cells(text, header, path):
-        if not any(cell.strip().strip("-") for cell in cells):
+        if not any(cell.strip().strip("-:") for cell in cells):
             continue
         if any(cell.strip() for cell in cells[len(names) :]):
             raise InputError(
@@ -124,5 +137,8 @@ def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[Row]:
         if all(len(cell) < 200 and plain(cell) == plain(name) for cell, name in zip(cells, names, strict=False)):
             tally.add("repeated_headers_skipped", place)
             continue
+        # A first column with no name is pandas' row number.
+        nameless = (cell for name, cell in zip(names[1:], cells[1:], strict=False) if not name and cell.strip())
+        tally.add("cells_under_no_name_ignored", place, len(list(nameless)))
         tally.add("short_rows_filled_with_empty_cells", place, len(cells) < len(names))
         yield Row({name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}, place)

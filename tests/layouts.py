@@ -114,7 +114,12 @@ _VALUES = {
     "rows-under-data": {"data": ROWS},
     "rows-by-column": {name: [row[name] for row in ROWS] for name in HEADER},
     "rows-by-index": {name: dict(enumerate(row[name] for row in ROWS)) for name in HEADER},
-    "rows-label-studio": [{"id": int(k), "question": q, "text": p, "answer": spans(a)} for k, q, p, a in QUESTIONS],
+    "rows-by-id": {row["id"]: {name: row[name] for name in HEADER[1:]} for row in ROWS},
+    "rows-split": {"columns": HEADER, "index": [0, 1, 2, 3], "data": [list(row.values()) for row in ROWS]},
+    "label_studio-min": [
+        {"id": int(key), "question": q, "text": p, "answer": spans(a), "annotator": 1, "annotation_id": key}
+        for key, q, p, a in QUESTIONS
+    ],
     "drop": {f"story_{len(p)}": {"passage": p, "qa_pairs": qas} for p, qas in _by_passage(_drop).items()},
     "label_studio": [task(key, q, p, annotation(answers)) for key, q, p, answers in QUESTIONS],
     "multirc": {
@@ -161,6 +166,9 @@ PREDICTIONS = {
     "rows.json": json.dumps([{"id": k, "prediction_text": s, "score": 0.5} for k, s in ANSWERS.items()]).encode(),
     "rows.parquet": parquet([{"qid": key, "answers": spans} for key, spans in ANSWERS.items()]),
     "table.csv": table([["id", "answer"], *([key, s if len(s) > 1 else s[0]] for key, s in ANSWERS.items())]),
+    "joined.csv": table([["id", "question_id", "pred"], *([0, key, "; ".join(s)] for key, s in ANSWERS.items())]),
+    "tuples.csv": table([["id", "pred"], *([key, tuple(spans)] for key, spans in ANSWERS.items())]),
+    "like-gold.jsonl": lines(ROWS),
     "beside-gold.csv": table([["Id", "Answer", "Predicted answer"], *([k, "no", s] for k, s in ANSWERS.items())]),
     "no-ids.tsv": table([["question", "prediction"], *([q, ANSWERS[k]] for k, q, _, _ in QUESTIONS)], delimiter="\t"),
 }

@@ -33,8 +33,20 @@ def test_the_peers_make_our_updates_and_the_check_notices_when_they_do_not(model
     packed = contests.Training("small", overrides, 1, "packed", tmp_path)
     packed.check(tolerance=5e-3)
     monkeypatch.setattr("torch.optim.AdamW.step", lambda _: None)
-    with pytest.raises(contests.Disagreement):
+    with pytest.raises(contests.Disagreement, match="loss"):
         packed.check(tolerance=5e-3)
+    monkeypatch.setattr("torch.Tensor.backward", lambda *_: None)
+    with pytest.raises(contests.Disagreement, match="gradient_norm"):
+        packed.check(tolerance=0.5)
+
+
+def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
+    overrides = f"encoder={model}", f"data.train={TEST}", "batch_size=2", "max_steps=3"
+    training = contests.Training("small", overrides, 1, "unpadded", tmp_path)
+    timed = [len(w["ids"]) for rows in files.read_json(training._planned[3])["updates"][1:] for r in rows for w in r]
+    figures = training._figures(lambda rows: 512 * sum(map(len, rows)), seconds=4)
+    assert figures["tokens_per_second"] == sum(timed) / 4
+    assert figures["padding"] == pytest.approx(1 - sum(timed) / (512 * len(timed)))
 
 
 def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):

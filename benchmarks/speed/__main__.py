@@ -9,6 +9,7 @@ Each flag adds its work, and takes a QA file or a prepared set's name. Run it on
 import argparse
 import json
 import logging
+import os
 import pathlib
 import statistics
 import sys
@@ -38,16 +39,16 @@ def _works(args: argparse.Namespace, scratch: pathlib.Path) -> Iterator[tuple[st
     if args.corpus:
         yield "load", contests.loading(model, args.corpus, scratch)
     if args.gpu:
-        yield "train on a GPU", _on_gpu(model, args.gpu, scratch)
+        yield "train on a GPU", _on_gpu(model, args.gpu, args.attention, scratch)
 
 
-def _on_gpu(model: str, source: str, scratch: pathlib.Path) -> contests.Contenders:
+def _on_gpu(model: str, source: str, attention: str, scratch: pathlib.Path) -> contests.Contenders:
     """The paper's batch of 12 questions. All start from one saved answer layer, so that their losses compare."""
     import transformers
 
     transformers.AutoModelForQuestionAnswering.from_pretrained(model).save_pretrained(scratch / "model")
     transformers.AutoTokenizer.from_pretrained(model).save_pretrained(scratch / "model")
-    batch = "batch_size=12", "batch_unit=questions", "windows.step=0", "max_steps=209"
+    batch = "batch_size=12", "batch_unit=questions", "windows.step=0", "max_steps=209", f"attention={attention}"
     # Step 9 is the last of those that are logged together, and CUDA graphs are recorded before it.
     training = contests.Training(
         "large,fast", (f"encoder={scratch / 'model'}", f"data.train={source}", *batch), 9, "packed", scratch
@@ -87,6 +88,7 @@ def main() -> None:
     parser.add_argument("--squad", help="and on this set of short passages")
     parser.add_argument("--corpus", help="load 9,000 and 90,000 questions converted from this coreference corpus")
     parser.add_argument("--gpu", help="train at `large,fast` on this set, on one GPU; give it alone")
+    parser.add_argument("--attention", choices=("fused", "pallas", "plain"), default="fused", help="ours, with --gpu")
     parser.add_argument("--model", help="a RoBERTa QA model, in place of the size's own")
     parser.add_argument("--questions", type=int, default=200, help="to evaluate (default: %(default)s)")
     parser.add_argument("--steps", type=int, default=4, help="at `small`; the first is untimed (default: %(default)s)")
@@ -97,10 +99,13 @@ def main() -> None:
         parser.error("give --gpu, or else any of --dev, --train, --squad and --corpus; and two steps or more")
 
     jax.config.update("jax_platforms", "cpu")  # This process only plans, and must leave a GPU's memory alone.
+    # Every contender gets the same one device, and ours fails where it would have fallen back to the CPU.
+    first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    os.environ.update(JAX_PLATFORMS="cuda" if args.gpu else "cpu", CUDA_VISIBLE_DEVICES=first_gpu if args.gpu else "")
     logging.disable(logging.WARNING)
     rate, device = processes.product_rate()
-    if (device != "cpu") != bool(args.gpu):
-        parser.error(f"PyTorch finds {device}. --gpu needs a GPU, and the rest need CUDA_VISIBLE_DEVICES=''")
+    if args.gpu and device == "cpu":
+        parser.error("--gpu needs a GPU, and PyTorch finds none")
     with tempfile.TemporaryDirectory() as scratch:
         results = {name: medians(each, args.repeats, rate) for name, each in _works(args, pathlib.Path(scratch))}
     print(json.dumps({"device": device, "product_rate": rate, **results}, indent=2))

@@ -179,14 +179,19 @@ class Training:
         }
 
     def check(self, tolerance: float) -> None:
-        """Without dropout, two small updates must give the same losses. The second shows that the first agreed."""
+        """Without dropout, two small updates must give the same losses, and gradients of the same norm.
+
+        The norms show that each does a whole backward pass. At bf16's tolerance the second loss would not.
+        """
         changes = "dropout.hidden=0", "dropout.attention=0", "batch_size=2", "max_steps=2"
         plain = dataclasses.replace(self, overrides=(*self.overrides, *changes), untimed=1)
-        ours = [row["loss"] for row in plain.run()[2]]
+        logged = plain.run()[2]
         for layout in (self.tuned_layout, "padded"):
-            theirs = plain._peer(layout).output["losses"]
-            if not np.allclose(theirs, ours, rtol=tolerance, atol=0):
-                raise Disagreement(f"The {layout} peer's losses are {theirs}, and ours {ours}.")
+            theirs = plain._peer(layout).output
+            for figure in ("loss", "gradient_norm"):
+                ours = [row[figure] for row in logged]
+                if not np.allclose(theirs[figure], ours, rtol=tolerance, atol=0):
+                    raise Disagreement(f"The {layout} peer's {figure} is {theirs[figure]}, and ours {ours}.")
 
     def contenders(self) -> Contenders:
         tuned, stock = (functools.partial(self.peer, layout) for layout in (self.tuned_layout, "padded"))

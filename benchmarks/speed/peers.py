@@ -157,10 +157,10 @@ def train(folder: str, layout: str, work: dict[str, Any]) -> dict[str, Any]:
     gradient = {"padded": _padded_gradient, "unpadded": _unpadded_gradient}.get(layout) or _packed_gradient(
         max(map(len, updates))
     )
-    losses, times = [], []
+    losses, norms, times = [], [], []
     for step, (rows, rate) in enumerate(zip(updates, work["learning_rates"], strict=True), 1):
         losses.append(gradient(model, rows, work["batch_size"]))
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True))
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
         optimizer.zero_grad()
@@ -172,7 +172,8 @@ def train(folder: str, layout: str, work: dict[str, Any]) -> dict[str, Any]:
     return {
         "first_step_at": times[0],
         "seconds": times[-1] - times[-2],
-        "losses": [loss.item() for loss in losses],
+        "loss": [loss.item() for loss in losses],
+        "gradient_norm": [norm.item() for norm in norms],
         "peak_device_bytes": torch.cuda.max_memory_allocated() if _DEVICE == "cuda" else None,
     }
 

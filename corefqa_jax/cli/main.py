@@ -7,6 +7,7 @@ import io
 import json
 import logging
 import os
+import pathlib
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -59,11 +60,18 @@ def _log_from(level: int) -> None:
 
 def _keep_compiled_programs() -> None:
     """Unless the user has told JAX where. Set in the environment, since most commands never import JAX."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        with contextlib.suppress(InputError):  # With a read-only home, programs are just compiled each time.
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = os.fspath(files.cache_folder("compiled"))
-            os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
-            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    with contextlib.suppress(InputError, OSError):  # With a read-only home, programs are just compiled each time.
+        folder = pathlib.Path(files.cache_folder("compiled"))
+        (folder / ".lockfile").touch()  # JAX's own, which it must be able to write.
+        for program in folder.glob("*-cache"):
+            # A killed process can leave a program without its time of use, and JAX then refuses to store any more.
+            if not program.with_name(program.name.removesuffix("cache") + "atime").exists():
+                program.unlink()
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = os.fspath(folder)
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 
 @contextlib.contextmanager

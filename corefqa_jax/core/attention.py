@@ -1,7 +1,7 @@
 """Attention over packed rows, in which a token sees its own window alone.
 
-Queries, keys and values are [R, T, heads, size], and segments [R, T]. The fused kernels never hold the
-[R, heads, T, T] weights, and so cannot drop any out.
+Queries, keys and values are [R, T, heads, size], and segments [R, T]. The fused kernels work on the
+[R, heads, T, T] weights a block at a time, and cannot drop any out.
 """
 
 from collections.abc import Callable
@@ -28,6 +28,7 @@ def _plain(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: 
 
 
 def _cudnn(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array) -> jax.Array:
+    # JAX 0.10 hands the mask over as a bias, and has cuDNN compute its gradient too. Pallas's kernel has no such cost.
     return jax.nn.dot_product_attention(q, k, v, mask=_same_window(segments), implementation="cudnn")
 
 

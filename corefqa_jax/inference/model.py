@@ -26,7 +26,8 @@ from data_prep.tally import Tally
 @functools.cache
 def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
     """Cached, so that a process compiles it once for each length of row."""
-    spec = devices.with_kernel(spec, mesh)
+    # So that a model runs on any device, and its scores do not depend on the kernel that trained it.
+    spec = dataclasses.replace(spec, attention="plain")
 
     def forward(params: Params, rows: Rows) -> PerToken:
         return network.apply(spec, params, rows)

@@ -1,13 +1,16 @@
 """Other systems' predictions as rows: JSON Lines, a JSON list, Parquet or a table."""
 
 import collections
+import re
 from collections.abc import Sequence
 from typing import Any
 
+from data_prep import tables
 from data_prep.errors import InputError
 from data_prep.example import Example, QASet
 from data_prep.fields import Fields, plain
 from data_prep.qa import question
+from data_prep.tally import Tally
 
 COLUMNS = "an id or a question column, and a prediction column"
 
@@ -15,6 +18,8 @@ _PREDICTION = (
     *("prediction", "predictions", "prediction_text", "prediction_string", "pred"),
     *("predicted", "predicted_answer", "predicted_answers", "predicted_text"),
 )
+_NUMBERED = re.compile(rf"(?:{'|'.join(map(plain, _PREDICTION))})\d+")
+_ONE_ANSWER = 'Keep one "prediction": the best answer, with any several spans as ["Ada", "Bo"], and no scores.'
 # A file may hold the gold answer under one of these, and scoring that would give 100.
 _OR_PREDICTION = ("answer", "answers", "answer_text", "text", "spans")
 _HARMLESS = {
@@ -28,7 +33,14 @@ def matches(first: Fields) -> bool:
     return bool(first.key(*question.ID, *question.QUESTION) and first.key(*_PREDICTION, *_OR_PREDICTION))
 
 
+def is_row(first: Fields) -> bool:
+    """As against an object from id to answer."""
+    return bool(first.key(*question.ID, *question.QUESTION, *_PREDICTION, *_OR_PREDICTION))
+
+
 def _column(row: Fields) -> str:
+    if other := next((name for name in row.value if _NUMBERED.fullmatch(plain(name))), None):
+        raise InputError(f"{row.place}: {other!a} could be another span or another guess. {_ONE_ANSWER}")
     if key := row.only(*_PREDICTION) or row.key(*_PREDICTION):
         return key
     if not (key := row.key(*_OR_PREDICTION)):
@@ -36,6 +48,21 @@ def _column(row: Fields) -> str:
     if other := next((name for name in row.value if name != key and plain(name) not in _HARMLESS), None):
         raise InputError(f'{row.place}: either {key!a} or {other!a} could be the prediction. Name it "prediction".')
     return key
+
+
+def _answer(row: Fields, passage: str, tally: Tally) -> Any:
+    column = _column(row)
+    answer, ranks = row.nested(column), row.nested(row.key("scores", "probabilities", "confidences", "score"))
+    if isinstance(ranks, list) and len(ranks) > 1:
+        raise InputError(f"{row.place}: with a list of scores, these could be spans or an n-best list. {_ONE_ANSWER}")
+    if isinstance(answer, dict) and isinstance(answer.get("text"), list):
+        return answer["text"]
+    if answer and isinstance(answer, list) and all(isinstance(each, int | float) for each in answer):
+        return row.get(column)  # A cell such as [1] is a span, and no list.
+    if isinstance(row, tables.Row) and isinstance(answer, str) and (spans := question.pieces_of_cell(answer, passage)):
+        tally.add("cells_split_into_several_answers", f"{row.place}: {spans!r:.80}")
+        return spans
+    return answer
 
 
 def _wording(text: str) -> str:
@@ -51,13 +78,14 @@ def _id_by_wording(row: Fields, asked: Sequence[Example]) -> str:
     return ids.pop() if ids else question.text_of(row)
 
 
-def by_id(rows: Sequence[Fields], gold: QASet) -> dict[str, Any]:
+def by_id(rows: Sequence[Fields], gold: QASet, tally: Tally) -> dict[str, Any]:
     """A row is matched by its id or, if it has none, by its question. The values are not checked."""
     by_wording: dict[str, list[Example]] = collections.defaultdict(list)
     wordings: dict[str, list[str]] = collections.defaultdict(list)
     for example in gold:
         by_wording[_wording(example.question)].append(example)
         wordings[example.id].append(_wording(example.question))
+    passages = {example.id: example.passage for example in gold}
     found: dict[str, Any] = {}
     seen: collections.Counter[str] = collections.Counter()
     for row in rows:
@@ -70,10 +98,7 @@ def by_id(rows: Sequence[Fields], gold: QASet) -> dict[str, Any]:
                 f"{row.place}: id {key!a} stands for another question in {gold.name}. "
                 "Score it against its own set, or remove its question column."
             )
-        column = _column(row)
-        answer = row.nested(column)
-        if answer and isinstance(answer, list) and all(isinstance(each, int | float) for each in answer):
-            answer = row.get(column)  # A cell such as [1] is a span, and no list.
+        answer = _answer(row, passages.get(key, ""), tally)
         seen[key] += 1
         # Where the set itself repeats an id, the last row counts, as in the official scorer.
         if seen[key] > max(len(wordings[key]), 1) and answer != found[key]:

@@ -15,7 +15,6 @@ from data_prep import entries, files, inputs
 from data_prep.errors import InputError
 from data_prep.example import QASet
 from data_prep.fields import Fields, checked_text
-from data_prep.qa import question
 from data_prep.tally import Tally
 
 FORMAT_VERSION = 1
@@ -105,8 +104,8 @@ def read(source: Source, gold: QASet) -> Predictions:
         return _checked(source, "predictions")
     name, tally = os.fspath(source), Tally()
     objects = entries.of(inputs.unpacked(name), name, prediction_rows.matches, prediction_rows.COLUMNS, tally).objects
+    in_rows = objects and prediction_rows.is_row(objects[0])
+    predictions = _checked(prediction_rows.by_id(objects, gold, tally) if in_rows else _joined(objects), name)
     tally.warn(name)
-    in_rows = objects and objects[0].key(*question.ID, *question.QUESTION)
-    predictions = _checked(prediction_rows.by_id(objects, gold) if in_rows else _joined(objects), name)
     _check_made_for(source, predictions, gold)
     return predictions

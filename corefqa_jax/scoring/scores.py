@@ -106,6 +106,12 @@ def align(gold: QASet, source: predictions.Source, allow_missing: bool) -> tuple
         _log.warning("%s. They score 0.", lack)
     if unknown:
         _log.warning("%s: %d ids (such as %a) are not in %s.", name, len(unknown), unknown[0], gold.name)
+    if not any(map(any, given.values())):
+        _log.warning("%s: every prediction is empty.", name)
+    if gold.answer_mode == "alternatives" and (several := sum(len(spans) > 1 for spans in given.values())):
+        _log.warning(
+            "%s: %d predictions have several spans. Each is scored as one answer, not as n-best.", name, several
+        )
     return [given.get(example.id) for example in gold], len(unknown)
 
 

@@ -31,7 +31,17 @@ _CHOICES = {
 }
 _AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "checkpoint_keep", "length", "max_question")
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
-_OPERATIONAL = ("setup", "mesh.", "rows_per_device", "remat", "log_every", "checkpoint_", "data.", "keep_best")
+_OPERATIONAL = (
+    "setup",
+    "mesh.",
+    "rows_per_device",
+    "remat",
+    "attention",
+    "log_every",
+    "checkpoint_",
+    "data.",
+    "keep_best",
+)
 
 
 def shipped_setups() -> list[str]:

@@ -17,7 +17,7 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
     """A stage is its recipe, its records' contents and its starting weights. Names and devices are no part of it."""
     found = []
     for stage in stages:
-        model = dataclasses.asdict(spec) | ({} if stage.dev else {"decoding": None})
+        model = dataclasses.asdict(spec) | {"attention": None} | ({} if stage.dev else {"decoding": None})
         data = {"datasets": [checksums[name] for name in stage.datasets], "dev": stage.dev and checksums[stage.dev]}
         start = files.digest([run_folder.FORMAT_VERSION, model, dataclasses.asdict(stage) | data, start])[:32]
         found.append(start)

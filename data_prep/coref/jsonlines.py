@@ -40,13 +40,14 @@ def _document(fields: Fields, default_name: str, tally: Tally) -> Document:
         builder.end_sentence()
     for entity, cluster in enumerate(_lists(fields, "clusters")):
         for span in cluster:
-            is_pair = isinstance(span, list) and [type(each) for each in span] == [int, int]
-            if not is_pair or not 0 <= span[0] <= span[1] < len(builder.words):
+            pair = span if isinstance(span, list) and len(span) == 2 else [None, None]
+            first, last = (Fields({"clusters": at}, fields.place).integer("clusters") for at in pair)
+            if first is None or last is None or not 0 <= first <= last < len(builder.words):
                 raise InputError(
                     f"{fields.place}: clusters[{entity}] holds {span!r:.40}. A mention is [first, last], "
                     f"both included, counting the document's {len(builder.words)} words from 0."
                 )
-            builder.add_mention(str(entity), (span[0], span[1] + 1), fields.place)
+            builder.add_mention(str(entity), (first, last + 1), fields.place)
     return builder.build()
 
 

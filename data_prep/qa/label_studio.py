@@ -1,10 +1,10 @@
-"""Label Studio's JSON export: tasks, each with its data and the spans that each annotator marked.
+"""Label Studio's exports: tasks, each with its data and the spans that each annotator marked.
 
-Its JSON-MIN and CSV exports are rows.
+JSON nests the annotations in their task. JSON-MIN and CSV have a row for each.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
@@ -14,27 +14,37 @@ from data_prep.tally import Tally
 
 NAME = "Label Studio"
 
+Task = tuple[Example, list[tuple[Answer, ...]]]
+"""A question without its answers, and each annotation's spans."""
+
 
 def matches(first: Fields) -> bool:
-    return isinstance(first.get("data"), dict)
+    return isinstance(first.get("data"), dict) or bool(first.key("annotation_id") and first.key("annotator"))
+
+
+def _in_order(spans: Iterable[Answer], passage: str) -> tuple[Answer, ...]:
+    # A span's text has its line breaks spelt out.
+    unescaped = (s if s.text in passage else Answer(s.text.replace("\\n", "\n"), s.start) for s in spans)
+    return tuple(sorted(unescaped, key=lambda span: span.start or 0))
 
 
 def _spans(annotation: Fields, passage: str, tally: Tally) -> tuple[Answer, ...]:
-    spans: list[Answer] = []
+    targets: dict[Fields, str] = {}
     results = list(annotation.objects("result"))
     for result in results:
-        if "value" in result and "start" in result.object("value"):
-            spans += question.answer_object(result.object("value"), passage)
+        if "value" in result and (value := result.object("value")).key("start"):
+            targets[value] = result.text("to_name", "")
         else:
             tally.add("results_other_than_spans_ignored", f"{result.place}: {result.get('type')!r:.40}")
-    if not spans and any(result.get("type") == "textarea" for result in results):
+    if not targets and any(result.get("type") == "textarea" for result in results):
         raise InputError(
             f"{annotation.place}: it has typed text and no span, which could be an answer or a remark. "
             'Mark answers as spans, or export as CSV with the text area named "answer".'
         )
-    # A span's text has its line breaks spelt out.
-    unescaped = (s if s.text in passage else Answer(s.text.replace("\\n", "\n"), s.start) for s in spans)
-    return tuple(sorted(unescaped, key=lambda span: span.start or 0))
+    spans = question.answers_among(list(targets), tally)
+    if len(names := sorted({targets[span] for span in spans})) > 1:
+        raise InputError(f"{annotation.place}: answers are marked in both {names[0]!a} and {names[1]!a}. Keep one.")
+    return _in_order((answer for span in spans for answer in question.answer_object(span, passage, tally)), passage)
 
 
 def _annotations(task: Fields, tally: Tally) -> list[Fields]:
@@ -48,14 +58,30 @@ def _annotations(task: Fields, tally: Tally) -> list[Fields]:
     return kept
 
 
-def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
-    tasks: list[tuple[Example, list[tuple[Answer, ...]]]] = []
+def _nested(entries: Sequence[Fields], tally: Tally) -> Iterator[Task]:
     for task in entries:
         data = task.object("data")
         passage = question.passage_of(data)
         question_id, text = question.id_of(data) or question.id_of(task), question.text_of(data)
         marked = [_spans(annotation, passage, tally) for annotation in _annotations(task, tally)]
-        tasks.append((Example(question_id, text, passage, None, data.text("title", "")), marked))
+        yield Example(question_id, text, passage, None, data.text("title", "")), marked
+
+
+def _flat(entries: Sequence[Fields], tally: Tally) -> Iterable[Task]:
+    annotated = [row for row in entries if row.text("annotation_id", "").strip()]
+    if annotated and not any(map(question.answer_keys, annotated)):
+        raise annotated[0].wrong("answer", "the name of the column that holds the spans")
+    tasks: dict[Example, list[tuple[Answer, ...]]] = {}
+    for row in entries:
+        example = question.read(row, question.passage_of(row), row.text("title", ""), tally)
+        marked = tasks.setdefault(dataclasses.replace(example, answers=None), [])
+        if row.text("annotation_id", "").strip():
+            marked.append(_in_order(example.answers or (), example.passage))
+    return tasks.items()
+
+
+def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
+    tasks = list((_nested if isinstance(entries[0].get("data"), dict) else _flat)(entries, tally))
     if not any(marked for _, marked in tasks):
         return [example for example, _ in tasks], None
 

@@ -15,7 +15,7 @@ NAME = "MRQA"
 
 
 def _is_header(entry: Fields) -> bool:
-    return "header" in entry and "context" not in entry
+    return isinstance(entry.get("header"), dict) and "context" not in entry
 
 
 def matches(first: Fields) -> bool:

@@ -1,13 +1,15 @@
 """One question with its answers, under the names and in the shapes that tools give them."""
 
 import re
+from collections.abc import Sequence
 
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example
 from data_prep.fields import Fields, plain
 from data_prep.tally import Tally
 
-ID = ("id", "qid", "question_id", "query_id", "qas_id", "example_id", "uid")
+ID = ("qid", "question_id", "query_id", "qas_id", "id", "example_id", "uid")
+"""The first that is there counts. Beside one that names the question, a bare `id` is a row's or a task's."""
 QUESTION = ("question", "question_text", "query")
 PASSAGE = ("context", "passage", "paragraph", "story", "passage_text", "context_text")
 OR_PASSAGE = ("text", "document", "content", "article")
@@ -15,7 +17,7 @@ OR_PASSAGE = ("text", "document", "content", "article")
 ANSWERS = ("answers", "answer", "answer_text", "answers_text", "answers_spans", "gold_answer", "gold_answers", "gold")
 START = ("answer_start", "answer_starts", "answers_answer_start", "start")
 
-_NUMBERED = re.compile(r"answers?(?:text)?(\d+)")
+_NUMBERED = re.compile(r"answers?(?:text)?(\d{1,4})")
 
 
 def id_of(qa: Fields) -> str:
@@ -31,13 +33,14 @@ def passage_key(holder: Fields) -> str | None:
 
 
 def passage_of(holder: Fields) -> str:
-    return holder.text(passage_key(holder) or "context")
+    return holder.text(passage_key(holder) or holder.key(*PASSAGE, *OR_PASSAGE) or "context")
 
 
 def answer_keys(qa: Fields) -> list[str]:
     # Flattened SQuAD calls the answer "text", and other tables call the passage that.
     key = qa.only(*ANSWERS) or (qa.key("text") if qa.key(*PASSAGE) else None)
-    return [*filter(None, [key]), *(name for name in qa.value if _NUMBERED.fullmatch(plain(name)))]
+    numbered = {name: int(match[1]) for name in qa.value if (match := _NUMBERED.fullmatch(plain(name)))}
+    return [*filter(None, [key]), *sorted(numbered, key=numbered.__getitem__)]
 
 
 def start_key(holder: Fields, answer_key: str) -> str | None:
@@ -45,9 +48,27 @@ def start_key(holder: Fields, answer_key: str) -> str | None:
     return holder.key(f"answer_start{numbered[1]}", f"answer{numbered[1]}_start") if numbered else holder.key(*START)
 
 
-def answer_object(answer: Fields, passage: str) -> list[Answer]:
+def pieces_of_cell(cell: str, passage: str) -> list[str]:
+    """The answers in a cell such as `Ada; Bo`, if the passage lacks the whole but holds each. Otherwise none."""
+    pieces = [piece.strip() for piece in re.split(r"[;|\n]", cell) if piece.strip()]
+    return pieces if len(pieces) > 1 and cell.strip() not in passage and all(p in passage for p in pieces) else []
+
+
+def answers_among(spans: Sequence[Fields], tally: Tally) -> list[Fields]:
+    """Annotators who mark several kinds of span, such as the anaphor too, give each a label."""
+    labels = [str(span.get("labels") or "").strip("[']") for span in spans]
+    if len(set(labels)) < 2:
+        return list(spans)
+    kept = [span for span, label in zip(spans, labels, strict=True) if plain(label).startswith("answer")]
+    if not kept:
+        raise InputError(f'{spans[0].place}: the spans are labelled {sorted(set(labels))!a:.80}. Call one "Answer".')
+    tally.add("spans_not_labelled_answer_ignored", spans[0].place, len(spans) - len(kept))
+    return kept
+
+
+def answer_object(answer: Fields, passage: str, tally: Tally) -> list[Answer]:
     if key := answer.key("text", "spans"):
-        return _answers_under(answer, key, passage)
+        return _answers_under(answer, key, passage, tally)
     start, end = answer.integer("start"), answer.integer("end")
     if start is None or end is None:
         raise answer.wrong("text", "text")
@@ -61,33 +82,34 @@ def answer_object(answer: Fields, passage: str) -> list[Answer]:
     return [Answer(passage[start:end], start)]
 
 
-def _answers_under(holder: Fields, key: str, passage: str) -> list[Answer]:
+def _answers_under(holder: Fields, key: str, passage: str, tally: Tally) -> list[Answer]:
     """From a string, an object, or a list of either. Strings may have their offsets in a list beside them."""
-    value = holder.nested(key)
-    if isinstance(holder.get(key), str) and holder.get(key) in passage and value != []:
-        value = holder.get(key)  # A cell such as [1] that the passage holds is no list.
+    value = holder.get(key)
+    if not isinstance(value, str) or value == "[]" or value not in passage:  # A cell such as [1] may be no list.
+        value = holder.nested(key)
     values = value if isinstance(value, list) else [value]
     if any(isinstance(each, dict) for each in values):
-        objects = (Fields(each, f"{holder.place}, {key}[{index}]") for index, each in enumerate(values))
-        return [answer for each in objects for answer in answer_object(each, passage)]
-    given = holder.nested(start_key(holder, key))
+        objects = [Fields(each, f"{holder.place}, {key}[{index}]") for index, each in enumerate(values)]
+        return [answer for each in answers_among(objects, tally) for answer in answer_object(each, passage, tally)]
+    offset = start_key(holder, key) or "answer_start"
+    given = holder.nested(offset)
     starts = given if isinstance(given, list) else [given]
     if not values or given in (None, "", []):
         starts = [None] * len(values)
     if len(starts) != len(values):
         raise InputError(f'{holder.place}: "{key}" has {len(values)} answers, but {len(starts)} offsets are given.')
-    pairs = (Fields({key: text, "answer_start": at}, holder.place) for text, at in zip(values, starts, strict=True))
-    return [Answer(pair.text(key), pair.integer("answer_start")) for pair in pairs]
+    pairs = (Fields({key: text, offset: at}, holder.place) for text, at in zip(values, starts, strict=True))
+    return [Answer(pair.text(key), pair.integer(offset)) for pair in pairs]
 
 
 def _answers(qa: Fields, passage: str, tally: Tally) -> tuple[Answer, ...] | None:
     keys = [key for key in answer_keys(qa) if key in qa]
-    given = [answer for key in keys for answer in _answers_under(qa, key, passage)]
+    given = [answer for key in keys for answer in _answers_under(qa, key, passage, tally)]
     answers = tuple(answer for answer in given if answer.text.strip())
     if qa.flag("is_impossible"):
         tally.add("answers_of_impossible_questions_ignored", qa.place, count=bool(answers))
         return ()
-    tally.add("blank_answers_read_as_unanswerable", qa.place, count=bool(given and not answers))
+    tally.add("blank_answers", qa.place, count=bool(given and not answers))
     return answers if keys else None
 
 

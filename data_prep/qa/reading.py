@@ -5,11 +5,13 @@ import functools
 import hashlib
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from data_prep import entries, files, inputs, limits, offsets
 from data_prep.entries import Entries
 from data_prep.errors import InputError
 from data_prep.example import ANSWER_MODES, AnswerMode, Example, QASet, check_answer_mode
+from data_prep.fields import Fields
 from data_prep.qa import drop, label_studio, mrqa, multirc, rows, squad
 from data_prep.tally import Tally
 
@@ -43,6 +45,12 @@ def infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
     )
 
 
+def _says_impossible(value: Any, place: str) -> bool:
+    if isinstance(value, dict):
+        return Fields(value, place).flag("is_impossible") or _says_impossible(list(value.values()), place)
+    return isinstance(value, list) and any(_says_impossible(each, place) for each in value)
+
+
 def parse(data: bytes, path: str, tally: Tally) -> QAFile:
     found = entries.of(data, path, rows.matches, rows.COLUMNS, tally)
     if not found.objects:
@@ -56,6 +64,11 @@ def parse(data: bytes, path: str, tally: Tally) -> QAFile:
     if found.top.get("answer_mode") not in (None, *ANSWER_MODES):
         raise found.top.wrong("answer_mode", '"parts" or "alternatives"')
     examples, mode = layout.parse(found.objects, tally)
+    empty = sum(example.answers == () for example in examples)
+    if empty and not any(e.answers for e in examples) and not _says_impossible([o.value for o in found.objects], path):
+        # Test sets hide their answers so, and a system that never answered would score 100.
+        tally.add("read_as_hidden_since_no_question_has_an_answer", path, empty)
+        examples = [dataclasses.replace(example, answers=None) for example in examples]
     for number, example in enumerate(examples, 1):
         place = f"{path}, id {example.id:.80}" if example.id else f"{path}, question {number}"
         limits.check_text(example.passage, f"{place}: the passage")

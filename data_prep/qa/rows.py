@@ -1,7 +1,6 @@
 """A question a row, with its passage: Hugging Face's layout, and that of a spreadsheet."""
 
 import dataclasses
-import re
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -40,11 +39,9 @@ def _typed(example: Example, row: Fields, tally: Tally) -> Example:
             raise InputError(f"{row.place}: the {what} is empty. Give it in every row, and remove notes and totals.")
     # Not an entry of a list, which already says where each answer ends.
     cell = example.answer_texts[0] if len(example.answer_texts) == 1 else ""
-    if cell in row.value.values() and cell.strip() not in example.passage:
-        pieces = [piece.strip() for piece in re.split(r"[;|\n]", cell) if piece.strip()]
-        if len(pieces) > 1 and all(piece in example.passage for piece in pieces):
-            tally.add("cells_split_into_several_answers", f"{row.place}: {pieces!r:.80}")
-            example = dataclasses.replace(example, answers=tuple(map(Answer, pieces)))
+    if cell in row.value.values() and (pieces := question.pieces_of_cell(cell, example.passage)):
+        tally.add("cells_split_into_several_answers", f"{row.place}: {pieces!r:.80}")
+        example = dataclasses.replace(example, answers=tuple(map(Answer, pieces)))
     return dataclasses.replace(example, question=example.question.strip())
 
 
@@ -67,9 +64,6 @@ def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
     keys = question.answer_keys(first)
     if in_table or not keys:
         _count_unused(first, tally)
-    if in_table and not first.key("is_impossible") and not any(row.get(key).strip() for row in entries for key in keys):
-        # An answer column that nobody has filled in yet does not say that there are no answers.
-        entries = [tables.Row({k: v for k, v in row.value.items() if k not in keys}, row.place) for row in entries]
     examples = []
     for row in entries:
         passage = sys.intern(question.passage_of(row))  # One copy, however many questions it has.

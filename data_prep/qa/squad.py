@@ -49,6 +49,8 @@ def qa_json(example: Example) -> dict[str, Any]:
             {"text": answer.text, "answer_start": -1 if answer.start is None else answer.start}
             for answer in example.answers
         ]
+    if example.answers == ():
+        qa["is_impossible"] = True
     if example.anaphor:
         start, end = example.anaphor
         qa["anaphor"] = {"text": example.passage[start:end], "start": start}

@@ -6,6 +6,7 @@ import pytest
 import corefqa_jax
 import data_prep
 from data_prep import Answer, InputError, inspection
+from data_prep.qa import squad
 from tests import layouts
 from tests.layouts import FILES, QUESTIONS, annotation, task
 
@@ -71,7 +72,22 @@ def test_keys_may_be_in_any_case(read):
     ],
 )
 def test_the_shapes_of_an_answer(read, given, expected):
-    assert read([{"question": "Who?", "context": "Bo ran in 1990.", **given}])[0].answers == expected
+    row = {"question": "Who?", "context": "Bo ran in 1990."}
+    assert read([row | given, row | {"id": 2, "answer": "Bo"}])[0].answers == expected
+
+
+@pytest.mark.parametrize("empty", [{"answer": ""}, {"answers": {"text": [], "answer_start": []}}, {"answers": []}])
+def test_a_file_with_no_answer_at_all_hides_them_unless_it_says_otherwise(read, empty):
+    row = {"question": "Who?", "context": "Bo ran.", **empty}
+    assert read([row | {"is_impossible": False}])[0].answers is None
+    impossible = read([row | {"is_impossible": True}])
+    assert impossible[0].answers == read(squad.to_json(impossible))[0].answers == ()
+
+
+def test_an_id_that_names_the_question_comes_before_a_bare_one(read):
+    qa = {"id": "from SQuAD", "qid": "the scorer's", "question": "?", "answers": ["Bo"], "detected_answers": []}
+    assert read({"context": "Bo", "qas": [qa]})[0].id == "the scorer's"
+    assert read(b"Header,id,question_id,question,context\nx,0,1,Who?,Bo")[0].id == "1"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +156,7 @@ ADA, BO = ("Ada", 0), ("Bo", 8)
         ([annotation([BO, ADA])], ["Ada", "Bo"], "parts", []),
         ([annotation([ADA]), annotation([BO])], ["Ada", "Bo"], "alternatives", []),
         ([annotation([ADA, BO]), annotation([BO])], ["Ada", "Bo"], "parts", ["later_annotations_ignored"]),
-        ([annotation([])], [], "parts", []),
+        ([annotation([]), annotation([BO])], [], "parts", ["later_annotations_ignored"]),
         ([annotation([], was_cancelled=True), annotation([BO])], ["Bo"], "parts", ["cancelled_annotations_ignored"]),
         (
             [annotation([ADA]), annotation([BO], ground_truth=True)],
@@ -151,9 +167,33 @@ ADA, BO = ("Ada", 0), ("Bo", 8)
     ],
 )
 def test_label_studio_annotations(read, annotations, texts, mode, notes):
-    found = read([task(1, "Who?", "Ada met Bo.", *annotations), task(2, "Not yet?", "Ada met Bo.")])
-    assert ([e.answer_texts for e in found], found.answer_mode) == ([texts], mode)
+    others = task(2, "Not yet?", "Ada met Bo."), task(3, "Whom?", "Ada met Bo.", annotation([BO]))
+    found = read([task(1, "Who?", "Ada met Bo.", *annotations), *others])
+    assert ([e.answer_texts for e in found], found.answer_mode) == ([texts, ["Bo"]], mode)
     assert set(found.notes) == {*notes, "tasks_without_an_annotation_skipped"}
+
+
+def test_label_studios_exports_of_one_project_agree(read):
+    nested = [task(1, "Who?", "Ada met Bo.", annotation([ADA]), annotation([BO])), task(2, "Not yet?", "Ada met Bo.")]
+    header = ["id", "question", "text", "annotator", "annotation_id", "answer"]
+    rows = [[1, "Who?", "Ada met Bo.", n, n, layouts.spans([span])] for n, span in enumerate((ADA, BO))]
+    cells = [header, *rows, [2, "Not yet?", "Ada met Bo.", "", "", ""]]
+    exports = nested, [dict(zip(header, row, strict=True)) for row in rows], layouts.table(cells)
+    assert len({read(export).checksum for export in exports}) == 1
+
+
+def test_label_studio_spans_with_other_labels_are_no_answers(read):
+    marked = annotation([ADA, BO])
+    first, second = marked["result"]
+    second["to_name"] = "question"
+    with pytest.raises(InputError, match="marked in both"):
+        read([task(1, "Who?", "Ada met Bo.", marked)])
+    second["value"]["labels"] = ["Anaphor"]
+    found = read([task(1, "Who?", "Ada met Bo.", marked)])
+    assert (found[0].answer_texts, found.notes) == (["Ada"], {"spans_not_labelled_answer_ignored": 1})
+    first["value"]["labels"] = ["Antecedent"]
+    with pytest.raises(InputError, match=r"labelled \['Anaphor', 'Antecedent'\]"):
+        read([task(1, "Who?", "Ada met Bo.", marked)])
 
 
 def test_label_studio_tasks_that_nobody_has_begun_are_unlabelled(read):

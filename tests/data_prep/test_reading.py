@@ -100,7 +100,8 @@ def test_missing_ids_come_from_content(tmp_path):
 
 
 def test_hidden_answers_differ_from_no_answer(tmp_path):
-    found = data_prep.read(write_qa(tmp_path / "a.json", ("Bo ran.", {"id": 1, "question": "Who?"}, qa(2))))
+    questions = {"id": 1, "question": "Who?"}, qa(2) | {"is_impossible": True}
+    found = data_prep.read(write_qa(tmp_path / "a.json", ("Bo ran.", *questions)))
     assert [(e.id, e.answers) for e in found] == [("1", None), ("2", ())]
 
 

@@ -36,9 +36,10 @@ def read(tmp_path):
         (HEADER + BODY.replace("\n2", f"\n{HEADER}2"), "repeated_headers_skipped"),
         ('id, question, passage, answer\n1, Who ran?, "Bo, not Ada, ran.", Bo\n2, Who sat?, Ada sat., Ada', None),
         (
-            "|id|question|passage|answer|\n|--|--|--|--|\n|1|Who ran?|Bo, not Ada, ran.|Bo|\n|2|Who sat?|Ada sat.|Ada|",
+            "|id|question|passage|answer|\n|:-|--|--|-:|\n|1|Who ran?|Bo, not Ada, ran.|Bo|\n|2|Who sat?|Ada sat.|Ada|",
             None,
         ),
+        (HEADER.replace("\n", ",,title\n") + BODY.replace("\n", ",Bo,\n"), "cells_under_no_name_ignored"),
         ("," + HEADER + "".join(f"7,{line}\n" for line in BODY.splitlines()), None),
         (HEADER.replace("\n", ",Question #\n") + BODY.replace("\n", ",9\n"), "columns_ignored"),
     ],
@@ -57,7 +58,7 @@ def test_unquoted_tsv_keeps_its_quotation_marks(read):
 
 def test_an_empty_answer_is_unanswerable_unless_all_are_empty(read):
     found = read(HEADER + BODY + "3,Who flew?,Ada sat.,\n")
-    assert (found[2].answers, found.notes["blank_answers_read_as_unanswerable"]) == ((), 1)
+    assert (found[2].answers, found.notes["blank_answers"]) == ((), 1)
     assert read(HEADER + "3,Who flew?,Ada sat.,\n")[0].answers is None
 
 
@@ -66,8 +67,28 @@ def test_an_answer_column_of_another_name_is_pointed_out(read, caplog):
     assert "'solution'" in caplog.text
 
 
-def test_an_answer_in_brackets_is_no_list(read):
-    assert read(HEADER + "1,Which note?,See [1] and 1.,[1]")[0].answer_texts == ["[1]"]
+@pytest.mark.parametrize("answer", ["[1]", "[1-3]"])
+def test_an_answer_in_brackets_is_no_list(read, answer):
+    assert read(HEADER + f"1,Which note?,See {answer} and 1.,{answer}")[0].answer_texts == [answer]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "['Ada' 'Bo'],[ 0 15]",
+        "\"('Ada', 'Bo')\",\"[0,\xa015]\"",
+        "\"[{'text': 'Ada', 'answer_start': 0}\n {'text': 'Bo', 'answer_start': 15}]\",",
+    ],
+)
+def test_lists_as_python_and_numpy_print_them(read, cells):
+    (found,) = read(f"question,context,answers,answer_start\nWho?,Ada met Bo and Bo.,{cells}")
+    assert [(a.text, a.start) for a in found.answers] == [("Ada", 0), ("Bo", 15)]
+
+
+@pytest.mark.parametrize("start", [12, 18])
+def test_offsets_may_count_a_cells_line_breaks_either_way(read, start):
+    text = 'question,context,answer,answer_start\nWho saw?,"' + "a\n" * 6 + f'Bo saw Bo.",Bo,{start}\n'
+    assert read(text.replace("\n", "\r\n"))[0].answers[0].start == 12
 
 
 @pytest.mark.parametrize(
@@ -80,6 +101,7 @@ def test_an_answer_in_brackets_is_no_list(read):
         (HEADER + BODY + "Total: 2\n", "line 4.*the question is empty"),
         (HEADER + "1,Who?,Bo ran.,\"['Bo' x]\"\n", "line 2.*like a list"),
         ("question,passage,answer,Answer\n", "2 columns are called 'answer'"),
+        ('question\tcontext\tanswer\nWho?\t"Go.\tBo\nWhy?\tSo.\nHow?\t3"\tpin', "takes in the rows up to line 4"),
         (HEADER, "no questions"),
     ],
 )

@@ -51,7 +51,7 @@ def test_what_cudnn_is_asked_for_equals_plain_attention(monkeypatch):
     np.testing.assert_allclose(with_gradients("cudnn"), with_gradients("plain"), atol=2e-5)
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="the TPU compiler is not installed")
+@pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="needs the `tpu` extra, for its compiler")
 def test_the_fast_step_compiles_for_a_tpu_slice_with_splash():
     script = """
 import dataclasses

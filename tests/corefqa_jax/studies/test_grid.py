@@ -69,7 +69,8 @@ def test_the_grid_survives_a_failure_and_a_stop_and_repeats_nothing(grid, traine
     monkeypatch.setattr(evaluation, "evaluate_set", None)
     assert grid("--setups", "baseline", "--json").json["report"] == whole["report"]
     assert "would be refused: stages[0].epochs was 1, now 2" in grid("--config.epochs=2", "--dry-run").out
-    assert "attention was 'plain', now 'fused'" in grid("--fast", "--config.windows.length=256", "--dry-run").out
+    fast = grid("--fast", "--config.windows.length=256", "--dry-run").out
+    assert "dtype was 'float32', now 'bfloat16'" in fast and "attention was" not in fast
 
 
 def test_missing_data_is_listed_and_stops_the_grid_before_it_starts(grid, tmp_path):

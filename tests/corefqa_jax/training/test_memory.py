@@ -7,7 +7,9 @@ from corefqa_jax.configs import base
 from corefqa_jax.runtime import pretrained
 from tests import helpers
 
-needs_compiler = pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="the TPU compiler is not installed")
+needs_compiler = pytest.mark.skipif(
+    not importlib.util.find_spec("libtpu"), reason="needs the `tpu` extra, for its compiler"
+)
 
 
 def plan(*arguments):

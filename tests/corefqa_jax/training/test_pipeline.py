@@ -56,6 +56,8 @@ def test_a_second_process_compiles_nothing_large(tiny_run, tmp_path):
     environment = {key: value for key, value in os.environ.items() if "CACHE" not in key}
     environment |= {"COREFQA_CACHE": str(tmp_path), "JAX_LOG_COMPILES": "1"}
     command = sys.executable, "-m", "corefqa_jax", "ask", tiny_run, "--passage", helpers.SAMPLES / "passage.txt", "Who?"
+    (tmp_path / "compiled").mkdir()
+    (tmp_path / "compiled/left-by-a-kill-cache").write_bytes(b"0")
     cold, warm = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
     hit = "cache hit for 'jit_forward'"
     assert hit not in cold.stderr and hit in warm.stderr and cold.stdout == warm.stdout != ""
