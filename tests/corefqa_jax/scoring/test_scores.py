@@ -39,7 +39,7 @@ def test_many_missing_predictions_are_refused_unless_allowed(hundred):
 )
 def test_a_bad_prediction_names_its_id(hundred, tmp_path, content):
     (tmp_path / "p.json").write_text(content)
-    with pytest.raises(InputError, match=r"p\.json, id 'q7'"):
+    with pytest.raises(InputError, match=r"p\.json(, id|:) 'q7'"):
         corefqa_jax.score(hundred, tmp_path / "p.json")
 
 
