@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from corefqa_jax.inference.evaluation import evaluate, predict
+    from corefqa_jax.inference.evaluation import evaluate
     from corefqa_jax.inference.loading import load
     from corefqa_jax.scoring.comparison import compare
     from corefqa_jax.scoring.scores import score
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from corefqa_jax.training.settings import load_config
     from corefqa_jax.training.stages import train
 
-__all__ = ["audit", "compare", "evaluate", "load", "load_config", "predict", "score", "train"]
+__all__ = ["audit", "compare", "evaluate", "load", "load_config", "score", "train"]
 
 _MODULES = {
     "audit": "studies.auditing",
@@ -20,7 +20,6 @@ _MODULES = {
     "evaluate": "inference.evaluation",
     "load": "inference.loading",
     "load_config": "training.settings",
-    "predict": "inference.evaluation",
     "score": "scoring.scores",
     "train": "training.stages",
 }

@@ -114,7 +114,7 @@ def remedy(name: str) -> str:
     """The command that makes a missing set."""
     if name in SETS:
         return f"corefqa prepare --name {name}" + " --accept-ldc" * SETS[name].licensed
-    converted = {"conll_dec": "dec", "conll_bart": "bart --generator MODEL"}
+    converted = {"conll_dec": "dec", "conll_bart": "bart --generator MODEL (with no generator, --questions rules)"}
     if name in converted:
-        return f"corefqa convert CORPUS --questions {converted[name]} --name {name}"
+        return f"corefqa convert CORPUS --name {name} --questions {converted[name]}"
     return f"corefqa prepare FILE --name {name}"

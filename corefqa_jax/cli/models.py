@@ -43,7 +43,9 @@ def _export(args: argparse.Namespace) -> Result:
 
 
 def _predict(args: argparse.Namespace) -> Result:
-    return corefqa_jax.predict(args.model, args.file, args.out, data_dir=args.data_dir)
+    from corefqa_jax.inference import evaluation
+
+    return evaluation.predict(args.model, args.file, args.out, data_dir=args.data_dir)
 
 
 def _ask(args: argparse.Namespace) -> Result:

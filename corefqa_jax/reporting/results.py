@@ -65,13 +65,17 @@ def _scored_sets(folder: files.Path) -> dict[SetKey, Scored]:
     return sets
 
 
+def _described(dataset: dict[str, Any]) -> str:
+    """A set called conll_bart may have been made without a generator, so its name does not say enough."""
+    conversion = dataset["provenance"].get("conversion")
+    return f"{dataset['questions']:,} questions" + (f", converted by {conversion['questions']}" if conversion else "")
+
+
 def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]:
     stages = settings["stages"]
     trained_on = dict.fromkeys(name for stage in stages for name in stage["datasets"])
     other = [name for name in trained_on if not datasets[name]["paper_set"]]
-    found = [
-        f"trained on other data than the paper's: {name} ({datasets[name]['questions']:,} questions)" for name in other
-    ]
+    found = [f"trained on other data than the paper's: {name} ({_described(datasets[name])})" for name in other]
     if settings["reader"] not in paper.F1.get(settings["setup"], ()):
         return found
 

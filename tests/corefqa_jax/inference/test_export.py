@@ -7,6 +7,7 @@ import transformers
 
 import corefqa_jax
 import data_prep
+from corefqa_jax.inference import evaluation
 from data_prep import InputError
 from tests import helpers
 
@@ -19,8 +20,8 @@ def test_pytorch_gives_an_exported_span_readers_answers(cli, data_dir, tmp_path,
     config = helpers.tiny_config(f"encoder={tmp_path}/encoder", "windows.length=320", "max_steps=2", reader="span")
     corefqa_jax.train(config, tmp_path / "run", data_dir=data_dir)
     cli("export", tmp_path / "run", "--out", tmp_path / "out")
-    ours = corefqa_jax.predict(tmp_path / "run", TEST, tmp_path / "p.json")["answers"]
-    assert corefqa_jax.predict(tmp_path / "out", TEST, tmp_path / "p.json")["answers"] == ours
+    ours = evaluation.predict(tmp_path / "run", TEST, tmp_path / "p.json")["answers"]
+    assert evaluation.predict(tmp_path / "out", TEST, tmp_path / "p.json")["answers"] == ours
 
     model, loading = transformers.AutoModelForQuestionAnswering.from_pretrained(
         tmp_path / "out", output_loading_info=True
@@ -46,7 +47,7 @@ def test_an_exported_tase_is_the_runs_model(cli, tiny_run, tmp_path):
     assert "holds a prepared set" in cli("export", tiny_run, "--out", tmp_path / "set", status=2).err
     cli("export", tiny_run, "--out", tmp_path / "out")
     assert helpers.same_weights(helpers.final_weights(tmp_path / "out"), helpers.final_weights(tiny_run))
-    corefqa_jax.predict(tmp_path / "out", TEST, tmp_path / "p.json")
+    evaluation.predict(tmp_path / "out", TEST, tmp_path / "p.json")
     assert json.loads((tmp_path / "p.json").read_text()) == json.loads(
         (tiny_run / "eval/test/predictions.json").read_text()
     )

@@ -7,6 +7,7 @@ import safetensors.numpy
 
 import corefqa_jax
 import data_prep
+from corefqa_jax.inference import evaluation
 from data_prep import InputError
 from tests import helpers
 
@@ -53,7 +54,7 @@ def test_an_answer_past_piece_512_is_found():
 def test_evaluate_predict_score_and_answer_agree(tiny_run, data_dir, tmp_path):
     moved = shutil.copytree(tiny_run, tmp_path / "moved")
     evaluated = corefqa_jax.evaluate(moved, "test", tmp_path / "out", data_dir=data_dir)["sets"]["test"]
-    corefqa_jax.predict(moved, TEST, tmp_path / "p.json")
+    evaluation.predict(moved, TEST, tmp_path / "p.json")
     predicted = (tmp_path / "p.json").read_text()
     assert predicted == (tmp_path / "out/test/predictions.json").read_text()
     assert predicted == (tiny_run / "eval/test/predictions.json").read_text()

@@ -160,4 +160,4 @@ def test_a_model_that_learnt_to_abstain_does_so_where_answers_are_hidden(tmp_pat
     corefqa_jax.train(config, tmp_path / "run")
     assert corefqa_jax.load(tmp_path / "run").answer("Who?", "Bo ran 3.") == []
     answerable = helpers.write_qa(tmp_path / "b.json", ("Bo ran 3.", helpers.qa("1", "Bo")))
-    assert corefqa_jax.predict(tmp_path / "run", answerable, tmp_path / "p.json")["answers"]["1"]
+    assert evaluation.predict(tmp_path / "run", answerable, tmp_path / "p.json")["answers"]["1"]

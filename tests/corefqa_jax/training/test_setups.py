@@ -72,7 +72,9 @@ def test_the_papers_scores_in_the_report_and_the_docstrings(shared):
 
 
 def test_every_missing_set_is_named_with_its_command(tmp_path):
-    with pytest.raises(InputError, match=r"(?s)convert CORPUS --questions dec.*--name quoref_train.*--name multirc"):
+    with pytest.raises(
+        InputError, match=r"(?s)convert CORPUS --name conll_dec --questions dec.*--name quoref_train.*--name multirc"
+    ):
         corefqa_jax.train(corefqa_jax.load_config("transfer_dec"), tmp_path / "run", data_dir=tmp_path)
 
 

@@ -1,0 +1,39 @@
+"""surface.txt lists what users' programs may rely on. Add a line for what is new, and never remove one."""
+
+import inspect
+import pathlib
+
+import corefqa_jax
+import data_prep
+from corefqa_jax.cli import main
+from corefqa_jax.configs import base
+from corefqa_jax.core.decoding import Span
+from corefqa_jax.inference.model import Model
+from corefqa_jax.training import settings
+
+
+def python_names():
+    public = {f"{p.__name__}.{name}": getattr(p, name) for p in (corefqa_jax, data_prep) for name in p.__all__}
+    public |= {"base.get_config": base.get_config, "base.stage": base.stage, "model.answer": Model.answer, "span": Span}
+    for name, value in public.items():
+        yield name
+        parameters = inspect.signature(value).parameters.values() if value is not data_prep.InputError else ()
+        for place, each in enumerate(parameters):
+            yield f"{name} {each.name}" + (f" at {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else "")
+
+
+def flags(parser):
+    for action in parser._actions:
+        if isinstance(action.choices, dict):
+            yield from (line for each in action.choices.values() for line in flags(each))
+        elif action.dest != "help":
+            yield f"{parser.prog} {' '.join(action.option_strings) or action.dest.upper()}"
+
+
+def surface():
+    keys = [f"config.{key}" for key, _ in settings.flattened(base.get_config().to_dict() | {"stages": []})]
+    return {*python_names(), *flags(main._parser()), *keys, *(f"setup {name}" for name in settings.shipped_setups())}
+
+
+def test_the_public_surface_is_the_listed_one():
+    assert surface() == set(pathlib.Path(__file__).with_name("surface.txt").read_text().splitlines())
