@@ -18,6 +18,8 @@ SAMPLES = ROOT / "data_prep" / "samples"
 TINYROBERTA = "deepset/tinyroberta-squad2"
 # Short windows make the tiny model quick, and give the samples several windows a question.
 TINY = ["data.train=train", "data.eval=", "windows.length=192", "windows.overlap=32", "windows.max_question=80"]
+# Programs for simulated devices take far longer to optimise than to run. They are divided among devices all the same.
+QUICK_TO_COMPILE = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
 def tiny_config(*overrides, setup="baseline", reader="tase"):
@@ -111,7 +113,7 @@ def python(*arguments, devices=1, isolated=False):
 
     An isolated one has a network and mounts of its own, so that no library's default can reach a cloud.
     """
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)} | (QUICK_TO_COMPILE if devices > 1 else {})
     unshare = ["unshare", "--map-root-user", "--net", "--mount"] * isolated
     if isolated and (not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode):
         pytest.skip("this system does not let `unshare` make a namespace with no network")

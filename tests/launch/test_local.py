@@ -22,7 +22,8 @@ def launch(workdir, data_dir, mesh, *overrides):
     axes = [f"mesh.{axis}={size}" for axis, size in zip(("data", "fsdp", "model"), mesh.split("x"), strict=True)]
     command = ["train", "--config=baseline:tase,tiny", "--workdir", workdir, "--data-dir", data_dir, "--json"]
     command += helpers.tiny_flags(*SETTINGS, *axes, *overrides)
-    return subprocess.Popen([*LAUNCH, "--", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*LAUNCH, "--", *command], env=os.environ | helpers.QUICK_TO_COMPILE, **pipes)
 
 
 def host_id(launcher, index):
