@@ -44,8 +44,9 @@ def assert_as_alone(workdir, alone):
         assert (workdir / name).read_text() == (alone / name).read_text()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("mesh", ["4x1x1", "1x4x1", "1x2x2"])
+@pytest.mark.parametrize(
+    "mesh", [*(pytest.param(mesh, marks=pytest.mark.slow) for mesh in ("4x1x1", "1x4x1")), "1x2x2"]
+)
 def test_two_hosts_equal_one(alone, data_dir, tmp_path, mesh):
     out, err = launch(tmp_path, data_dir, mesh).communicate()
     assert json.loads(out)["devices"] == 4, err
@@ -53,7 +54,7 @@ def test_two_hosts_equal_one(alone, data_dir, tmp_path, mesh):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the hosts through /proc")
-def test_a_run_outlives_a_signal_to_one_host_and_the_death_of_one(alone, data_dir, tmp_path, tmp_path_factory):
+def test_a_signal_to_one_host_stops_all_and_one_process_finishes_the_run(alone, data_dir, tmp_path):
     launcher = launch(tmp_path, data_dir, "1x2x2")
     wait_for((tmp_path / "stage-1/metrics.jsonl").exists, launcher)
     os.kill(host_id(launcher, 1), signal.SIGTERM)
@@ -62,11 +63,15 @@ def test_a_run_outlives_a_signal_to_one_host_and_the_death_of_one(alone, data_di
     stopped_at = logged(tmp_path)[-1][0]
     assert (tmp_path / f"stage-1/checkpoints/{stopped_at}").is_dir()
 
-    on_one = shutil.copytree(tmp_path, tmp_path_factory.mktemp("one") / "run")
-    assert corefqa_jax.train(helpers.tiny_config(*SETTINGS), on_one, data_dir=data_dir)["resumed_from"] == stopped_at
-    assert_as_alone(on_one, alone)
+    assert corefqa_jax.train(helpers.tiny_config(*SETTINGS), tmp_path, data_dir=data_dir)["resumed_from"] == stopped_at
+    assert_as_alone(tmp_path, alone)
 
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the hosts through /proc")
+def test_a_run_outlives_the_death_of_a_host(alone, data_dir, tmp_path):
     launcher = launch(tmp_path, data_dir, "1x2x2")
+    wait_for((tmp_path / "stage-1/metrics.jsonl").exists, launcher)
     wait_for(lambda: logged(tmp_path)[-1][0] >= 10, launcher)
     os.kill(host_id(launcher, 1), signal.SIGKILL)
     _, err = launcher.communicate()
