@@ -62,7 +62,7 @@ def _cost(done: processes.Finished) -> dict[str, float]:
 def _refusals(scratch: pathlib.Path) -> Iterator[tuple[str, dict[str, float]]]:
     for name, contents in _TOO_LARGE.items():
         (scratch / "large").write_bytes(contents())
-        done = processes.corefqa("prepare", scratch / "large", "--name", "large", "--data-dir", scratch, status=2)
+        done = processes.corefqa("prepare", scratch / "large", "--name", "refused", "--data-dir", scratch, status=2)
         if "limit" not in done.output:
             raise RuntimeError(f"The {name} was refused for another reason: {done.output}")
         yield name, _cost(done)

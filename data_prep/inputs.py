@@ -1,9 +1,7 @@
 """Users' files as bytes, text and JSON values: unpacked, and held to the limits."""
 
-import gzip
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,13 +17,16 @@ def too_large(path: files.PathLike, limit: int) -> InputError:
 
 
 def unpacked(path: files.PathLike, limit: int | None = None) -> bytes:
+    # Six times as fast as the standard library's, which takes over 4 s just to reach the limit.
+    from zlib_ng import gzip_ng, zlib_ng
+
     limit = limit or limits.FILE_BYTES
     with files.explained("read", path), files.absolute(path).open("rb") as stream:
         packed = stream.read(2) == b"\x1f\x8b"
         stream.seek(0)
         try:
-            data = (gzip.GzipFile(fileobj=stream) if packed else stream).read(limit + 1)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            data = (gzip_ng.GzipFile(fileobj=stream) if packed else stream).read(limit + 1)
+        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:
             raise InputError(f"{path}: the gzip file is damaged or cut off ({error}). Copy it again.") from error
     if len(data) > limit:
         raise too_large(path, limit)

@@ -6,7 +6,7 @@ from tests import helpers
 def test_the_step_benchmark_runs_without_the_data_and_config_libraries():
     script = """
 import dataclasses, sys
-sys.modules.update(dict.fromkeys(["ml_collections", "tensorflow_datasets", "spacy", "google_crc32c", "platformdirs"]))
+sys.modules.update(dict.fromkeys("ml_collections tensorflow_datasets spacy google_crc32c platformdirs zlib_ng".split()))
 import tests.gpu.test_gpu
 from benchmarks import train_step
 spec = train_step.large_spec("tase", "bfloat16", layers=1, dropout=0.1)

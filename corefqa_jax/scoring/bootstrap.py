@@ -11,7 +11,7 @@ from data_prep.example import Example
 RESAMPLES = 5000
 NO_INTERVAL = "One passage gives no interval, nor does one document whose questions mark an anaphor or an original."
 _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like the seeds' luck.
-_DRAWS_AT_ONCE = 2_000_000
+_DRAWS_AT_ONCE = 10_000  # So that they stay in the processor's cache.
 
 
 _digest = functools.lru_cache(maxsize=64)(files.digest)  # A novel is hashed once, and not for each of its questions.
@@ -28,15 +28,18 @@ def resampled_means(values: np.ndarray, clusters: Sequence[str]) -> np.ndarray |
     names, index = np.unique(np.asarray(clusters), return_inverse=True)
     if len(names) < 2:
         return None
-    sizes = np.bincount(index)
-    sums = np.stack([np.bincount(index, series) for series in values])
+    count = len(names)
+    totals = np.stack([np.bincount(index, series) for series in (*values, None)], 1).astype(float)
     random = np.random.default_rng(0)
-    at_once = max(_DRAWS_AT_ONCE // len(names), 1)
-    means = []
+    at_once = max(_DRAWS_AT_ONCE // count, 1)
+    sums = []
     for done in range(0, RESAMPLES, at_once):
-        draws = random.integers(len(names), size=(min(at_once, RESAMPLES - done), len(names)))
-        means.append(np.stack([each[draws].sum(1) for each in sums], 1) / sizes[draws].sum(1, keepdims=True))
-    return np.concatenate(means)
+        draws = random.integers(count, size=(min(at_once, RESAMPLES - done), count))
+        # Counting how often each cluster was drawn touches far less memory than fetching its values each time.
+        times = np.bincount((draws + count * np.arange(len(draws))[:, None]).ravel(), minlength=draws.size)
+        sums.append(times.reshape(draws.shape) @ totals)
+    drawn = np.concatenate(sums)
+    return drawn[:, :-1] / drawn[:, -1:]
 
 
 def intervals(values: np.ndarray, clusters: Sequence[str]) -> list[tuple[float, float] | tuple[None, None]]:

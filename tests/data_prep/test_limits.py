@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import random
 import struct
 import tarfile
 import zipfile
@@ -9,7 +10,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from data_prep import InputError, limits, tfrecord
+from data_prep import InputError, inputs, limits, tfrecord
 from data_prep.coref import corpus
 from tests import layouts
 from tests.helpers import qa, write_qa
@@ -132,3 +133,17 @@ def test_a_record_past_the_limit_is_neither_written_nor_read(tmp_path, monkeypat
     with pytest.raises(InputError, match="id q: its record would have"):
         data_prep.prepare(write_qa(tmp_path / "a", ("Bo ran.", qa("q", "Bo"))), "a", data_dir=tmp_path / "sets")
     assert not list((tmp_path / "sets").iterdir())
+
+
+def test_a_damaged_gzip_file_is_read_as_the_standard_library_reads_it_or_refused(tmp_path):
+    rng, packed = random.Random(0), gzip.compress(b"Who ran? Bo ran.\n" * 40, mtime=0) * 2
+    refused = 0
+    for _ in range(2000):
+        data = bytearray(packed[: rng.choice([None, rng.randrange(3, len(packed))])])
+        data[rng.randrange(2, len(data))] = rng.randrange(256)
+        (tmp_path / "a").write_bytes(data)
+        try:
+            assert inputs.unpacked(tmp_path / "a") == gzip.decompress(data)
+        except InputError:
+            refused += 1
+    assert 0 < refused < 2000
