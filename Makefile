@@ -56,6 +56,7 @@ demo: $(VENV)/.core
 	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who never stayed for tea?"
 	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who scraped the railings?"
 	$(BIN)/corefqa report $(DEMO)/run --out $(DEMO)/report.html
+	@echo "Open $(DEMO)/report.html in a browser."
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 python -m benchmarks.conversion LITBANK/coref/conll
 """
 
+import argparse
 import json
 import pathlib
 import subprocess
@@ -43,5 +44,8 @@ def measure(litbank: pathlib.Path, scratch: pathlib.Path) -> dict[str, dict[str,
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("litbank", type=pathlib.Path)
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(measure(pathlib.Path(sys.argv[1]), pathlib.Path(folder)), indent=2))
+        print(json.dumps(measure(args.litbank, pathlib.Path(folder)), indent=2))

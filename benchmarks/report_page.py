@@ -6,11 +6,11 @@ RUN is any run that was evaluated on Quoref dev. It is copied as each of the pap
 page's size depends on the questions and not on who answered them.
 """
 
+import argparse
 import json
 import pathlib
 import shutil
 import statistics
-import sys
 import tempfile
 import time
 
@@ -46,5 +46,8 @@ def measure(run: pathlib.Path, scratch: pathlib.Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("run", type=pathlib.Path)
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(measure(pathlib.Path(sys.argv[1]), pathlib.Path(folder)), indent=2))
+        print(json.dumps(measure(args.run, pathlib.Path(folder)), indent=2))

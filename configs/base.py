@@ -18,6 +18,7 @@ ENCODERS = {
     "small": "deepset/tinyroberta-squad2",
     "tiny": "tiny",
 }
+VARIANT_WORDS = (*READERS, *ENCODERS, "fast", "published")
 
 
 def stage(*datasets: str | FieldReference, **own: Any) -> ConfigDict:
@@ -48,12 +49,11 @@ def _paper_tase() -> ConfigDict:
     config.data.bart = "conll_bart"
     config.data.squad = "squad_train"
     # The set whose best epoch is kept, in the last stage; "" keeps the last weights. Left at None, it is
-    # that stage's known dev set, such as quoref_dev for quoref_train, if `keep_best` is on, and "" otherwise.
+    # that stage's known dev set, such as quoref_dev for quoref_train, and "" if it has none.
     config.data.dev = placeholder(str)
     # Evaluated after training. The originals are for the contrast set's consistency.
     config.data.eval = "quoref_dev,quoref_test,challenge,contrast,contrast_original,multirc"
     config.data.truncate = False  # Read each passage's first window alone.
-    config.keep_best = True
     config.stages = [stage(config.data.get_ref("train"))]
 
     # These four hold for every stage that does not set its own.
@@ -101,14 +101,16 @@ def _paper_tase() -> ConfigDict:
 
 
 def _paper_span(config: ConfigDict) -> None:
-    config.update(learning_rate=3e-5, batch_size=6, batch_unit="windows", keep_best=False)
+    config.update(learning_rate=3e-5, batch_size=6, batch_unit="windows")
+    config.data.dev = ""
     config.optimizer.update(name="adamw", schedule="linear", weight_decay=0.0)
     config.windows.step = 128
     config.decoding.update(max_answer=30, central_start=True)
 
 
 def _small(config: ConfigDict) -> None:
-    config.update(learning_rate=5e-5, epochs=1, keep_best=False, checkpoint_every=50)
+    config.update(learning_rate=5e-5, epochs=1, checkpoint_every=50)
+    config.data.dev = ""
     config.optimizer.update(name="adamw", schedule="linear", warmup=0.1, weight_decay=0.0, new_layer_factor=10.0)
     config.dropout.attention = 0.0
     config.decoding.max_answer = 30
@@ -143,10 +145,9 @@ def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
 
 def get_config(variant: str = "") -> ConfigDict:
     words = variant.replace(",", " ").split()
-    known = (*READERS, *ENCODERS, "fast", "published")
     for word in words:
-        if word not in known:
-            raise InputError(f"The variant {variant!r} holds {word!r}, which is not one of {', '.join(known)}.")
+        if word not in VARIANT_WORDS:
+            raise InputError(f"The variant {variant!r} holds {word!r}, which is not one of {', '.join(VARIANT_WORDS)}.")
     reader, size = _choose(words, READERS, variant), _choose(words, tuple(ENCODERS), variant)
 
     config = _paper_tase()

@@ -81,8 +81,8 @@ def add_commands(commands: options.Commands) -> None:
         _show_ranking,
     )
     parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
-    parser.add_argument("--top", required=True, type=options.positive, metavar="N")
-    parser.add_argument("--out", required=True, metavar="F.json")
+    parser.add_argument("--top", required=True, type=options.positive, metavar="N", help="how many passages to keep")
+    parser.add_argument("--out", required=True, metavar="F.json", help="gets them, for `challenge page`")
     options.add_data_dir(parser)
 
     parser = options.command(
@@ -95,7 +95,7 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("file", metavar="F.json", help=f"from `rank`, or saved from a page, or {options.SET_HELP}")
     parser.add_argument("--annotator", required=True, metavar="A", help="who will use it; new ids start with this")
-    parser.add_argument("--out", required=True, metavar="P.html")
+    parser.add_argument("--out", required=True, metavar="P.html", help="the page to write")
     parser.add_argument(
         "--blind", action="store_true", help="show the file's questions without answers, to be answered"
     )

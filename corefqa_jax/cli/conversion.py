@@ -61,7 +61,7 @@ def add_commands(commands: options.Commands) -> None:
         help="which mention that is no pronoun is the answer (default: closest); both makes them alternatives",
     )
     parser.add_argument("--sample", type=int, metavar="N", help="keep N questions, drawn by --seed")
-    parser.add_argument("--seed", type=options.count, default=0)
+    parser.add_argument("--seed", type=options.count, default=0, help="for --sample (default: 0)")
     parser.add_argument(
         "--challenge", action="store_true", help="only pairs in different sentences, with a more informative antecedent"
     )
@@ -103,10 +103,10 @@ def add_commands(commands: options.Commands) -> None:
         type=float,
         default=0.7,
         metavar="SHARE",
-        help="leave out questions with less of their content words in the answer's sentence (default: 0.7)",
+        help="leave out questions with a smaller share of their content words in the answer's sentence (default: 0.7)",
     )
     parser.add_argument("--bf16", action="store_true", help="mixed precision, which is faster on recent hardware")
-    parser.add_argument("--seed", type=options.count, default=0)
+    parser.add_argument("--seed", type=options.count, default=0, help="for the order and dropout (default: 0)")
     options.add_data_dir(parser)
 
     parser = options.command(
@@ -118,8 +118,10 @@ def add_commands(commands: options.Commands) -> None:
         lambda result: "\n".join(map(display.written, result["parts"].values())),
     )
     parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
-    parser.add_argument("--parts", required=True, help="each new set's name, and its share of the questions")
+    parser.add_argument(
+        "--parts", required=True, metavar="NAME=SHARE,...", help="each new set's name, and its share of the questions"
+    )
     parser.add_argument("--out", metavar="DIR", help="write DIR/NAME.json files in place of prepared sets")
-    parser.add_argument("--seed", type=options.count, default=0)
+    parser.add_argument("--seed", type=options.count, default=0, help="for which documents go where (default: 0)")
     options.add_answers(parser)
     options.add_data_dir(parser)

@@ -99,7 +99,9 @@ def add_commands(commands: options.Commands) -> None:
         _prepare,
         _show_prepared,
     )
-    parser.add_argument("files", nargs="*", metavar="FILE", help=f"a QA file; none for {', '.join(catalog.SETS)}")
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help=f"a QA file; omit to download one of: {', '.join(catalog.SETS)}"
+    )
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("--name", help="the set's name; an earlier set of that name is replaced")
     which.add_argument("--all", action="store_true", help="download every open set")

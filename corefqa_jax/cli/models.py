@@ -68,7 +68,7 @@ def add_commands(commands: options.Commands) -> None:
         commands,
         "train",
         "run or resume every stage of a setup, then evaluate",
-        "train --config=baseline:tase,small --workdir runs/first --config.data.train=my_set",
+        "train --config=baseline:tase,small --workdir runs/first --config.data.train=mine --config.data.eval=my_dev",
         _train,
         _show_training,
     )
@@ -130,4 +130,4 @@ def add_commands(commands: options.Commands) -> None:
         lambda result: f"{display.unfinished(result['unfinished'])}Wrote {result['path']}",
     )
     parser.add_argument("workdir", metavar="W", help="a run folder")
-    parser.add_argument("--out", required=True, metavar="DIR")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")

@@ -83,7 +83,7 @@ def add_commands(commands: options.Commands) -> None:
         _reproduce,
         _show_grid,
     )
-    parser.add_argument("--workdir", required=True, metavar="W", help="gets a folder a run; the same command resumes")
+    parser.add_argument("--workdir", required=True, metavar="W", help="holds one folder per run; it resumes")
     parser.add_argument("--setups", type=_listed, default=list(paper.F1), help="names or config files (default: all 8)")
     parser.add_argument("--readers", type=_listed, default=["tase", "span"], help="default: tase,span")
     parser.add_argument("--size", choices=("large", "base", "small", "tiny"), default="large", help="default: large")

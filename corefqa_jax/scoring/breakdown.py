@@ -100,6 +100,8 @@ def caveats(summary: Mapping[str, Any]) -> list[str]:
         "of its passages are in the probes' training data, which flatters them": summary["passages_trained_on"],
     }
     lines = [f"{count:,} {what}." for what, count in counts.items() if count]
+    if "random-entity" in summary["probes"]:
+        lines.append("Random entity's figure is an expectation. Its flags, and what no probe solves, use one draw.")
     lines += [bootstrap.NO_INTERVAL] * (summary["unsolved"]["low"] is None)
     for name, probe in summary["probes"].items():
         lines += [f"{name}, {reason.replace('_', ' ')}: {count:,}." for reason, count in probe["notes"].items()]

@@ -33,7 +33,6 @@ def adapted(config: ConfigDict) -> ConfigDict:
             "Use a setup such as baseline, and leave data.train, data.dev and data.eval alone."
         )
     config.data.update(dev="", eval="")
-    config.keep_best = False
     if config.encoder == base.ENCODERS["small"]:
         config.encoder = _SMALL_ENCODER
     config_settings.resolve(config)

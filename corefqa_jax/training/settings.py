@@ -31,17 +31,7 @@ _CHOICES = {
 }
 _AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "checkpoint_keep", "length", "max_question")
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
-_OPERATIONAL = (
-    "setup",
-    "mesh.",
-    "rows_per_device",
-    "remat",
-    "attention",
-    "log_every",
-    "checkpoint_",
-    "data.",
-    "keep_best",
-)
+_OPERATIONAL = ("setup", "mesh.", "rows_per_device", "remat", "attention", "log_every", "checkpoint_", "data.")
 
 
 def shipped_setups() -> list[str]:
@@ -168,7 +158,7 @@ def resolve(config: ConfigDict) -> Settings:
     if not stages:
         raise InputError("config.stages is empty. A run needs at least one stage.")
     if config.data.dev is None:
-        settings["data"]["dev"] = _usual_dev(config.data.train, stages[-1]["datasets"]) if config.keep_best else ""
+        settings["data"]["dev"] = _usual_dev(config.data.train, stages[-1]["datasets"])
     settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     for key, value in flattened(settings):
         _check_value(key, value)

@@ -197,7 +197,7 @@ def train(
         if hosts.several() and not files.is_remote(run.path):
             hosts.everywhere(lambda: _check_shared(run))
         devices.announce(context.mesh)
-        if settings["keep_best"] and not settings["data"]["dev"]:
+        if config.data.dev is None and not settings["data"]["dev"]:
             _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
         counts, scored = _run_stages(context, jobs, cache), {}
         if to_evaluate:

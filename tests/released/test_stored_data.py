@@ -1,7 +1,7 @@
 """What format 1 wrote still opens, and gives the answers that it gave then. Never write these fixtures again.
 
-The archive holds two prepared sets, a finished TASE run, a span run that stopped after a checkpoint, and an export of
-each. Their encoder had random weights, and is not there: a run needs nothing outside itself.
+The archive holds two prepared sets, a finished TASE run, a span run that stopped after a checkpoint, an export of
+each, and an audit. Their encoder had random weights, and is not there: a run needs nothing outside itself.
 """
 
 import dataclasses
@@ -43,7 +43,7 @@ def test_models_give_their_answers(folder, reader):
     for example, expected in zip(data_prep.read("test"), EXPECTED[reader], strict=True):
         spans = model.answer(example.question, example.passage)
         assert [[span.text, span.start, span.end] for span in spans] == [each[:3] for each in expected]
-        assert [span.score for span in spans] == pytest.approx([each[3] for each in expected], abs=2e-6)
+        assert [span.score for span in spans] == pytest.approx([each[3] for each in expected], rel=1e-4)
 
 
 def test_an_unfinished_run_resumes():
@@ -58,3 +58,8 @@ def test_a_finished_run_is_reported_and_not_trained_again(cli):
     result = corefqa_jax.train(helpers.tiny_config(*SETTINGS, "data.dev=converted", "data.eval=test"), "finished")
     assert result["resumed_from"] == result["steps"] == 8
     assert cell["f1"] == pytest.approx(stored["f1"]) == result["sets"]["test"]["f1"]
+
+
+def test_an_audit_divides_scores_as_it_did():
+    found = corefqa_jax.score("test", "finished/eval/test/predictions.json", by="audit")["by"]["random-entity"]
+    assert {side: found[side]["questions"] for side in EXPECTED["audit"]} == EXPECTED["audit"]

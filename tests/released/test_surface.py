@@ -18,21 +18,29 @@ def python_names():
     for name, value in public.items():
         yield name
         parameters = inspect.signature(value).parameters.values() if value is not data_prep.InputError else ()
-        for place, each in enumerate(parameters):
+        for place, each in enumerate(each for each in parameters if each.name != "self"):
             yield f"{name} {each.name}" + (f" at {place}" if each.kind is each.POSITIONAL_OR_KEYWORD else "")
 
 
 def flags(parser):
     for action in parser._actions:
         if isinstance(action.choices, dict):
-            yield from (line for each in action.choices.values() for line in flags(each))
-        elif action.dest != "help":
-            yield f"{parser.prog} {' '.join(action.option_strings) or action.dest.upper()}"
+            yield from (line for each in action.choices.values() for line in (each.prog, *flags(each)))
+        elif action.option_strings and action.dest != "help":
+            flag = f"{parser.prog} {action.option_strings[0]}"
+            yield from (flag, *(f"{flag} {choice}" for choice in action.choices or ()))
+
+
+def config_names():
+    one_stage = {"stages": [base.stage().to_dict()]}
+    yield from (f"config.{key}" for key, _ in settings.flattened(base.get_config().to_dict() | one_stage))
+    yield from (f"config.{key} {choice}" for key, choices in settings._CHOICES.items() for choice in choices)
+    yield from (f"setup {name}" for name in settings.shipped_setups())
+    yield from (f"variant {word}" for word in base.VARIANT_WORDS)
 
 
 def surface():
-    keys = [f"config.{key}" for key, _ in settings.flattened(base.get_config().to_dict() | {"stages": []})]
-    return {*python_names(), *flags(main._parser()), *keys, *(f"setup {name}" for name in settings.shipped_setups())}
+    return {*python_names(), *flags(main._parser()), *config_names()}
 
 
 def test_the_public_surface_is_the_listed_one():

@@ -72,10 +72,11 @@ print(sorted({"jax", "tensorflow_datasets", "transformers", "torch", "spacy"} & 
     assert helpers.python("-c", script, TEST, tmp_path / "p.json").endswith("\n[]\n")
 
 
-def test_every_commands_example_parses():
+def test_every_flag_has_help_and_every_commands_example_parses():
     def leaves(parser):
         groups = parser._subparsers and parser._subparsers._group_actions[0].choices.values()
         return [leaf for each in groups for leaf in leaves(each)] if groups else [parser]
 
     for parser in leaves(main._parser()):
         assert main.parse(shlex.split(parser.epilog.split("corefqa ", 1)[1])).run is parser.get_default("run")
+        assert all(action.help for action in parser._actions if action.option_strings), parser.prog

@@ -156,7 +156,7 @@ def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
     ("override", "note"),
     [
         ("seed=1", None),
-        ("keep_best=False", "stages[1].dev=''"),
+        ("data.dev=", "stages[1].dev=''"),
         ("data.bart=conll_dec_published", "other stages"),
         ("data.truncate=False", "data.truncate=False"),
     ],

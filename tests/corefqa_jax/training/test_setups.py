@@ -1,4 +1,5 @@
 import collections
+import importlib
 import json
 import re
 import signal
@@ -142,3 +143,9 @@ print(json.dumps([[e.step, v.simple_value] for e in events for v in e.summary.va
 """
     logged = [[row["step"], row["loss"]] for row in helpers.read_lines(tiny_run / "stage-1/metrics.jsonl")]
     assert json.loads(helpers.python("-c", script, tiny_run / "stage-1/tensorboard")) == logged
+
+
+@pytest.mark.parametrize("setup", paper.F1)
+def test_a_setups_docstring_gives_the_papers_scores(setup):
+    lines = [line.split() for line in importlib.import_module(f"corefqa_jax.configs.{setup}").__doc__.splitlines()]
+    assert {reader: tuple(map(float, scores)) for reader, *scores in lines[-2:]} == paper.F1[setup]
