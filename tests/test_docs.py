@@ -16,7 +16,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
-        assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
     assert all((page.parent / picture).exists() for picture in re.findall(r'<img src="(.*?)"', text))
     for block in re.findall(r"(?s)```sh\n(.*?)```", text):
         for command in re.findall(r"(?m)^corefqa (.*)", block.replace("\\\n", "")):
