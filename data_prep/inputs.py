@@ -26,7 +26,7 @@ def unpacked(path: files.PathLike, limit: int | None = None) -> bytes:
         stream.seek(0)
         try:
             data = (gzip_ng.GzipFile(fileobj=stream) if packed else stream).read(limit + 1)
-        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:
+        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
             raise InputError(f"{path}: the gzip file is damaged or cut off ({error}). Copy it again.") from error
     if len(data) > limit:
         raise too_large(path, limit)
