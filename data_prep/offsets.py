@@ -51,7 +51,7 @@ def locate(answer: Answer, passage: str, place: str, tally: Tally) -> Answer:
     near = min(given or 0, len(passage))
     if given and given <= 2 * len(passage) and "\r" not in passage:
         # The offset may count each line break as CRLF, which reading a table has made one character.
-        shifted = given - passage.replace("\n", "\r\n").count("\r", 0, given)
+        shifted = given - passage[:given].replace("\n", "\r\n").count("\r", 0, given)
         near = shifted if passage.startswith(text, shifted) else near
     found = _nearest(text, passage, near) if text else None
     if found is None:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs one corefqa command as several hosts on this machine.
 
-    python launch/local.py --hosts 2 --cpu-devices 2 -- train --config=baseline:tase,tiny --workdir runs/two
+    python launch/local.py --hosts 2 --cpu-devices 2 -- train --config=baseline:tase,tiny --workdir runs/two \\
         --config.data.train=data_prep/samples/questions-train.json --config.data.eval=
 
 One process already uses all of a machine's GPUs, so this is mainly for trying a multi-host run before paying for one.

@@ -31,7 +31,6 @@ def test_many_missing_predictions_are_refused_unless_allowed(hundred):
     "content",
     [
         '{"q7": null}',
-        '{"q7": "Bo", "q7": "Ada"}',
         '{"q7": [{"text": "Bo", "probability": 0.9}]}',
         '{"q7": [["Bo"], ["Ada"]]}',
         '{"q7": "\\ud83c"}',
@@ -39,7 +38,7 @@ def test_many_missing_predictions_are_refused_unless_allowed(hundred):
 )
 def test_a_bad_prediction_names_its_id(hundred, tmp_path, content):
     (tmp_path / "p.json").write_text(content)
-    with pytest.raises(InputError, match=r"p\.json(, id|:) 'q7'"):
+    with pytest.raises(InputError, match=r"p\.json, id 'q7'"):
         corefqa_jax.score(hundred, tmp_path / "p.json")
 
 
@@ -82,3 +81,9 @@ def test_the_interval_resamples_passages_not_questions():
     [(low, high)] = bootstrap.intervals(np.repeat(by_passage, 10)[None], np.repeat(np.arange(200), 10).astype(str))
     assert (high - low) / 2 == pytest.approx(1.96 * by_passage.std() / 200**0.5, rel=0.06)
     assert low < by_passage.mean() < high
+
+
+def test_an_id_with_two_predictions_is_named(hundred, tmp_path):
+    (tmp_path / "p.json").write_text('{"q7": "Bo", "q7": "Ada"}')
+    with pytest.raises(InputError, match=r"p\.json: 'q7' is given twice"):
+        corefqa_jax.score(hundred, tmp_path / "p.json")
