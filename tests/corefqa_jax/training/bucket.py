@@ -7,6 +7,7 @@ import socket
 import struct
 import sys
 
+from gcp_storage_emulator.handlers import objects
 from gcp_storage_emulator.server import create_server
 
 SET_FLAGS, UP = 0x8914, 1
@@ -15,6 +16,25 @@ ADDRESS = "http://127.0.0.1:9023"
 os.environ.update(STORAGE_EMULATOR_HOST=ADDRESS, TENSORSTORE_GCS_HTTP_URL=ADDRESS, TENSORSTORE_GCS_BACKEND="gcs")
 os.environ.update(NO_GCE_CHECK="true", GCE_METADATA_HOST="127.0.0.1:9", GCE_METADATA_ROOT="127.0.0.1:9")
 os.environ.update(GCSFS_DEFAULT_PROJECT="test", FSSPEC_GS_TOKEN="anon", GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false")
+
+
+def download_with_generation(request, response, storage, download=objects.download):
+    """Cloud Storage sends this header, and the emulator does not.
+
+    Without it TensorStore cannot rewrite what it has read, as it must when a save takes more than one commit.
+    """
+    download(request, response, storage)
+    if response.status < 300:
+        found = storage.get_file_obj(request.params["bucket_name"], request.params["object_id"])
+        response["x-goog-generation"] = found["generation"]
+
+
+def check_the_stand_in():
+    import tensorstore
+
+    store = tensorstore.KvStore.open({"driver": "gcs", "bucket": "bucket"}).result()
+    written = store.write("probe", b"text").result()
+    assert store.read("probe").result().stamp.generation == written.generation
 
 
 def main(folder):
@@ -45,5 +65,7 @@ def main(folder):
     }
 
 
+objects.download = download_with_generation
 with create_server("127.0.0.1", 9023, in_memory=True, default_bucket="bucket"):
+    check_the_stand_in()
     print(json.dumps(main(sys.argv[1])))

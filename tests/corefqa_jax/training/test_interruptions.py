@@ -163,7 +163,6 @@ def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_los
     assert ended.is_set()
 
 
-# Out of `make test`, since against this stand-in TensorStore sometimes reports "Malformed StorageGeneration".
 @pytest.mark.slow
 def test_records_a_run_and_its_outputs_in_a_bucket(tiny_run, tmp_path):
     found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.bucket", tmp_path, isolated=True))
