@@ -22,6 +22,14 @@ def checked_text(value: str, place: str) -> str:
     return value
 
 
+def whole_number(value: Any) -> int | None:
+    """The number however it is spelt (7, 7.0 or "7"), or None for anything else."""
+    try:
+        return int(float(value)) if not isinstance(value, bool) and float(value).is_integer() else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 @functools.lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """The same for `answer_start`, `answerStart` and `Answer start:`."""
@@ -101,16 +109,13 @@ class Fields:
         return spelt in _TRUE
 
     def integer(self, key: str) -> int | None:
-        """A whole number however it is spelt (7, 7.0 or "7"), or None if there is none."""
+        """A whole number, or None if the field is absent or blank."""
         value = self.get(key)
         if value is None or (isinstance(value, str) and not value.strip()):
             return None
-        try:
-            if not isinstance(value, bool) and float(value).is_integer():
-                return int(float(value))
-        except (TypeError, ValueError, OverflowError):
-            pass
-        raise self.wrong(key, "a whole number")
+        if (number := whole_number(value)) is None:
+            raise self.wrong(key, "a whole number")
+        return number
 
     def items(self, key: str) -> list[Any]:
         value = self.get(key)

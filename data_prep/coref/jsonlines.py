@@ -7,7 +7,7 @@ from typing import Any
 from data_prep import entries, inputs
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
-from data_prep.fields import Fields, checked_text
+from data_prep.fields import Fields, checked_text, whole_number
 from data_prep.tally import Tally
 
 # As CoNLL's header spells a part, or as the OntoNotes preprocessing does: bc/cctv/00/cctv_0000_0.
@@ -41,7 +41,7 @@ def _document(fields: Fields, default_name: str, tally: Tally) -> Document:
     for entity, cluster in enumerate(_lists(fields, "clusters")):
         for span in cluster:
             pair = span if isinstance(span, list) and len(span) == 2 else [None, None]
-            first, last = (Fields({"clusters": at}, fields.place).integer("clusters") for at in pair)
+            first, last = map(whole_number, pair)
             if first is None or last is None or not 0 <= first <= last < len(builder.words):
                 raise InputError(
                     f"{fields.place}: clusters[{entity}] holds {span!r:.40}. A mention is [first, last], "
