@@ -71,7 +71,7 @@ def _paper_tase() -> ConfigDict:
     config.optimizer.clip = 1.0  # BertAdam clips each tensor's norm, AdamW the global one; 0 for none.
     config.optimizer.new_layer_factor = 1.0  # Times the rate, for layers that the checkpoint lacks.
 
-    config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})
+    config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})  # Only TASE's heads have any.
     config.tag_prior = 0.0  # If not 0, the probability of I that TASE's tag head starts with.
     config.dtype = "float32"  # Or "bfloat16", for the encoder's matrix products. Weights stay fp32.
 

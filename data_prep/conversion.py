@@ -18,6 +18,7 @@ from data_prep.questions.wording import Skip, Writer
 from data_prep.tally import Tally
 
 QUESTIONS = ("dec", "bart", "rules")
+_PAPERS_BEAMS = 10
 
 
 def _distinct(documents: Sequence[Document], skipped: Tally, notes: Tally) -> Iterator[Document]:
@@ -108,7 +109,7 @@ def convert(
     seed: int = 0,
     generator: str | None = None,
     prompt: str | None = None,
-    beams: int = 10,
+    beams: int | None = None,
     checker: str | None = None,
     data_dir: files.PathLike | None = None,
 ) -> dict[str, Any]:
@@ -131,22 +132,24 @@ def convert(
         generator: A sequence-to-sequence model's name or folder.
         prompt: The generator's input: "paper", "hl", "hl-antecedent" or a template. By default, the one that
             `train-generator` used, or else the paper's.
-        beams: The width of the generator's beam search.
+        beams: The width of the generator's beam search; by default 10.
         checker: An extractive-QA model. A generated question is kept only if this finds it to ask about the anaphor.
         data_dir: Where prepared sets are.
     """
     sources = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
     if questions not in QUESTIONS or antecedent not in pairs.ANTECEDENTS:
         raise InputError(f"questions must be one of {QUESTIONS}, and antecedent one of {pairs.ANTECEDENTS}.")
-    if (sample is not None and sample < 1) or beams < 1 or max_words < 0:
+    if any(each is not None and each < 1 for each in (sample, beams)) or max_words < 0:
         raise InputError("--sample and --beams must be at least 1, and --max-words at least 0.")
     if questions == "bart" and not generator:
         raise InputError(
             "--questions bart needs --generator MODEL. The paper's is on no hub: make one with "
             "`corefqa train-generator`, or use --questions rules."
         )
-    if questions != "bart" and (generator or prompt or checker):
-        raise InputError("--generator, --prompt and --checker are for --questions bart. Add that, or leave them out.")
+    if questions != "bart" and (generator or prompt or beams or checker):
+        raise InputError(
+            "--generator, --prompt, --beams and --checker are for --questions bart. Add that, or leave them out."
+        )
     if (name is None) == (out is None):
         raise InputError("Give either --name for a prepared set, or --out for a JSON file.")
     if name is not None:
@@ -161,6 +164,7 @@ def convert(
     settings = {"questions": questions, "antecedent": antecedent, "challenge": challenge, "max_words": max_words}
     write: Writer = dec.write if questions == "dec" else rules.write
     if generator:
+        beams = beams or _PAPERS_BEAMS
         write = model = seq2seq.Generator(generator, prompt, beams, checker)
         settings |= {"generator": str(generator), "weights": model.identity, "prompt": model.prompt, "beams": beams}
         settings["checker"] = checker

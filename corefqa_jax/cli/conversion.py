@@ -78,7 +78,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "--checker", metavar="M", help="an extractive-QA model that drops questions about something else"
     )
-    parser.add_argument("--beams", type=int, default=10, metavar="N", help="the beam's width (default: 10)")
+    parser.add_argument("--beams", type=int, metavar="N", help="the beam's width (default: 10)")
     options.add_data_dir(parser)
 
     parser = options.command(

@@ -32,6 +32,7 @@ _CHOICES = {
 _AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "checkpoint_keep", "length", "max_question")
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
 _OPERATIONAL = ("setup", "mesh.", "rows_per_device", "remat", "attention", "log_every", "checkpoint_", "data.")
+_UNUSED_BY = {"tase": ("decoding.central_start", "decoding.whole_words"), "span": ("tag_prior", "dropout.head")}
 
 
 def shipped_setups() -> list[str]:
@@ -167,6 +168,13 @@ def resolve(config: ConfigDict) -> Settings:
     if config.attention != "plain":
         _check_fusable(config)
     return settings
+
+
+def unused(settings: Settings) -> list[str]:
+    """The other reader's settings that the user has changed. No error, since a grid's readers share overrides."""
+    keys, own = _UNUSED_BY.get(settings["reader"], ()), dict(flattened(settings))
+    shipped = [dict(flattened(base.get_config(size).to_dict())) for size in base.ENCODERS]
+    return [key for key in keys if all(own[key] != each[key] for each in shipped)]
 
 
 def experiment(settings: Settings) -> dict[str, Any]:

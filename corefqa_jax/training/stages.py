@@ -199,6 +199,8 @@ def train(
         devices.announce(context.mesh)
         if config.data.dev is None and not settings["data"]["dev"]:
             _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
+        for key in config_settings.unused(settings):
+            _log.warning("config.%s has no effect on the %s reader.", key, settings["reader"])
         counts, scored = _run_stages(context, jobs, cache), {}
         if to_evaluate:
             model = loading.load_on(run.path, context.mesh)

@@ -120,7 +120,9 @@ def test_other_languages_need_parts_of_speech(convert):
     [
         ({"questions": "bart"}, "needs --generator"),
         ({"generator": "x"}, "for --questions bart"),
+        ({"beams": 4}, "for --questions bart"),
         ({"sample": 0}, "at least 1"),
+        ({"questions": "bart", "generator": "x", "beams": 0}, "at least 1"),
     ],
 )
 def test_bad_options_are_refused(convert, options, message):

@@ -34,8 +34,9 @@ def test_a_reader_learns(tmp_path, reader):
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tiny_run, data_dir, tmp_path, caplog):
-    config = tiny_config("checkpoint_every=3", "log_every=1")
+    config = tiny_config("checkpoint_every=3", "log_every=1", "decoding.whole_words=True")
     crash_at(5, config, tmp_path / "run", data_dir)
+    assert "config.decoding.whole_words has no effect on the tase reader" in caplog.text
     partial = corefqa_jax.evaluate(tmp_path / "run", "test", tmp_path / "out", data_dir=data_dir)
     assert partial["unfinished"] == {"stage": 1, "stages": 1, "step": 3} and "UNFINISHED" in caplog.text
 

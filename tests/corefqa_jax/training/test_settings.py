@@ -1,6 +1,9 @@
+import itertools
+
 import pytest
 
 import corefqa_jax
+from corefqa_jax.configs import base
 from corefqa_jax.training import settings
 from data_prep import InputError
 
@@ -95,3 +98,14 @@ def test_a_fault_in_a_config_file_names_its_line(tmp_path):
     )
     with pytest.raises(InputError, match=r"(?s)mine\.py, line 4.*epochs"):
         corefqa_jax.load_config(tmp_path / "mine.py")
+
+
+@pytest.mark.parametrize(("reader", "size"), list(itertools.product(base.READERS, base.ENCODERS)))
+def test_only_changes_to_the_other_readers_settings_count_as_unused(reader, size):
+    def unused(*overrides):
+        return settings.unused(settings.resolve(settings.load_config(f"baseline:{reader},{size},published", overrides)))
+
+    assert unused() == []
+    expected = {"tase": ["decoding.central_start", "decoding.whole_words"], "span": ["tag_prior", "dropout.head"]}
+    changes = "decoding.central_start=True", "decoding.whole_words=True", "tag_prior=0.3", "dropout.head=0.3"
+    assert unused(*changes) == expected[reader]
