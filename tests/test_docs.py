@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 
@@ -33,19 +34,41 @@ EXPERIMENT_GOLD = {
 }
 
 
-@pytest.mark.parametrize("setup", sorted(folder.name for folder in EXPERIMENT.iterdir() if folder.name != "baseline"))
-def test_the_experiments_table_is_what_its_predictions_give(shared, setup):
-    found = [
+def compared(shared, setup):
+    return [
         corefqa_jax.compare(
             shared / "data" / gold, *(EXPERIMENT / each / f"{name}.json" for each in ("baseline", setup))
         )
         for name, gold in EXPERIMENT_GOLD.items()
     ]
-    rows = {
-        "`baseline`": ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each["a"]) for each in found],
-        f"`{setup}`": ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each["b"]) for each in found],
-        f"`{setup}` less `baseline`": ["{difference:+.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in found],
-    }
+
+
+def cells(label):
+    """The rest of the one row in the results that starts with `label`."""
     page = (ROOT / "docs/results.md").read_text().splitlines()
-    for label, cells in rows.items():
-        assert f"| {' | '.join([label, *cells])} |" in page
+    (row,) = (line for line in page if line.startswith(f"| {label}"))
+    return row.strip("| ").split(" | ")[1:]
+
+
+def scores(found, side):
+    return ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each[side]) for each in found]
+
+
+def differences(found):
+    return ["{difference:+.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in found]
+
+
+def test_the_experiments_main_result_is_what_its_predictions_give(shared):
+    found = compared(shared, "transfer_bart")
+    assert cells("`baseline` |") == scores(found, "a")
+    assert cells("`transfer_bart` |") == scores(found, "b")
+    assert cells("`transfer_bart` less `baseline` |") == differences(found)
+    assert cells("the least such difference") == [f"{each['detectable']:.1f}" for each in found]
+    headline = "gets {a[f1]:.1f} F1 on dev, and {b[f1]:.1f} if".format(**found[0])
+    assert headline in (ROOT / "README.md").read_text()
+
+
+def test_the_experiment_quotes_the_papers_differences(shared):
+    table = json.loads((shared / "golden/paper_results.json").read_text())["table_5"]["TASE"]
+    gains = [table["Transfer-CoNLL_bart"][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
+    assert cells("that difference in the paper's") == [f"{gain:+.1f}" for gain in gains]
