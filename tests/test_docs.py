@@ -63,12 +63,18 @@ def test_the_experiments_main_result_is_what_its_predictions_give(shared):
     assert cells("`baseline` |") == scores(found, "a")
     assert cells("`transfer_bart` |") == scores(found, "b")
     assert cells("`transfer_bart` less `baseline` |") == differences(found)
-    assert cells("the least such difference") == [f"{each['detectable']:.1f}" for each in found]
+    assert cells("the least gain") == [f"{each['detectable']:.1f}" for each in found]
     headline = "gets {a[f1]:.1f} F1 on dev, and {b[f1]:.1f} if".format(**found[0])
     assert headline in (ROOT / "README.md").read_text()
+
+
+def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
+    found = compared(shared, "bart_only")
+    assert cells("`bart_only` |") == scores(found, "b")
+    assert cells("`bart_only` less `baseline` |") == differences(found)
 
 
 def test_the_experiment_quotes_the_papers_differences(shared):
     table = json.loads((shared / "golden/paper_results.json").read_text())["table_5"]["TASE"]
     gains = [table["Transfer-CoNLL_bart"][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
-    assert cells("that difference in the paper's") == [f"{gain:+.1f}" for gain in gains]
+    assert cells("its gain in the paper's") == [f"{gain:+.1f}" for gain in gains]
