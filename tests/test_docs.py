@@ -72,6 +72,7 @@ def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
     found = compared(shared, "bart_only")
     assert cells("`bart_only` |") == scores(found, "b")
     assert cells("`bart_only` less `baseline` |") == differences(found)
+    assert cells("the SQuAD checkpoint") == scores(compared(shared, "checkpoint"), "b")
 
 
 def test_the_experiment_quotes_the_papers_differences(shared):
