@@ -37,8 +37,10 @@ $(VENV)/.shellcheck: | $(VENV)/.browser
 		apt-get update -qq && apt-get install -y -qq --no-install-recommends shellcheck; fi
 	touch $@
 
+# pip would spend minutes compiling all of PyTorch and TensorFlow. Python compiles what is used, if it may keep it.
+unexport PYTHONDONTWRITEBYTECODE
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-compile --editable '.[dev]'
 	touch $@ $(VENV)/.core
 
 DEMO := runs/demo
