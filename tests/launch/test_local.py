@@ -44,9 +44,8 @@ def assert_as_alone(workdir, alone):
         assert (workdir / name).read_text() == (alone / name).read_text()
 
 
-@pytest.mark.parametrize(
-    "mesh", [*(pytest.param(mesh, marks=pytest.mark.slow) for mesh in ("4x1x1", "1x4x1")), "1x2x2"]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("mesh", ["4x1x1", "1x4x1", "1x2x2"])
 def test_two_hosts_equal_one(alone, data_dir, tmp_path, mesh):
     out, err = launch(tmp_path, data_dir, mesh).communicate()
     assert json.loads(out)["devices"] == 4, err
