@@ -20,7 +20,11 @@ from data_prep.errors import InputError, Transient
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="corefqa", description="Coreference reasoning in reading comprehension.", allow_abbrev=False
+        prog="corefqa",
+        description="Coreference reasoning in reading comprehension.",
+        epilog="example:\n  corefqa inspect train.json dev.json",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

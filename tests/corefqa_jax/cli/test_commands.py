@@ -74,6 +74,7 @@ print(sorted({"jax", "tensorflow_datasets", "transformers", "torch", "spacy"} & 
 
 def test_every_flag_has_help_and_every_commands_example_parses():
     def leaves(parser):
+        assert "example:\n  corefqa " in parser.format_help(), parser.prog
         groups = parser._subparsers and parser._subparsers._group_actions[0].choices.values()
         return [leaf for each in groups for leaf in leaves(each)] if groups else [parser]
 
