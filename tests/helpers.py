@@ -123,10 +123,11 @@ def python(*arguments, devices=1, isolated=False):
     return done.stdout
 
 
-def wait_for(condition, process):
+def wait_for(condition, process=None):
     deadline = time.monotonic() + 300
     while not condition():
-        assert process.poll() is None and time.monotonic() < deadline, process.poll() and process.communicate()
+        assert process is None or process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
         time.sleep(0.02)
 
 

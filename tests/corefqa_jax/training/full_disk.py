@@ -25,6 +25,8 @@ def train(*overrides):
 def fill_after(step, leaving):
     def fill(_, number):
         if number == step:
+            # Orbax removes what a failed save left in the background, which would make room again.
+            helpers.wait_for(lambda: not any(disk.glob("run/stage-1/checkpoints/*tmp*")))
             (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - leaving))
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError) as caught:
