@@ -23,7 +23,7 @@ import jax
 
 import corefqa_jax
 import data_prep
-from data_prep import files
+from data_prep.common import files
 
 SETTINGS = (
     "data.dec=train data.train=test data.dev=test data.eval=test,train stages[1].epochs=3 checkpoint_every=3 "

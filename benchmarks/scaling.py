@@ -20,7 +20,7 @@ import pyarrow.parquet
 import data_prep
 from benchmarks.speed import processes
 from corefqa_jax.configs import base
-from data_prep import files, limits
+from data_prep.common import files, limits
 
 _SAMPLE = pathlib.Path(data_prep.__file__).with_name("samples") / "questions-train.json"
 _ROW = {"id": "q", "question": "Who ran?", "context": "Bo ran.", "answers": ["Bo"]}

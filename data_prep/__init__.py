@@ -10,12 +10,12 @@ from data_prep.errors import InputError
 from data_prep.example import Answer, Example
 
 if TYPE_CHECKING:
-    from data_prep.conversion import convert
-    from data_prep.preparation import prepare, read
+    from data_prep.conversion.converting import convert
+    from data_prep.datasets.preparation import prepare, read
 
 __all__ = ["Answer", "Example", "InputError", "convert", "prepare", "read"]
 
-_MODULES = {"convert": "conversion", "prepare": "preparation", "read": "preparation"}
+_MODULES = {"convert": "conversion.converting", "prepare": "datasets.preparation", "read": "datasets.preparation"}
 
 
 def __getattr__(name: str) -> Any:

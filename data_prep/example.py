@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 
 AnswerMode = Literal["parts", "alternatives"]

@@ -18,8 +18,10 @@ import traceback
 
 import data_prep
 from corefqa_jax.scoring import predictions, scores
-from data_prep import InputError, files, records, tfrecord
+from data_prep import InputError
+from data_prep.common import files
 from data_prep.coref import corpus
+from data_prep.datasets import records, tfrecord
 from tests import layouts
 
 CORPORA = {

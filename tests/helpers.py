@@ -56,7 +56,7 @@ def example(passage, *answers, question="Who?", id="q"):
 
 
 def windows_of(tokenizer, *examples, mode="parts"):
-    from data_prep.tally import Tally
+    from data_prep.common.tally import Tally
 
     return tokenizer.windows(QASet("set", examples, mode), Tally())
 

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import contests, peers, processes
-from data_prep import files
+from data_prep.common import files
 from tests import helpers
 
 TEST = str(helpers.SAMPLES / "questions-test.json")

@@ -22,8 +22,9 @@ from corefqa_jax.core.windows import Window
 from corefqa_jax.runtime import devices, pretrained, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed, settings
-from data_prep import Example, files
-from data_prep.tally import Tally
+from data_prep import Example
+from data_prep.common import files
+from data_prep.common.tally import Tally
 
 Figures = dict[str, float]
 Contenders = dict[str, Callable[[], Figures]]

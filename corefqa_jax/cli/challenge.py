@@ -23,9 +23,9 @@ def _show_ranking(result: Result) -> str:
 
 
 def _page(args: argparse.Namespace) -> Result:
-    from data_prep.challenge import writing
+    from data_prep.challenge import annotation_page
 
-    return writing.page(args.file, args.annotator, args.out, args.blind, args.data_dir)
+    return annotation_page.page(args.file, args.annotator, args.out, args.blind, args.data_dir)
 
 
 def _show_page(result: Result) -> str:

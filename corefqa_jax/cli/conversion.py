@@ -5,9 +5,9 @@ import argparse
 import data_prep
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
-from data_prep import conversion, splitting
-from data_prep.coref import pairs
-from data_prep.questions import finetuning
+from data_prep.conversion import converting, pairs
+from data_prep.conversion.seq2seq import finetuning
+from data_prep.datasets import splitting
 
 _PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such as '{answer}: {sentence}'"
 
@@ -50,7 +50,7 @@ def add_commands(commands: options.Commands) -> None:
     where.add_argument("--out", metavar="F.json", help="write a file in the Quoref layout")
     parser.add_argument(
         "--questions",
-        choices=conversion.QUESTIONS,
+        choices=converting.QUESTIONS,
         default="dec",
         help="dec marks the anaphor in its sentence (default); bart asks --generator; rules rewrites the parse",
     )

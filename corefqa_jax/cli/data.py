@@ -5,7 +5,7 @@ import argparse
 import data_prep
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
-from data_prep import catalog, download, inspection
+from data_prep.datasets import catalog, download, inspection
 from data_prep.errors import InputError
 
 _CORPUS = (

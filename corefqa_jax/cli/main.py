@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 
 from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
-from data_prep import files, progress
+from data_prep.common import files, progress
 from data_prep.errors import InputError, Transient
 
 

@@ -6,8 +6,9 @@ import dataclasses
 import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
-from data_prep import inputs, limits
+from data_prep.common import limits
 from data_prep.errors import InputError
+from data_prep.parsing import inputs
 
 
 def _train(args: argparse.Namespace) -> Result:

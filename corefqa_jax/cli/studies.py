@@ -5,7 +5,7 @@ import argparse
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 from corefqa_jax.reporting import paper
-from data_prep import catalog
+from data_prep.datasets import catalog
 
 
 def _listed(text: str) -> list[str]:

@@ -14,10 +14,12 @@ from corefqa_jax.inference import loading
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts, run_folder
 from corefqa_jax.scoring import consistency, predictions, scores
-from data_prep import catalog, files, inputs
+from data_prep.common import files
+from data_prep.common.tally import Tally
+from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
-from data_prep.tally import Tally
+from data_prep.parsing import inputs
 
 
 def _answer(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, Any], list[list[Window]]]:

@@ -11,7 +11,7 @@ import safetensors.numpy
 from corefqa_jax.core import network
 from corefqa_jax.inference import loading
 from corefqa_jax.runtime import pretrained, run_folder
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 
 _CLASSES = {"roberta": "Roberta", "xlm-roberta": "XLMRoberta", "bert": "Bert"}

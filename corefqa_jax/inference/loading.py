@@ -12,7 +12,7 @@ from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import hosts, pretrained, run_folder, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 
 EXPORT_FORMAT_VERSION = 1

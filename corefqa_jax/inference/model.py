@@ -16,11 +16,11 @@ from corefqa_jax.core.rows import PerToken, Rows
 from corefqa_jax.core.windows import Window
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.runtime.tokens import Tokenizer
-from data_prep import limits, progress
+from data_prep.common import limits, progress
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Example, QASet
-from data_prep.fields import checked_text
-from data_prep.tally import Tally
+from data_prep.parsing.fields import checked_text
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from typing import Any
 
 from corefqa_jax.reporting import paper, tables
 from corefqa_jax.scoring import breakdown
-from data_prep import pages
+from data_prep.common import pages
 from data_prep.example import Example
 
 Summary = dict[str, Any]

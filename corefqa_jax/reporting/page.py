@@ -10,7 +10,7 @@ from corefqa_jax.reporting import audit_page, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring.breakdown import Audit
-from data_prep import files, pages
+from data_prep.common import files, pages
 from data_prep.errors import InputError
 
 _POINTS = 120

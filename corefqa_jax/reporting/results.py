@@ -12,7 +12,7 @@ from corefqa_jax.runtime.run_folder import RunFolder
 from corefqa_jax.scoring import breakdown, scores
 from corefqa_jax.scoring.breakdown import Audit
 from corefqa_jax.training import settings as config_settings
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 
 _SETTINGS_NAMED = 4

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
 from corefqa_jax.runtime import hosts
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError, Transient
 
 _SUMS = "sums"

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import filelock
 
 from corefqa_jax.runtime import hosts
-from data_prep import files
+from data_prep.common import files
 
 _log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.runtime import run_folder
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 
 TINY = "tiny"

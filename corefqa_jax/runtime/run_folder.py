@@ -5,7 +5,7 @@ import importlib.metadata
 from typing import Any
 
 from corefqa_jax.core import recipe
-from data_prep import files
+from data_prep.common import files
 
 FORMAT_VERSION = 1
 MARKER = "run.json"

@@ -9,9 +9,9 @@ from corefqa_jax.core import readers, windows
 from corefqa_jax.core.pieces import Passage
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.core.windows import Gold, Question, Template, Window
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
-from data_prep.tally import Tally
 
 _TEXTS_AT_ONCE = 1000  # An Encoding takes some 200 bytes a piece, so they are not all held together.
 

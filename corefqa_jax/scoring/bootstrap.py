@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from data_prep import files
+from data_prep.common import files
 from data_prep.example import Example
 
 RESAMPLES = 5000

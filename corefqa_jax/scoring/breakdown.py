@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import bootstrap, predictions
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 from data_prep.example import QASet
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from data_prep import tables
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Example, QASet
-from data_prep.fields import Fields, plain
+from data_prep.parsing import tables
+from data_prep.parsing.fields import Fields, plain
 from data_prep.qa import question
-from data_prep.tally import Tally
 
 COLUMNS = "an id or a question column, and a prediction column"
 

@@ -11,11 +11,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import prediction_rows
-from data_prep import entries, files, inputs
+from data_prep.common import files
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
-from data_prep.fields import Fields, checked_text
-from data_prep.tally import Tally
+from data_prep.parsing import entries, inputs
+from data_prep.parsing.fields import Fields, checked_text
 
 FORMAT_VERSION = 1
 

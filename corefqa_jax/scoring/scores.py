@@ -8,7 +8,7 @@ import numpy as np
 
 import data_prep
 from corefqa_jax.scoring import bootstrap, breakdown, consistency, metrics, predictions
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example, QASet
 

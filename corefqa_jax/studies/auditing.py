@@ -19,11 +19,13 @@ from corefqa_jax.studies import probes as untrained
 from corefqa_jax.studies import trained_probes
 from corefqa_jax.studies.probes import Outcome
 from corefqa_jax.training.settings import load_config
-from data_prep import alterations, catalog, extras, files, similarity
+from data_prep.common import extras, files
+from data_prep.common.tally import Tally
+from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 from data_prep.qa import squad
-from data_prep.tally import Tally
+from data_prep.shortcuts import alterations, similarity
 
 _TRAINED = ("wh-word", "empty-question", "short-distance")
 _KIND = "an audit"

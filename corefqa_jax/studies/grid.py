@@ -17,7 +17,7 @@ from corefqa_jax.runtime.run_folder import RunFolder
 from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed, needs, stage_cache, stages
 from corefqa_jax.training import settings as config_settings
-from data_prep import files
+from data_prep.common import files
 from data_prep.errors import InputError
 
 _log = logging.getLogger(__name__)

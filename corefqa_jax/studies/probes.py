@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from corefqa_jax.scoring import metrics, scores
-from data_prep import alterations, files, language
+from data_prep.common import files
+from data_prep.common.tally import Tally
 from data_prep.example import QASet
-from data_prep.language import Range
-from data_prep.tally import Tally
+from data_prep.shortcuts import alterations, language
+from data_prep.shortcuts.language import Range
 
 
 @dataclasses.dataclass(frozen=True)

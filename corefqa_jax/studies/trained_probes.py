@@ -15,7 +15,8 @@ from corefqa_jax.runtime.run_folder import RunFolder
 from corefqa_jax.studies.probes import Finding, Outcome
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training import stages
-from data_prep import files, records
+from data_prep.common import files
+from data_prep.datasets import records
 from data_prep.errors import InputError
 from data_prep.example import QASet
 

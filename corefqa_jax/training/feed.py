@@ -11,9 +11,9 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
 from corefqa_jax.core.windows import Window
 from corefqa_jax.runtime.tokens import Tokenizer
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
-from data_prep.tally import Tally
 
 
 def batch_of(spec: ModelSpec, packed: Sequence[Sequence[Window]], shape: tuple[int, int]) -> Batch:

@@ -14,7 +14,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from corefqa_jax.runtime import hosts
 from corefqa_jax.runtime.run_folder import StageFolder
-from data_prep import files, progress
+from data_prep.common import files, progress
 from data_prep.errors import InputError
 
 _BUCKET_SECONDS = 30

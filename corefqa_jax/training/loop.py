@@ -22,7 +22,7 @@ from corefqa_jax.training.history import History
 from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.settings import Settings
 from corefqa_jax.training.stepper import Stepper
-from data_prep import files
+from data_prep.common import files
 from data_prep.example import QASet
 
 _log = logging.getLogger(__name__)

@@ -20,7 +20,8 @@ from corefqa_jax.runtime.tokens import Tokenizer
 from corefqa_jax.training import feed, needs, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
-from data_prep import files, preparation
+from data_prep.common import files
+from data_prep.datasets import preparation
 from data_prep.errors import InputError, missing_extra
 
 _GIB = 2**30

@@ -7,7 +7,8 @@ import data_prep
 from corefqa_jax.scoring import scores
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
-from data_prep import catalog, download, files, records
+from data_prep.common import files
+from data_prep.datasets import catalog, download, records
 from data_prep.errors import InputError
 from data_prep.example import QASet
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from data_prep import files
+from data_prep.common import files
 
 _log = logging.getLogger(__name__)
 

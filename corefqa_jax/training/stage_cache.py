@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts, locks, run_folder
 from corefqa_jax.runtime.run_folder import StageFolder
-from data_prep import files
+from data_prep.common import files
 
 _log = logging.getLogger(__name__)
 

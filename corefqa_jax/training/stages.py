@@ -20,7 +20,8 @@ from corefqa_jax.training import feed, loop, needs, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
 from corefqa_jax.training.stage_cache import StageCache, identities
-from data_prep import catalog, files
+from data_prep.common import files
+from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import QASet
 

@@ -5,13 +5,13 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from data_prep import files, offsets
 from data_prep.challenge import guideline, sheets
 from data_prep.challenge.sheets import Sheet
+from data_prep.common import files
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Example
-from data_prep.qa import reading
-from data_prep.tally import Tally
+from data_prep.qa import loader, offsets
 
 Metric = Callable[[Sequence[str], Sequence[str]], tuple[float, float]]
 """A prediction and a gold answer, to exact match and F1."""
@@ -41,7 +41,7 @@ def _entries(sheet: Sheet) -> Iterator[_Entry]:
         answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in example.answers or ())
         entry = _Entry(
             dataclasses.replace(
-                example, id=example.id or reading.derived_id(example), answers=example.answers and answers
+                example, id=example.id or loader.derived_id(example), answers=example.answers and answers
             ),
             sheet,
         )

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from data_prep import language
 from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 from data_prep.example import Example
-from data_prep.language import Range
+from data_prep.shortcuts import language
+from data_prep.shortcuts.language import Range
 
 RULES = {
     "same_sentence": "The referring expression and its antecedent are in different sentences",

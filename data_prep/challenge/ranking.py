@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from data_prep import files
 from data_prep.challenge import guideline, sheets
+from data_prep.common import files
 from data_prep.coref import mentions
 from data_prep.errors import InputError
 

@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from data_prep import files, inputs, preparation
+from data_prep.common import files
+from data_prep.common.tally import Tally
+from data_prep.datasets import preparation
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example
-from data_prep.qa import question, reading, squad
-from data_prep.tally import Tally
+from data_prep.parsing import inputs
+from data_prep.qa import loader, question, squad
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +37,7 @@ def read(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
         qa_set = preparation.read(name, data_dir=data_dir)
         return Sheet(name, {e.passage: e.document for e in qa_set}, list(qa_set), qa_set.answer_mode)
     tally = Tally()
-    file = reading.parse(inputs.unpacked(name), name, tally)
+    file = loader.parse(inputs.unpacked(name), name, tally)
     tally.warn(name)
     objects, top = file.entries.objects, file.entries.top
     if not all("paragraphs" in article for article in objects):
@@ -49,7 +51,7 @@ def read_written(source: files.PathLike, data_dir: files.PathLike | None) -> She
     """A sheet whose answers are to be shown or checked, and so must be parts."""
     sheet = read(source, data_dir)
     several = any(len(example.answer_texts) > 1 for example in sheet.examples)
-    if several and (sheet.stated_mode or reading.infer_mode(sheet.examples, sheet.name)) == "alternatives":
+    if several and (sheet.stated_mode or loader.infer_mode(sheet.examples, sheet.name)) == "alternatives":
         raise InputError(
             f"In {sheet.name} several answers are alternatives, and in a challenge set they are parts of one. "
             'For its passages alone, use `challenge rank`. If they are parts, add "answer_mode": "parts" beside "data".'

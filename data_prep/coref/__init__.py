@@ -1,1 +1,1 @@
-"""Coreference corpora: one document type, one module a format, and the pairs that become questions."""
+"""Coreference corpora: one document type, and one module a format."""

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from data_prep import inputs
+from data_prep.common.tally import Tally
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
-from data_prep.tally import Tally
+from data_prep.parsing import inputs
 
 BEGIN = re.compile(r"#\s*+begin document\s*+(?:\((.*)\)|([^;]*+))\s*+(?:;\s*+(?:part\s*+(\S++))?)?$", re.IGNORECASE)
 _END = re.compile(r"#\s*end document", re.IGNORECASE)

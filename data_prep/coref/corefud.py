@@ -6,11 +6,11 @@ udapi reads this too, and the tests compare with it. Its errors name no line, an
 import re
 from collections.abc import Iterator
 
-from data_prep import inputs
+from data_prep.common.tally import Tally
 from data_prep.coref import conll
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
-from data_prep.tally import Tally
+from data_prep.parsing import inputs
 
 _ROW_ID = re.compile(r"(\d{1,9})(?:([-.])(\d{1,9}))?")
 _FIRST_ROW = re.compile(r"\d[-.\d]*+( ++\S++){9}")

@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from data_prep import entries, files, inputs, tables
+from data_prep.common import files
+from data_prep.common.tally import Tally
 from data_prep.coref import conll, corefud, jsonlines, mentions
 from data_prep.coref.document import Document
 from data_prep.errors import InputError
+from data_prep.parsing import entries, inputs, tables
 from data_prep.qa import rows
-from data_prep.tally import Tally
 
 # Not `_auto_conll`, which repeats the gold files' text.
 _CONLL_ENDINGS = ("_gold_conll", ".conll", ".conllu")

@@ -7,10 +7,10 @@ import functools
 import itertools
 from collections.abc import Iterable, Sequence
 
-from data_prep import files
+from data_prep.common import files
+from data_prep.common.tally import Tally
 from data_prep.coref import spacing
 from data_prep.errors import InputError
-from data_prep.tally import Tally
 
 Span = tuple[int, int]
 """Words, as [first, after), counted over the document."""

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from data_prep import entries, inputs
+from data_prep.common.tally import Tally
 from data_prep.coref.document import Builder, Document
 from data_prep.errors import InputError
-from data_prep.fields import Fields, checked_text, whole_number
-from data_prep.tally import Tally
+from data_prep.parsing import entries, inputs
+from data_prep.parsing.fields import Fields, checked_text, whole_number
 
 # As CoNLL's header spells a part, or as the OntoNotes preprocessing does: bc/cctv/00/cctv_0000_0.
 _PART = re.compile(r"\((.*)\); part (\d+)|(.*_\d{4})_(\d{1,3})")

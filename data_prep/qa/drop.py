@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from data_prep.common.tally import Tally
 from data_prep.example import Answer, Example, Parsed
-from data_prep.fields import Fields
+from data_prep.parsing.fields import Fields
 from data_prep.qa import question
-from data_prep.tally import Tally
 
 NAME = "DROP"
 

@@ -6,11 +6,11 @@ JSON nests the annotations in their task. JSON-MIN and CSV have a row for each.
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
-from data_prep.fields import Fields
+from data_prep.parsing.fields import Fields
 from data_prep.qa import question
-from data_prep.tally import Tally
 
 NAME = "Label Studio"
 

@@ -5,11 +5,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
-from data_prep.fields import Fields
+from data_prep.parsing.fields import Fields
 from data_prep.qa import question
-from data_prep.tally import Tally
 
 NAME = "MRQA"
 

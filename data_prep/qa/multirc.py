@@ -5,9 +5,9 @@ As in the paper, a question's answer is its true options that the passage holds 
 
 from collections.abc import Sequence
 
+from data_prep.common.tally import Tally
 from data_prep.example import Answer, Example, Parsed
-from data_prep.fields import Fields
-from data_prep.tally import Tally
+from data_prep.parsing.fields import Fields
 
 NAME = "MultiRC"
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example
-from data_prep.fields import Fields, plain
-from data_prep.tally import Tally
+from data_prep.parsing.fields import Fields, plain
 
 ID = ("qid", "question_id", "query_id", "qas_id", "id", "example_id", "uid")
 """The first that is there counts. Beside one that names the question, a bare `id` is a row's or a task's."""

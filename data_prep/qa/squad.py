@@ -6,11 +6,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from data_prep import files
+from data_prep.common import files
+from data_prep.common.tally import Tally
 from data_prep.example import Example, Parsed, QASet
-from data_prep.fields import Fields
+from data_prep.parsing.fields import Fields
 from data_prep.qa import question
-from data_prep.tally import Tally
 
 NAME = "SQuAD or Quoref"
 

@@ -4,8 +4,9 @@ import json
 import pytest
 
 import data_prep
-from data_prep import InputError, splitting
+from data_prep import InputError
 from data_prep.coref import corpus, mentions
+from data_prep.datasets import splitting
 from tests import helpers
 from tests.helpers import SAMPLES, conll
 

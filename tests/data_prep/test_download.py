@@ -14,7 +14,7 @@ import pooch
 import pytest
 
 import data_prep
-from data_prep import catalog
+from data_prep.datasets import catalog
 from tests.helpers import SAMPLES
 
 SAMPLE = SAMPLES / "questions-test.json"

@@ -7,10 +7,11 @@ import pytest
 
 import data_prep
 from data_prep import InputError
-from data_prep.coref import corpus, pairs
-from data_prep.questions import finetuning, prompts, seq2seq
-from data_prep.questions.wording import Skip
-from data_prep.tally import Tally
+from data_prep.common.tally import Tally
+from data_prep.conversion import pairs
+from data_prep.conversion.seq2seq import finetuning, generation, prompts
+from data_prep.conversion.wording import Skip
+from data_prep.coref import corpus
 from tests import helpers
 from tests.helpers import conll
 
@@ -64,7 +65,7 @@ def test_a_trained_generator_converts(generator, tmp_path):
 
 def test_a_stopped_conversion_resumes(generator, monkeypatch):
     found = [p for d in corpus.read([STORIES]).documents for p in pairs.find(d, "closest", 0, False, Tally())]
-    original, batches = seq2seq.Generator._generate, []
+    original, batches = generation.Generator._generate, []
 
     def stop_once(self, texts):
         batches.append(texts)
@@ -72,13 +73,13 @@ def test_a_stopped_conversion_resumes(generator, monkeypatch):
             raise KeyboardInterrupt
         return original(self, texts)
 
-    monkeypatch.setattr(seq2seq.Generator, "_generate", stop_once)
+    monkeypatch.setattr(generation.Generator, "_generate", stop_once)
     with pytest.raises(KeyboardInterrupt):
-        seq2seq.Generator(generator, None, beams=2)(found)
-    assert len(seq2seq.Generator(generator, None, beams=2)(found)) == len(found)
+        generation.Generator(generator, None, beams=2)(found)
+    assert len(generation.Generator(generator, None, beams=2)(found)) == len(found)
     lengths = [len(text) for batch in (batches[0], *batches[2:]) for text in batch]
     assert len(lengths) == len(found) and lengths == sorted(lengths, reverse=True)
-    seq2seq.Generator(generator, None, beams=3)(found[:1])
+    generation.Generator(generator, None, beams=3)(found[:1])
     assert len(batches[-1]) == 1, "other settings must not reuse the cache"
 
 
@@ -88,7 +89,7 @@ def test_a_sample_generates_little_more_than_it_needs(generator, tmp_path, monke
     )
     seen = []
     monkeypatch.setattr(
-        seq2seq.Generator, "_generate", lambda _, texts: seen.extend(texts) or ["Who ran?"] * len(texts)
+        generation.Generator, "_generate", lambda _, texts: seen.extend(texts) or ["Who ran?"] * len(texts)
     )
     result = data_prep.convert(
         tmp_path / "a.conll", out=tmp_path / "a.json", questions="bart", generator=generator, sample=20
@@ -112,7 +113,7 @@ def test_what_is_rejected(tmp_path, generated, expected):
         conll("An/(1 old widow/1) came . | Why did she/(1) sell the farm that was sold ?")
     )
     [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
-    assert seq2seq.judged(generated, pair) == expected
+    assert generation.judged(generated, pair) == expected
 
 
 def test_prompts():
@@ -149,7 +150,7 @@ def test_the_layout_without_offsets(shared):
 def test_her_is_replaced_in_the_right_form(tmp_path, rest, shown):
     (tmp_path / "a.conll").write_text(conll(f"Ada/(1) came . | We saw her/(1) {rest}"))
     [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
-    assert seq2seq._stand_in(pair) == shown
+    assert generation._stand_in(pair) == shown
 
 
 def test_neither_a_generator_nor_another_trainings_checkpoints_are_overwritten(generator, cli, tmp_path):
@@ -173,13 +174,13 @@ def test_neither_a_generator_nor_another_trainings_checkpoints_are_overwritten(g
 def test_the_checker_keeps_questions_about_the_anaphor(generator, tmp_path, monkeypatch, generated, kept):
     (tmp_path / "a.conll").write_text(conll("Ada/(1) came . | She/(1) sold the farm , and Bo bought it ."))
     [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
-    monkeypatch.setattr(seq2seq.Generator, "_generate", lambda *_: [generated])
-    assert (seq2seq.Generator(generator, None, 1, helpers.TINYROBERTA)([pair]) == [generated]) == kept
+    monkeypatch.setattr(generation.Generator, "_generate", lambda *_: [generated])
+    assert (generation.Generator(generator, None, 1, helpers.TINYROBERTA)([pair]) == [generated]) == kept
 
 
 def test_a_checker_without_an_answer_layer_is_refused(generator):
     with pytest.raises(InputError, match="lacks the weight qa_outputs"):
-        seq2seq.Generator(generator, None, 1, generator)
+        generation.Generator(generator, None, 1, generator)
 
 
 def test_a_stopped_training_resumes_to_the_same_weights(generator, cli, tmp_path, monkeypatch):

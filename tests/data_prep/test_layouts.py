@@ -5,7 +5,8 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from data_prep import Answer, InputError, inspection
+from data_prep import Answer, InputError
+from data_prep.datasets import inspection
 from data_prep.qa import squad
 from tests import layouts
 from tests.layouts import FILES, QUESTIONS, annotation, task

@@ -10,8 +10,11 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from data_prep import InputError, inputs, limits, tfrecord
+from data_prep import InputError
+from data_prep.common import limits
 from data_prep.coref import corpus
+from data_prep.datasets import tfrecord
+from data_prep.parsing import inputs
 from tests import layouts
 from tests.helpers import qa, write_qa
 

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import data_prep
-from data_prep import Answer, InputError, offsets
-from data_prep.qa import squad
-from data_prep.tally import Tally
+from data_prep import Answer, InputError
+from data_prep.common.tally import Tally
+from data_prep.qa import offsets, squad
 from tests.helpers import SAMPLES, qa, write_qa
 
 

@@ -4,7 +4,8 @@ import random
 import pytest
 
 import data_prep
-from data_prep import Answer, Example, InputError, records
+from data_prep import Answer, Example, InputError
+from data_prep.datasets import records
 from data_prep.example import QASet
 from tests import helpers
 

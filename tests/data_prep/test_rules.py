@@ -1,11 +1,13 @@
 import pytest
 
 import data_prep
-from data_prep import InputError, extras
-from data_prep.coref import corpus, pairs
-from data_prep.questions import rules
-from data_prep.questions.wording import Skip
-from data_prep.tally import Tally
+from data_prep import InputError
+from data_prep.common import extras
+from data_prep.common.tally import Tally
+from data_prep.conversion import pairs
+from data_prep.conversion.rules import asking
+from data_prep.conversion.wording import Skip
+from data_prep.coref import corpus
 from tests.helpers import conll
 
 WOMAN, THING, PEOPLE = "A/(1 woman/1) came .", "An/(1 iron/1) fell .", "The/(1 sailors/1) came ."
@@ -14,7 +16,7 @@ WOMAN, THING, PEOPLE = "A/(1 woman/1) came .", "An/(1 iron/1) fell .", "The/(1 s
 def question(tmp_path, first, second):
     (tmp_path / "a.conll").write_text(conll(f"{first} | {second}"))
     [document] = corpus.read([tmp_path / "a.conll"]).documents
-    return rules.write(pairs.find(document, "closest", 0, False, Tally()))[0]
+    return asking.write(pairs.find(document, "closest", 0, False, Tally()))[0]
 
 
 @pytest.mark.parametrize(

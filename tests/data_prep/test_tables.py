@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import data_prep
 from data_prep import InputError
-from data_prep.qa import reading
-from data_prep.tally import Tally
+from data_prep.common.tally import Tally
+from data_prep.qa import loader
 from tests import layouts
 
 CLEAN = [("1", "Who ran?", "Bo, not Ada, ran.", ["Bo"]), ("2", "Who sat?", "Ada sat.", ["Ada"])]
@@ -121,5 +121,5 @@ TEXT = st.text(" a,;|\t\n\"'\\[é🎻\u2028", max_size=12).map(lambda text: f"{t
 )
 def test_what_the_csv_module_writes_reads_back(questions, separator, quoting):
     rows = [HEADER.strip().split(","), *([number, *each] for number, each in enumerate(questions))]
-    found = reading.parse(layouts.table(rows, delimiter=separator, quoting=quoting), "a", Tally()).examples
+    found = loader.parse(layouts.table(rows, delimiter=separator, quoting=quoting), "a", Tally()).examples
     assert [(e.question, e.passage, e.answer_texts) for e in found] == [(q.strip(), p, a) for q, p, a in questions]

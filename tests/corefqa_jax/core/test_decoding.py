@@ -7,7 +7,7 @@ import data_prep
 from corefqa_jax.core.readers import span, tase
 from corefqa_jax.core.recipe import Decoding
 from corefqa_jax.scoring import scores
-from data_prep.tally import Tally
+from data_prep.common.tally import Tally
 from tests.helpers import TINYROBERTA, example, model_parts, windows_of
 
 PLAIN = Decoding(max_answer=30, central_start=False, whole_words=False)

@@ -14,7 +14,8 @@ from corefqa_jax.core.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
 from corefqa_jax.reporting import page, results
 from corefqa_jax.training import settings
-from data_prep import InputError, catalog
+from data_prep import InputError
+from data_prep.datasets import catalog
 from tests import helpers
 
 PASSAGE = "🎻 <b>Sent 1: </b>Ada met Bo {}.<br></script><script>window.ran = 1</script> <!-- &amp;"

@@ -12,8 +12,8 @@ from corefqa_jax.core import windows as core_windows
 from corefqa_jax.core.readers import span
 from corefqa_jax.runtime import pretrained, tokens
 from data_prep import InputError
+from data_prep.common.tally import Tally
 from data_prep.example import QASet
-from data_prep.tally import Tally
 from tests.helpers import TINYROBERTA, example, model_parts, windows_of
 
 

@@ -8,9 +8,10 @@ import pytest
 import corefqa_jax
 import data_prep
 from corefqa_jax.studies import trained_probes
-from data_prep import InputError, alterations, language
+from data_prep import InputError
+from data_prep.common.tally import Tally
 from data_prep.example import QASet
-from data_prep.tally import Tally
+from data_prep.shortcuts import alterations, language
 from tests import helpers
 from tests.helpers import qa, read_lines, write_qa
 

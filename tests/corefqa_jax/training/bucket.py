@@ -42,7 +42,7 @@ def main(folder):
     import data_prep
     from corefqa_jax.inference import export
     from corefqa_jax.runtime import locks
-    from data_prep import files
+    from data_prep.common import files
     from tests import helpers
 
     locks.Lease.SETTLE_SECONDS = 0.01

@@ -14,7 +14,8 @@ import pytest
 import corefqa_jax
 from benchmarks import interruptions
 from corefqa_jax.runtime import locks
-from data_prep import InputError, files
+from data_prep import InputError
+from data_prep.common import files
 from tests import helpers
 from tests.helpers import before_update, crash_at, final_weights, logged, same_weights, tiny_config
 

@@ -1,0 +1,57 @@
+"""The page in which a person writes questions, or answers another's without seeing the answers."""
+
+import collections
+import dataclasses
+import re
+from typing import Any
+
+from data_prep.challenge import guideline, sheets
+from data_prep.common import files, pages
+from data_prep.common.tally import Tally
+from data_prep.errors import InputError
+from data_prep.example import Example
+from data_prep.parsing.fields import checked_text
+from data_prep.qa import loader
+
+
+def _question(example: Example, hide: bool) -> dict[str, Any]:
+    """A blind page does not hold the answers at all, since its source is one key away."""
+    answers = () if hide else example.answers or ()
+    return {
+        "id": example.id,
+        "text": example.question,
+        "anaphor": None if hide else example.anaphor,
+        "answers": [[a.start, a.start + len(a.text)] for a in answers if a.start is not None],
+        "unplaced": [a.text for a in answers if a.start is None],
+    }
+
+
+def page(
+    source: files.PathLike, annotator: str, out: files.PathLike, blind: bool, data_dir: files.PathLike | None
+) -> dict[str, Any]:
+    files.check_output(out, [source])
+    if files.Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: this is a page, so its name must end in .html.")
+    annotator = " ".join(checked_text(annotator, "--annotator").split())
+    if not (prefix := "-".join(re.findall(r"\w+", annotator.lower()))):
+        raise InputError("--annotator must be a name, with a letter or a digit in it.")
+    sheet, tally = sheets.read_written(source, data_dir), Tally()
+    resumed = sheet.blind and sheet.annotator.casefold() == annotator.casefold()
+    questions = collections.defaultdict(list)
+    for example in loader.checked(sheet.examples, tally):
+        questions[example.passage].append(_question(example, hide=blind and not resumed))
+    tally.warn(sheet.name)
+    documents = {passage: title for passage, title in sheet.documents.items() if not blind or passage in questions}
+    if not documents:
+        raise InputError(f"{source} holds no {'questions to answer' if blind else 'passages'}.")
+    passages = [
+        {"title": documents[passage], "text": passage, "questions": questions[passage], **dataclasses.asdict(analysis)}
+        for passage, analysis in guideline.analyse(documents).items()
+    ]
+    for each in passages:
+        # Work is stored by passage, so that a page made again with more passages, or by a later spaCy, still finds it.
+        each["key"] = files.digest([annotator, blind, each["text"], each["questions"]])[:16]
+    key = files.digest([each["key"] for each in passages])[:16]
+    data = {"annotator": annotator, "prefix": prefix, "blind": blind, "key": key, "passages": passages}
+    files.write_text(out, pages.render(__package__, "page.html", data=data, rules=guideline.RULES))
+    return {"path": str(out), "passages": len(passages), "questions": len(sheet.examples), "blind": blind}

@@ -1,0 +1,194 @@
+"""From coreference corpora to QA data: each anaphor gives a question that its antecedent answers."""
+
+import collections
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from data_prep.common import files
+from data_prep.common.tally import Tally
+from data_prep.conversion import dec, pairs, wording
+from data_prep.conversion.pairs import Pair
+from data_prep.conversion.rules import asking
+from data_prep.conversion.seq2seq import generation
+from data_prep.conversion.wording import Skip, Writer
+from data_prep.coref import corpus
+from data_prep.coref.document import Document, Span
+from data_prep.datasets import records
+from data_prep.errors import InputError
+from data_prep.example import Answer, Example, QASet
+from data_prep.qa import squad
+
+QUESTIONS = ("dec", "bart", "rules")
+_PAPERS_BEAMS = 10
+
+
+def _distinct(documents: Sequence[Document], skipped: Tally, notes: Tally) -> Iterator[Document]:
+    by_key: dict[str, Document] = {}
+    for document in documents:
+        if (twin := by_key.setdefault(document.key, document)) is document:
+            yield document
+        else:
+            skipped.add("repeated_document", count=sum(map(len, document.chains)))
+            notes.add("repeated_documents_skipped", f"{document.place} repeats {twin.place}")
+
+
+def _source_names(documents: Sequence[Document], notes: Tally) -> dict[Document, str]:
+    """One text under two names, as LitBank's two releases have it, is one source for splits and intervals."""
+    by_text: dict[str, Document] = {}
+    names = {}
+    for document in documents:
+        twin = by_text.setdefault(document.bare_text, document)
+        # A few words, such as a greeting that is a part by itself, can recur by chance.
+        same = twin.name != document.name and len(document.words) > 50
+        notes.add("same_text_under_two_names", f"{document.place} and {twin.place}", count=same)
+        names[document] = twin.name if same else document.name
+    return names
+
+
+def _unambiguous(written: dict[Pair, str], tally: Tally) -> dict[Pair, str]:
+    """Words that ask about two entities of one passage are dropped. Asked twice of one entity, they stay once."""
+    asked = collections.defaultdict(list)
+    for pair, question in written.items():
+        asked[pair.document, tuple(wording.words(question))].append(pair)
+    kept = set()
+    for same in asked.values():
+        passages = set()
+        for pair in same:
+            first, after = pair.passage
+            if any(other.chain != pair.chain and first <= other.anaphor[0] < after for other in same):
+                tally.add("ambiguous_question")
+            elif pair.passage in passages:
+                tally.add("repeated_question")
+            else:
+                passages.add(pair.passage)
+                kept.add(pair)
+    return {pair: question for pair, question in written.items() if pair in kept}
+
+
+def _ask(found: list[Pair], write: Writer, sample: int | None, costly: bool, tally: Tally) -> dict[Pair, str]:
+    """Questions for the pairs, in their order, up to `sample`. A costly writer sees no more than it must."""
+    written: dict[Pair, str] = {}
+    done = 0
+    while done < len(found) and (wanted := (sample or len(found)) - len(_unambiguous(written, Tally()))) > 0:
+        batch = found[done : done + max(wanted, 16)] if costly else found
+        for pair, question in zip(batch, write(batch), strict=True):
+            if isinstance(question, Skip):
+                tally.add(question.reason)
+            else:
+                written[pair] = question
+        done += len(batch)
+    kept = list(_unambiguous(written, tally).items())
+    tally.add("not_sampled", count=len(found) - done + len(kept[sample or len(kept) :]))
+    return dict(kept[:sample])
+
+
+def _example(pair: Pair, question: str, label: str, source: str, text_of: Callable[[Document, Span], str]) -> Example:
+    document = pair.document
+    shift = document.starts[pair.passage[0]]
+    start, end = document.characters(pair.anaphor)
+    return Example(
+        id=files.digest([document.key, pair.anaphor, label])[:40],
+        question=question,
+        passage=text_of(document, pair.passage),
+        answers=tuple(Answer(document.text_of(span), document.starts[span[0]] - shift) for span in pair.antecedents),
+        document=source,
+        anaphor=(start - shift, end - shift),
+    )
+
+
+def convert(
+    corpora: files.PathLike | Sequence[files.PathLike],
+    name: str | None = None,
+    *,
+    out: files.PathLike | None = None,
+    questions: str = "dec",
+    antecedent: str = "closest",
+    sample: int | None = None,
+    challenge: bool = False,
+    english: bool = False,
+    max_words: int = 350,
+    seed: int = 0,
+    generator: str | None = None,
+    prompt: str | None = None,
+    beams: int | None = None,
+    checker: str | None = None,
+    data_dir: files.PathLike | None = None,
+) -> dict[str, Any]:
+    """Converts coreference corpora, and returns what `corefqa convert --json` prints.
+
+    Every mention is accounted for: `questions` and the counts in `skipped` add up to `mentions`.
+
+    Args:
+        corpora: Files, or folders of them.
+        name: Write a prepared set of this name. Give this or `out`.
+        out: Write a JSON file in the Quoref layout.
+        questions: "dec" marks the anaphor in its sentence; "bart" asks `generator`; "rules" rewrites the parse.
+        antecedent: The answer: the "closest" earlier mention that is no pronoun, the chain's "first" such
+            mention, or "both" as alternatives.
+        sample: Keep this many questions, drawn by `seed`.
+        challenge: Keep only pairs in different sentences whose antecedent is the more informative.
+        english: The corpora are English, however few common English words they have.
+        max_words: The longest passage; 0 for whole documents.
+        seed: For `sample`.
+        generator: A sequence-to-sequence model's name or folder.
+        prompt: The generator's input: "paper", "hl", "hl-antecedent" or a template. By default, the one that
+            `train-generator` used, or else the paper's.
+        beams: The width of the generator's beam search; by default 10.
+        checker: An extractive-QA model. A generated question is kept only if this finds it to ask about the anaphor.
+        data_dir: Where prepared sets are.
+    """
+    sources = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
+    if questions not in QUESTIONS or antecedent not in pairs.ANTECEDENTS:
+        raise InputError(f"questions must be one of {QUESTIONS}, and antecedent one of {pairs.ANTECEDENTS}.")
+    if any(each is not None and each < 1 for each in (sample, beams)) or max_words < 0:
+        raise InputError("--sample and --beams must be at least 1, and --max-words at least 0.")
+    if questions == "bart" and not generator:
+        raise InputError(
+            "--questions bart needs --generator MODEL. The paper's is on no hub: make one with "
+            "`corefqa train-generator`, or use --questions rules."
+        )
+    if questions != "bart" and (generator or prompt or beams or checker):
+        raise InputError(
+            "--generator, --prompt, --beams and --checker are for --questions bart. Add that, or leave them out."
+        )
+    if (name is None) == (out is None):
+        raise InputError("Give either --name for a prepared set, or --out for a JSON file.")
+    if name is not None:
+        records.check_name(name, data_dir)
+    read = corpus.read(sources, english)
+    if out is not None:
+        files.check_output(out, read.paths)
+
+    skipped, notes = Tally(), Tally()
+    names = _source_names(list(_distinct(read.documents, skipped, notes)), notes)
+    found = [pair for document in names for pair in pairs.find(document, antecedent, max_words, challenge, skipped)]
+    settings = {"questions": questions, "antecedent": antecedent, "challenge": challenge, "max_words": max_words}
+    write: Writer = dec.write if questions == "dec" else asking.write
+    if generator:
+        beams = beams or _PAPERS_BEAMS
+        write = model = generation.Generator(generator, prompt, beams, checker)
+        settings |= {"generator": str(generator), "weights": model.identity, "prompt": model.prompt, "beams": beams}
+        settings["checker"] = checker
+    # Ordered by a hash, so that the order of the files makes no difference to a sample.
+    order = sorted(found, key=lambda pair: files.digest([seed, pair.document.key, pair.anaphor])) if sample else found
+    written = _ask(order, write, sample, costly=bool(generator), tally=skipped)
+    if not written:
+        raise InputError("No mention gave a question:\n  " + "\n  ".join(skipped.lines()))
+    notes.add("questions_short_of_the_sample", count=(sample or len(written)) - len(written))
+    notes.add("alternative_answers_too_far_away", count=sum(pair.lost_alternative for pair in written))
+    notes.warn("Conversion")
+
+    label, text_of = f"{questions} {antecedent}", functools.cache(Document.text_of)
+    examples = tuple(_example(p, written[p], label, names[p.document], text_of) for p in found if p in written)
+    provenance = {"sources": read.sources, "conversion": settings | {"sample": sample, "seed": seed}}
+    qa_set = QASet(
+        "", examples, "alternatives" if antecedent == "both" else "parts", read.notes | notes.counts, provenance
+    )
+    summary = records.write(qa_set, name, data_dir) if name is not None else squad.write(qa_set, out or "")
+    return summary | {
+        "documents": len(read.documents),
+        "mentions": read.summary()["mentions"],
+        "skipped": skipped.counts,
+    }

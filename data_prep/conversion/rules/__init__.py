@@ -1,0 +1,1 @@
+"""Questions made from a parse by rules, with no checkpoint."""

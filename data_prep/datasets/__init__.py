@@ -1,0 +1,1 @@
+"""Sets by name: their records, the catalog of known ones, downloading, preparing, splitting and inspecting."""

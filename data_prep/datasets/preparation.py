@@ -1,0 +1,58 @@
+"""Reading QA data from a file or by name, and preparing it as records."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from data_prep.common import files
+from data_prep.datasets import catalog, download, records
+from data_prep.errors import InputError
+from data_prep.example import AnswerMode, QASet, check_answer_mode
+from data_prep.qa import loader
+
+
+def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answers: AnswerMode | None = None) -> QASet:
+    """The examples of a QA file or of a prepared set.
+
+    Args:
+        source: A file's path, or a prepared set's name.
+        data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
+        answers: Whether several answers are "parts" or "alternatives"; by default, what the data shows.
+    """
+    check_answer_mode(answers)
+    name = os.fspath(source)
+    is_file = files.is_file(name)
+    if records.exists(name, data_dir):
+        if is_file:
+            raise InputError(f"{name} is both a file and a prepared set. Write ./{name} for the file, or rename it.")
+        qa_set = records.read(name, data_dir)
+        return dataclasses.replace(qa_set, answer_mode=answers) if answers else qa_set
+    if not is_file:
+        raise InputError(
+            f"{name} is neither a file nor a prepared set in {records.describe(data_dir)}. "
+            f"Check the path and --data-dir, or make the set: {catalog.remedy(name if name.isidentifier() else 'NAME')}"
+        )
+    return loader.read_files([name], answers)
+
+
+def prepare(
+    paths: files.PathLike | Sequence[files.PathLike],
+    name: str,
+    *,
+    data_dir: files.PathLike | None = None,
+    answers: AnswerMode | None = None,
+    accept_ldc: bool = False,
+) -> dict[str, Any]:
+    """Writes QA files as one set of TFRecords called `name`, and returns its counts.
+
+    With an empty list of paths, it downloads the known set of that name. One that holds OntoNotes text needs
+    `accept_ldc`, which says that you have the LDC's licence.
+    """
+    records.check_name(name, data_dir)
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    if not paths:
+        if answers:
+            raise InputError("A known set has its own answer mode. Leave out --answers, or name a file.")
+        return download.prepare_known(name, data_dir, accept_ldc)
+    return records.write(loader.read_files(paths, answers), name, data_dir)

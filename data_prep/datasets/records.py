@@ -1,0 +1,185 @@
+"""Prepared sets by name: TFRecords of `tf.train.Example`, with TFDS metadata beside them.
+
+TFDS is imported inside functions because it takes a second to load, and most commands never need it.
+"""
+
+import contextlib
+import io
+import os
+import re
+import sys
+from typing import Any
+
+from data_prep.common import files, limits
+from data_prep.datasets import tfrecord
+from data_prep.errors import InputError
+from data_prep.example import Answer, Example, QASet
+
+FORMAT_VERSION = 1
+_TFDS_VERSION = "1.0.0"
+_METADATA = f"{_TFDS_VERSION}/metadata.json"
+_QUESTIONS_PER_SHARD = 20_000
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,99}")
+
+
+def root(data_dir: files.PathLike | None) -> files.Path:
+    folder = data_dir or os.environ.get("COREFQA_DATA") or "data"
+    return files.absolute(folder) if files.is_remote(folder) else files.Path(folder).expanduser()
+
+
+def exists(name: str, data_dir: files.PathLike | None) -> bool:
+    return bool(_NAME.fullmatch(name)) and (root(data_dir) / name / _METADATA).exists()
+
+
+def check_name(name: str, data_dir: files.PathLike | None) -> None:
+    """Refuses, before any work, a name that a set cannot be written under."""
+    if not _NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a set. Start with a letter, then use letters, digits, _ and -.")
+    files.check_replaceable(root(data_dir) / name, "a prepared set")
+
+
+def describe(data_dir: files.PathLike | None) -> str:
+    """The data folder and the sets in it, for a message about one that is missing."""
+    folder = root(data_dir)
+    names = sorted(p.name for p in folder.iterdir() if exists(p.name, folder)) if folder.is_dir() else []
+    return f"{folder} (which holds {', '.join(names) or 'no sets'})"
+
+
+def _features() -> Any:
+    import numpy as np
+    from tensorflow_datasets import features
+
+    return features.FeaturesDict(
+        {
+            "id": features.Text(),
+            "question": features.Text(),
+            "context": features.Text(),
+            "answers": features.Sequence({"text": features.Text(), "answer_start": np.int32}),
+            "labelled": np.bool_,
+            "document": features.Text(),
+            "anaphor": features.Sequence(np.int32),
+            "original_id": features.Text(),
+        }
+    )
+
+
+def _message() -> Any:
+    # TFDS's own encoder and decoder check every field in Python, and are some ten times slower.
+    from tensorflow_datasets.proto import tf_example_pb2
+
+    return tf_example_pb2.Example()
+
+
+def _encode(example: Example) -> bytes:
+    texts = {
+        "id": [example.id],
+        "question": [example.question],
+        "context": [example.passage],
+        "answers/text": example.answer_texts,
+        "document": [example.document],
+        "original_id": [example.original_id],
+    }
+    numbers = {
+        "answers/answer_start": [-1 if a.start is None else a.start for a in example.answers or ()],
+        "labelled": [int(example.answers is not None)],
+        "anaphor": list(example.anaphor or ()),
+    }
+    message = _message()
+    for key, strings in texts.items():
+        message.features.feature[key].bytes_list.value.extend(string.encode() for string in strings)
+    for key, values in numbers.items():
+        message.features.feature[key].int64_list.value.extend(values)
+    payload = message.SerializeToString(deterministic=True)
+    if len(payload) > limits.RECORD_BYTES:
+        raise InputError(
+            f"id {example.id:.80}: its record would have {len(payload):,} bytes, and the limit is "
+            f"{limits.RECORD_BYTES:,}. Shorten its passage or its answers."
+        )
+    return payload
+
+
+def _decode(payload: bytes) -> Example:
+    message = _message()
+    message.ParseFromString(payload)
+    feature = message.features.feature
+
+    def texts(key: str) -> list[str]:
+        return [value.decode() for value in feature[key].bytes_list.value]
+
+    spans = zip(texts("answers/text"), feature["answers/answer_start"].int64_list.value, strict=True)
+    answers = tuple(Answer(text, None if start < 0 else start) for text, start in spans)
+    anaphor = feature["anaphor"].int64_list.value
+    return Example(
+        id=texts("id")[0],
+        question=texts("question")[0],
+        passage=sys.intern(texts("context")[0]),  # One copy of a passage, however many questions it has.
+        answers=answers if feature["labelled"].int64_list.value[0] else None,
+        document=texts("document")[0],
+        anaphor=(anaphor[0], anaphor[1]) if anaphor else None,
+        original_id=texts("original_id")[0],
+    )
+
+
+def _write_tfds_metadata(folder: files.Path, shards: dict[str, int]) -> None:
+    import tensorflow_datasets as tfds
+
+    size = sum((folder / shard).stat().length for shard in shards)
+    split = tfds.core.SplitInfo(name="train", shard_lengths=list(shards.values()), num_bytes=size)
+    with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout is for results.
+        tfds.folder_dataset.write_metadata(
+            data_dir=folder, features=_features(), split_infos=[split], version=_TFDS_VERSION, check_data=False
+        )
+
+
+def write(qa_set: QASet, name: str, data_dir: files.PathLike | None) -> dict[str, Any]:
+    """Writes the set under `name`, in place of any earlier one, and returns its summary."""
+    check_name(name, data_dir)
+    starts = range(0, len(qa_set), _QUESTIONS_PER_SHARD)
+    tfds_name = name.lower().replace("-", "_")
+    with files.whole_folder(root(data_dir) / name, "a prepared set", last=_METADATA) as draft:
+        folder = draft / _TFDS_VERSION
+        folder.mkdir()
+        shards = {}
+        for index, start in enumerate(starts):
+            shard = f"{tfds_name}-train.tfrecord-{index:05}-of-{len(starts):05}"
+            examples = qa_set[start : start + _QUESTIONS_PER_SHARD]
+            tfrecord.write(folder / shard, map(_encode, examples))
+            shards[shard] = len(examples)
+        _write_tfds_metadata(folder, shards)
+        metadata = {
+            "format_version": FORMAT_VERSION,
+            "answer_mode": qa_set.answer_mode,
+            "checksum": qa_set.checksum,
+            "shards": shards,
+            "notes": qa_set.notes,
+            "provenance": qa_set.provenance,
+        }
+        files.write_json(draft / _METADATA, metadata)
+    return {"name": name, "path": os.fspath(root(data_dir) / name / _TFDS_VERSION), **qa_set.summary()}
+
+
+def read(name: str, data_dir: files.PathLike | None) -> QASet:
+    from google.protobuf.message import DecodeError
+
+    folder = root(data_dir) / name
+    metadata = files.read_versioned(folder / _METADATA, FORMAT_VERSION)
+    try:
+        examples: list[Example] = []
+        for shard, expected in metadata["shards"].items():
+            path = folder / _TFDS_VERSION / shard
+            found = [_decode(payload) for payload in tfrecord.read(path)]
+            if len(found) != expected:
+                raise InputError(
+                    f"{path}: the shard is cut off or replaced, with {len(found)} records of {expected}. "
+                    "Copy or prepare the set again."
+                )
+            examples += found
+        qa_set = QASet(
+            name, tuple(examples), metadata["answer_mode"], {**metadata["notes"]}, {**metadata["provenance"]}
+        )
+        intact = qa_set.checksum == metadata["checksum"]
+    except (DecodeError, LookupError, TypeError, ValueError, AttributeError):
+        intact = False
+    if not intact:
+        raise InputError(f"{folder}: the records are not those that {_METADATA} describes. Prepare the set again.")
+    return qa_set

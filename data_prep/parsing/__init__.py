@@ -1,0 +1,1 @@
+"""From a user's bytes to objects: JSON, JSON Lines, Parquet and tables."""

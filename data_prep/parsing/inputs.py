@@ -1,0 +1,103 @@
+"""Users' files as bytes, text and JSON values: unpacked, and held to the limits."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from data_prep.common import files, limits
+from data_prep.errors import InputError
+
+_JSON_START = re.compile(r'\s*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
+_SPACE = re.compile(r"\s*")
+
+
+def too_large(path: files.PathLike, limit: int) -> InputError:
+    return InputError(f"{path} holds more than the limit of {limit:,} bytes, unpacked. Divide it into several files.")
+
+
+def unpacked(path: files.PathLike, limit: int | None = None) -> bytes:
+    # Six times as fast as the standard library's, which takes over 4 s just to reach the limit.
+    from zlib_ng import gzip_ng, zlib_ng
+
+    limit = limit or limits.FILE_BYTES
+    with files.explained("read", path), files.absolute(path).open("rb") as stream:
+        packed = stream.read(2) == b"\x1f\x8b"
+        stream.seek(0)
+        try:
+            data = (gzip_ng.GzipFile(fileobj=stream) if packed else stream).read(limit + 1)
+        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
+            raise InputError(f"{path}: the gzip file is damaged or cut off ({error}). Copy it again.") from error
+    if len(data) > limit:
+        raise too_large(path, limit)
+    return data
+
+
+def stem(path: files.PathLike) -> str:
+    """The same for `dev.jsonl` and `dev.jsonl.gz`."""
+    return files.Path(files.Path(path).name.removesuffix(".gz")).stem
+
+
+def _check_lines(data: bytes, path: files.PathLike) -> None:
+    start = 0
+    while start + limits.LINE_BYTES < len(data):
+        end = data.rfind(b"\n", start, start + limits.LINE_BYTES + 1)
+        if end < 0:
+            if re.match(rb"(?:\xef\xbb\xbf)?[\[{]", data) and data.find(b"\n", 0, -2) < 0:
+                return
+            line = data.count(b"\n", 0, start) + 1
+            raise InputError(f"{path}, line {line}: it is longer than the limit of {limits.LINE_BYTES:,} bytes.")
+        start = end + 1
+
+
+def text_of(data: bytes, path: files.PathLike) -> str:
+    if data.startswith(b"PK\x03\x04") or data.startswith(b"ustar\x00", 257) or data.startswith(b"ustar  \x00", 257):
+        raise InputError(f"{path} is an archive or a workbook, not UTF-8 text. Unpack it, or save it as CSV UTF-8.")
+    _check_lines(data, path)
+    if (at := data.find(b"\0")) >= 0:  # Valid UTF-8, but in no text. UTF-16 is full of it.
+        line = data.count(b"\n", 0, at) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text (it has a zero byte). Save the file as UTF-8.")
+    text = files.decode(data, path)
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty.")
+    return text
+
+
+def is_json(text: str) -> bool:
+    return bool(_JSON_START.match(text))
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limits.NESTING):
+        inside = (outer.values() if isinstance(outer, dict) else outer for outer in level)
+        if not (level := [each for values in inside for each in values if type(each) in (dict, list)]):
+            return False
+    return True
+
+
+def json_values(text: str, path: files.PathLike, first_line: int = 1) -> Iterator[tuple[int, Any]]:
+    """Each value with the line that it starts on: one for JSON, and several for JSON Lines."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        value = dict(pairs)
+        if len(value) < len(pairs) and (lost := [key for key, each in pairs if each != value[key]]):
+            raise InputError(f"{path}: {lost[0]!a} is given twice in one object, with different values. Keep one.")
+        return value
+
+    decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
+    line, last, end = first_line, 0, 0
+    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
+        line, last = line + text.count("\n", last, start), start
+        too_deep = f"{path}, line {line}: the JSON is nested too deeply. The limit is {limits.NESTING} levels."
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise files.bad_json(error, path, first_line) from error
+        except RecursionError as error:
+            raise InputError(too_deep) from error
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: a number has thousands of digits. Put it in quotes.") from error
+        if _too_deep(value):
+            raise InputError(too_deep)
+        yield line, value

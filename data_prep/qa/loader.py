@@ -1,0 +1,135 @@
+"""From QA files to a checked set: offsets repaired, ids supplied, the answer mode settled."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from data_prep.common import files, limits
+from data_prep.common.tally import Tally
+from data_prep.errors import InputError
+from data_prep.example import ANSWER_MODES, AnswerMode, Example, QASet, check_answer_mode
+from data_prep.parsing import entries, inputs
+from data_prep.parsing.entries import Entries
+from data_prep.parsing.fields import Fields
+from data_prep.qa import drop, label_studio, mrqa, multirc, offsets, rows, squad
+
+# Each has a NAME, `matches` for a file's first object, and `parse`. The first that matches is taken.
+_LAYOUTS = (multirc, label_studio, drop, mrqa, squad, rows)
+_ANSWERS_COMPARED = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class QAFile:
+    """A file's examples as written, with their offsets unchecked. `stated_mode` is None if the file does not say."""
+
+    layout: str
+    examples: list[Example]
+    stated_mode: AnswerMode | None
+    entries: Entries
+
+
+def infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
+    """Alternatives mostly contain one another (over 99% in SQuAD); parts seldom do (under 25%)."""
+    several = [example.answer_texts[:_ANSWERS_COMPARED] for example in examples if len(example.answer_texts) > 1]
+    nested = sum(any(a in b or b in a for a, b in itertools.combinations(texts, 2)) for texts in several)
+    if not several or nested < len(several) / 3:
+        return "parts"
+    if nested > len(several) * 2 / 3:
+        return "alternatives"
+    raise InputError(
+        f"{name}: in {nested} of the {len(several)} questions with several answers, one answer holds another, "
+        "so it is unclear whether they are parts of one answer (as in Quoref) or alternatives (as in SQuAD). "
+        "Pass --answers parts or --answers alternatives (to `prepare`, if this command has no such flag)."
+    )
+
+
+def _says_impossible(value: Any, place: str) -> bool:
+    if isinstance(value, dict):
+        return Fields(value, place).flag("is_impossible") or _says_impossible(list(value.values()), place)
+    return isinstance(value, list) and any(_says_impossible(each, place) for each in value)
+
+
+def parse(data: bytes, path: str, tally: Tally) -> QAFile:
+    found = entries.of(data, path, rows.matches, rows.COLUMNS, tally)
+    if not found.objects:
+        raise InputError(f"{path} holds no questions.")
+    first = found.objects[0]
+    if not (layout := next((each for each in _LAYOUTS if each.matches(first)), None)):
+        raise InputError(
+            f"{first.place} is in no known layout (its keys: {first.names()}). The layouts are "
+            f'{", ".join(each.NAME for each in _LAYOUTS[:-1])}, and rows with "question", "context" and "answers".'
+        )
+    if found.top.get("answer_mode") not in (None, *ANSWER_MODES):
+        raise found.top.wrong("answer_mode", '"parts" or "alternatives"')
+    examples, mode = layout.parse(found.objects, tally)
+    empty = sum(example.answers == () for example in examples)
+    if empty and not any(e.answers for e in examples) and not _says_impossible([o.value for o in found.objects], path):
+        # Test sets hide their answers so, and a system that never answered would score 100.
+        tally.add("read_as_hidden_since_no_question_has_an_answer", path, empty)
+        examples = [dataclasses.replace(example, answers=None) for example in examples]
+    for number, example in enumerate(examples, 1):
+        place = f"{path}, id {example.id:.80}" if example.id else f"{path}, question {number}"
+        limits.check_text(example.passage, f"{place}: the passage")
+        limits.check_text(example.question, f"{place}: the question")
+        if len(example.answers or ()) > limits.ANSWERS:
+            raise InputError(f"{place}: it has more answers than the limit of {limits.ANSWERS:,}.")
+    return QAFile(f"{layout.NAME}, in {found.container}", examples, found.top.get("answer_mode") or mode, found)
+
+
+_passage_digest = functools.lru_cache(maxsize=16)(files.digest)
+
+
+def derived_id(example: Example) -> str:
+    return files.digest([example.question, _passage_digest(example.passage)])[:40]
+
+
+def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
+    questions_by_id: dict[str, str] = {}
+    for example in examples:
+        question_id = example.id or derived_id(example)
+        tally.add("ids_derived_from_content", count=not example.id)
+        if question_id in questions_by_id:
+            tally.add("repeated_ids", f"id {question_id}: {questions_by_id[question_id]!r} and {example.question!r}")
+        questions_by_id[question_id] = example.question
+        if not example.passage or example.passage.isspace():
+            tally.add("empty_passages", f"id {question_id}")
+        if not example.question.strip():
+            tally.add("empty_questions", f"id {question_id}")
+        answers = example.answers and tuple(
+            offsets.locate(answer, example.passage, f"id {question_id}", tally) for answer in example.answers
+        )
+        yield dataclasses.replace(example, id=question_id, answers=answers)
+
+
+def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None = None) -> QASet:
+    """One set from one or more QA files. Whatever was repaired is logged, and counted in its `notes`."""
+    check_answer_mode(answer_mode)
+    tally = Tally()
+    examples: list[Example] = []
+    modes: dict[AnswerMode, str] = {}
+    sources = []
+    for path in map(str, paths):
+        data = inputs.unpacked(path)
+        file = parse(data, path, tally)
+        found, stated = file.examples, file.stated_mode
+        if not found:
+            raise InputError(f"{path} holds no questions.")
+        # A file whose questions all have one answer agrees with either mode.
+        if answer_mode or stated or any(len(example.answer_texts) > 1 for example in found):
+            modes[answer_mode or stated or infer_mode(found, path)] = path
+        examples += found
+        sources.append(
+            {"file": files.Path(path).name, "sha256": hashlib.sha256(data).hexdigest(), "layout": file.layout}
+        )
+    if len(modes) > 1:
+        raise InputError(
+            f"Several answers are parts in {modes['parts']}, but alternatives in {modes['alternatives']}. "
+            "Prepare them as two sets, or pass --answers."
+        )
+    name = ", ".join(map(str, paths))
+    located = tuple(checked(examples, tally))
+    tally.warn(name)
+    return QASet(name, located, next(iter(modes), "parts"), tally.counts, {"sources": sources})
