@@ -12,8 +12,9 @@ import time
 import jax
 import numpy as np
 
-from corefqa_jax.core import packing, recipe, windows
-from corefqa_jax.core.pieces import Passage
+from corefqa_jax.core import recipe
+from corefqa_jax.core.batching import packing, windows
+from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.training import feed, stepper
 

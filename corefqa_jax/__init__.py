@@ -4,18 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from corefqa_jax.auditing.running import audit
     from corefqa_jax.inference.evaluation import evaluate
     from corefqa_jax.inference.loading import load
     from corefqa_jax.scoring.comparison import compare
     from corefqa_jax.scoring.scores import score
-    from corefqa_jax.studies.auditing import audit
     from corefqa_jax.training.settings import load_config
     from corefqa_jax.training.stages import train
 
 __all__ = ["audit", "compare", "evaluate", "load", "load_config", "score", "train"]
 
 _MODULES = {
-    "audit": "studies.auditing",
+    "audit": "auditing.running",
     "compare": "scoring.comparison",
     "evaluate": "inference.evaluation",
     "load": "inference.loading",

@@ -35,7 +35,7 @@ def tiny_flags(*overrides):
 def model_parts(reader="tase", encoder="tiny", **changes):
     """A spec without dropout, and its tokenizer. `changes` are fields of the spec or of its windowing."""
     from corefqa_jax.core import recipe
-    from corefqa_jax.runtime import pretrained, tokens
+    from corefqa_jax.storage import pretrained, tokens
 
     described = pretrained.describe(str(encoder))
     windowing = {"length": 512, "overlap": 128, "step": 0, "max_question": 64, "truncate": False}
@@ -88,7 +88,7 @@ def conll(text, name="doc", part="000"):
 def made_up_audit(gold, out, solved):
     """The real audit's files, for probes that solve the questions at the given places."""
     import corefqa_jax
-    from corefqa_jax.studies import auditing, probes
+    from corefqa_jax.auditing import probes, running
 
     def outcomes(_, qa_set, *__):
         return {
@@ -99,7 +99,7 @@ def made_up_audit(gold, out, solved):
         }
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(auditing, "_run_probes", outcomes)
+        patch.setattr(running, "_run_probes", outcomes)
         corefqa_jax.audit(gold, out, subsamples="3x5")
     return out
 
@@ -178,7 +178,7 @@ def save_torch_model(folder, kind="ForQuestionAnswering", family="Roberta", **co
     import torch
     import transformers
 
-    from corefqa_jax.runtime import pretrained
+    from corefqa_jax.storage import pretrained
 
     tiny = pretrained.describe("tiny")
     settings = {key: value for key, value in tiny.config.items() if key != "model_type"}

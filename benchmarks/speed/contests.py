@@ -16,11 +16,13 @@ import numpy as np
 import corefqa_jax
 import data_prep
 from benchmarks.speed import processes
-from corefqa_jax.core import optimizers, packing, readers
+from corefqa_jax.core import optimizers, readers
+from corefqa_jax.core.batching import packing
+from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import Architecture, ModelSpec
-from corefqa_jax.core.windows import Window
-from corefqa_jax.runtime import devices, pretrained, sharding
-from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.storage import pretrained
+from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, settings
 from data_prep import Example
 from data_prep.common import files

@@ -56,10 +56,10 @@ def _fetch(args: argparse.Namespace) -> Result:
         raise InputError("Name a corpus, as in `corefqa fetch litbank`, or a setup with --config.")
     result: Result = {"sets": {}, "missing": []}
     if args.config:
-        from corefqa_jax.training import needs, settings
+        from corefqa_jax.training import prerequisites, settings
 
         resolved = settings.resolve(settings.load_config(args.config, args.overrides))
-        result = needs.fetch(resolved, args.data_dir, args.accept_ldc)
+        result = prerequisites.fetch(resolved, args.data_dir, args.accept_ldc)
     return result | ({"litbank": download.fetch_litbank(args.data_dir)} if args.corpus else {})
 
 

@@ -17,7 +17,7 @@ def _seeds(text: str) -> list[int]:
 
 
 def _reproduce(args: argparse.Namespace) -> Result:
-    from corefqa_jax.studies import grid
+    from corefqa_jax.training import grid
 
     variant = args.size + ",fast" * args.fast + ",published" * args.as_published
     runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides)

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from flax import nnx, traverse_util
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.encoder import MOST_UNROLLED, Encoder
-from corefqa_jax.core.layers import Key, split_key
+from corefqa_jax.core.batching.rows import Array, PerToken, Rows
+from corefqa_jax.core.encoders.bert import MOST_UNROLLED, Encoder
+from corefqa_jax.core.encoders.layers import Key, split_key
 from corefqa_jax.core.recipe import ModelSpec
-from corefqa_jax.core.rows import Array, PerToken, Rows
 
 Params = dict[str, Array]
 """Weights by dotted name. Those under STACKED have a first axis of layers."""

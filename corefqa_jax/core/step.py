@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from corefqa_jax.core import network, readers, segments
-from corefqa_jax.core.layers import Key
+from corefqa_jax.core import network, readers
+from corefqa_jax.core.batching import segments
+from corefqa_jax.core.batching.rows import Array, PerToken, Rows
+from corefqa_jax.core.encoders.layers import Key
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
-from corefqa_jax.core.rows import Array, PerToken, Rows
 
 
 class State(NamedTuple):

@@ -9,11 +9,12 @@ from typing import Any
 
 import data_prep
 from corefqa_jax.core import readers
-from corefqa_jax.core.windows import Window
+from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.inference import loading
 from corefqa_jax.inference.model import Model
-from corefqa_jax.runtime import devices, hosts, run_folder
+from corefqa_jax.runtime import devices, hosts
 from corefqa_jax.scoring import consistency, predictions, scores
+from corefqa_jax.storage import run_folder
 from data_prep.common import files
 from data_prep.common.tally import Tally
 from data_prep.datasets import catalog

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from corefqa_jax.core import network
 from corefqa_jax.inference import loading
-from corefqa_jax.runtime import pretrained, run_folder
+from corefqa_jax.storage import pretrained, run_folder
 from data_prep.common import files
 from data_prep.errors import InputError
 

@@ -10,8 +10,9 @@ from jax.sharding import Mesh
 from corefqa_jax.core import network
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
-from corefqa_jax.runtime import hosts, pretrained, run_folder, sharding
-from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.runtime import hosts, sharding
+from corefqa_jax.storage import pretrained, run_folder
+from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import files
 from data_prep.errors import InputError
 
@@ -24,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     # Orbax takes a second to load, which a Hugging Face checkpoint need not wait for.
-    from corefqa_jax.runtime import checkpoints
+    from corefqa_jax.storage import checkpoints
 
     manifest = run.manifest()
     spec = run_folder.spec_from_json(manifest["model"])

@@ -8,14 +8,15 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from corefqa_jax.core import network, packing, readers, rows
-from corefqa_jax.core.decoding import Prediction, Span
+from corefqa_jax.core import network, readers
+from corefqa_jax.core.batching import packing, rows
+from corefqa_jax.core.batching.rows import PerToken, Rows
+from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.network import Params
+from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.core.recipe import ModelSpec
-from corefqa_jax.core.rows import PerToken, Rows
-from corefqa_jax.core.windows import Window
 from corefqa_jax.runtime import devices, sharding
-from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import limits, progress
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from corefqa_jax.reporting import paper
-from corefqa_jax.runtime import run_folder
-from corefqa_jax.runtime.run_folder import RunFolder
 from corefqa_jax.scoring import breakdown, scores
 from corefqa_jax.scoring.breakdown import Audit
+from corefqa_jax.storage import run_folder
+from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.training import settings as config_settings
 from data_prep.common import files
 from data_prep.errors import InputError

@@ -1,1 +1,1 @@
-"""The shell around the core that training and inference share: devices, weights, tokens and folders."""
+"""Where a program runs: hosts, devices, sharding and signals."""

@@ -15,7 +15,7 @@ from jax.experimental import mesh_utils
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from corefqa_jax.core.layers import BATCH_AXES, MODEL_AXIS
+from corefqa_jax.core.encoders.layers import BATCH_AXES, MODEL_AXIS
 from corefqa_jax.core.recipe import Architecture
 from data_prep.errors import InputError
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import jax
 
-from corefqa_jax.core import packing, readers, rows
+from corefqa_jax.core import readers
+from corefqa_jax.core.batching import packing, rows
+from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
-from corefqa_jax.core.windows import Window
-from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet

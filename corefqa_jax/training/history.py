@@ -13,7 +13,7 @@ from tensorboardX import event_file_writer, summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from corefqa_jax.runtime import hosts
-from corefqa_jax.runtime.run_folder import StageFolder
+from corefqa_jax.storage.run_folder import StageFolder
 from data_prep.common import files, progress
 from data_prep.errors import InputError
 

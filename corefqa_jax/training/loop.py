@@ -14,9 +14,10 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import State
 from corefqa_jax.inference import evaluation
 from corefqa_jax.inference.model import Model
-from corefqa_jax.runtime import checkpoints, devices, hosts, run_folder, sharding, signals
-from corefqa_jax.runtime.run_folder import StageFolder
-from corefqa_jax.runtime.tokens import Tokenizer
+from corefqa_jax.runtime import devices, hosts, sharding, signals
+from corefqa_jax.storage import checkpoints, run_folder
+from corefqa_jax.storage.run_folder import StageFolder
+from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed
 from corefqa_jax.training.history import History
 from corefqa_jax.training.profiling import Profile

@@ -11,13 +11,14 @@ import numpy as np
 from jax.experimental import topologies
 from jax.sharding import Mesh
 
-from corefqa_jax.core import windows
-from corefqa_jax.core.pieces import Passage
+from corefqa_jax.core.batching import windows
+from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
-from corefqa_jax.runtime import devices, pretrained, sharding
-from corefqa_jax.runtime.tokens import Tokenizer
-from corefqa_jax.training import feed, needs, stepper
+from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.storage import pretrained
+from corefqa_jax.storage.tokens import Tokenizer
+from corefqa_jax.training import feed, prerequisites, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
 from data_prep.common import files
@@ -127,7 +128,7 @@ def plan(settings: Settings, topology: str, data_dir: files.PathLike | None) -> 
     mesh = sharding.make_mesh(sizes, slice_)
     per_device = settings["rows_per_device"] or devices.rows_per_device(mesh)
 
-    absent = set(needs.missing(settings, data_dir))
+    absent = set(prerequisites.missing(settings, data_dir))
     layouts: list[dict[str, Any]] = []
     for stage in stages:
         data = None

@@ -13,13 +13,14 @@ from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import checkpoints, devices, hosts, locks, pretrained, run_folder, sharding
-from corefqa_jax.runtime.run_folder import RunFolder, StageFolder
-from corefqa_jax.runtime.tokens import Tokenizer
-from corefqa_jax.training import feed, loop, needs, stepper
+from corefqa_jax.runtime import devices, hosts, sharding
+from corefqa_jax.storage import checkpoints, locks, pretrained, run_folder
+from corefqa_jax.storage.run_folder import RunFolder, StageFolder
+from corefqa_jax.storage.stage_cache import StageCache, identities
+from corefqa_jax.storage.tokens import Tokenizer
+from corefqa_jax.training import feed, loop, prerequisites, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
-from corefqa_jax.training.stage_cache import StageCache, identities
 from data_prep.common import files
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
@@ -115,10 +116,10 @@ def _read(
     """Checks all that can be checked, and writes nothing. The last two are the sets to evaluate, and what writes."""
     if not run.exists:
         files.check_replaceable(run.path, "a run")
-    if absent := needs.missing(settings, data_dir):
-        raise needs.lacking(absent, data_dir)
-    to_evaluate = evaluation.read_sets(needs.evaluation_names(settings), run.evaluation, data_dir, None)
-    sets = needs.training_sets(settings, data_dir)
+    if absent := prerequisites.missing(settings, data_dir):
+        raise prerequisites.lacking(absent, data_dir)
+    to_evaluate = evaluation.read_sets(prerequisites.evaluation_names(settings), run.evaluation, data_dir, None)
+    sets = prerequisites.training_sets(settings, data_dir)
     if has_weights(run):
         _check_same_experiment(run, settings, sets)
         encoder = pretrained.EncoderFiles(files.read_json(run.encoder), files.read_text(run.tokenizer))

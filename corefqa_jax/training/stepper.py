@@ -7,9 +7,9 @@ import numpy as np
 from jax.sharding import Mesh
 
 from corefqa_jax.core import network, optimizers, step
+from corefqa_jax.core.batching.rows import Array
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
-from corefqa_jax.core.rows import Array
 from corefqa_jax.core.step import Batch, State, Turn
 from corefqa_jax.runtime import devices, sharding
 

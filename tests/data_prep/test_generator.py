@@ -26,7 +26,7 @@ def generator(tmp_path_factory):
     import transformers
 
     from corefqa_jax.cli.main import parse
-    from corefqa_jax.runtime import pretrained
+    from corefqa_jax.storage import pretrained
 
     folder = tmp_path_factory.mktemp("generator")
     sizes = {

@@ -6,7 +6,7 @@ import optax
 import pytest
 
 from benchmarks import train_step
-from corefqa_jax.core import attention
+from corefqa_jax.core.encoders import attention
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper
 

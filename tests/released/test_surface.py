@@ -7,7 +7,7 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.cli import main
 from corefqa_jax.configs import base
-from corefqa_jax.core.decoding import Span
+from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference.model import Model
 from corefqa_jax.training import settings
 

@@ -7,11 +7,11 @@ from typing import Protocol, cast
 import jax
 from flax import nnx
 
-from corefqa_jax.core.decoding import Prediction
-from corefqa_jax.core.layers import Key
+from corefqa_jax.core.batching.rows import PerToken, Rows
+from corefqa_jax.core.batching.windows import Gold, Question, Window
+from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.readers.decoding import Prediction
 from corefqa_jax.core.recipe import Decoding, ModelSpec
-from corefqa_jax.core.rows import PerToken, Rows
-from corefqa_jax.core.windows import Gold, Question, Window
 
 
 class Reader(Protocol):

@@ -9,14 +9,14 @@ import numpy as np
 from flax import nnx
 from scipy.special import log_softmax
 
-from corefqa_jax.core import segments
-from corefqa_jax.core.decoding import Prediction, Span, best_span
-from corefqa_jax.core.encoder import BERT_INIT
-from corefqa_jax.core.layers import Key
-from corefqa_jax.core.pieces import Range
+from corefqa_jax.core.batching import segments
+from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.rows import PerToken, Rows
+from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
+from corefqa_jax.core.encoders.bert import BERT_INIT
+from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
 from corefqa_jax.core.recipe import Decoding, ModelSpec
-from corefqa_jax.core.rows import PerToken, Rows
-from corefqa_jax.core.windows import Gold, Question, Window, most_central
 
 
 class SpanHead(nnx.Module):

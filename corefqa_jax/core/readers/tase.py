@@ -15,14 +15,14 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from corefqa_jax.core import segments
-from corefqa_jax.core.decoding import Prediction, Span, best_span
-from corefqa_jax.core.layers import Key, dropout, split_key
-from corefqa_jax.core.pieces import Passage, Range
+from corefqa_jax.core.batching import segments
+from corefqa_jax.core.batching.pieces import Passage, Range
+from corefqa_jax.core.batching.rows import PerToken, Rows
+from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
+from corefqa_jax.core.encoders.layers import Key, dropout, split_key
+from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
 from corefqa_jax.core.readers.span import SpanHead
 from corefqa_jax.core.recipe import Decoding, ModelSpec
-from corefqa_jax.core.rows import PerToken, Rows
-from corefqa_jax.core.windows import Gold, Question, Window, most_central
 
 _SPAN, _TAGS = 0, 1
 _OUTSIDE, _INSIDE = 0, 1

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import corefqa_jax
-from corefqa_jax.core import attention
+from corefqa_jax.core.encoders import attention
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.training import settings
 from data_prep import InputError

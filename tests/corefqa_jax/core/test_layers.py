@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from corefqa_jax.core import layers
+from corefqa_jax.core.encoders import layers
 
 
 @pytest.mark.parametrize(("rate", "width"), [(0.1, 200), (0.5, 201)])

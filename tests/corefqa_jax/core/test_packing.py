@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corefqa_jax.core import packing
+from corefqa_jax.core.batching import packing
 from corefqa_jax.training import feed
 
 

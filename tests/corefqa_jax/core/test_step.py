@@ -7,9 +7,11 @@ import pytest
 import torch
 
 import data_prep
-from corefqa_jax.core import encoder, network, optimizers, recipe
+from corefqa_jax.core import network, optimizers, recipe
+from corefqa_jax.core.encoders import bert
 from corefqa_jax.core.readers import span
-from corefqa_jax.runtime import pretrained, sharding
+from corefqa_jax.runtime import sharding
+from corefqa_jax.storage import pretrained
 from corefqa_jax.training import feed, stepper
 from tests import helpers
 
@@ -24,7 +26,7 @@ def start(spec, given, steps=10, remat=False):
     return update, update.start(stepper.initial_weights(spec, given, 0, mesh))
 
 
-@pytest.mark.parametrize("layers", [2, encoder.MOST_UNROLLED + 1])
+@pytest.mark.parametrize("layers", [2, bert.MOST_UNROLLED + 1])
 def test_ten_updates_give_pytorchs_losses(tmp_path, layers):
     model = helpers.save_torch_model(tmp_path, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path, length=192, overlap=32)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from corefqa_jax.core import network, rows, step
+from corefqa_jax.core import network, step
+from corefqa_jax.core.batching import rows
 from corefqa_jax.core.readers import tase
 from tests.helpers import example, model_parts, windows_of
 

@@ -10,7 +10,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from corefqa_jax.core.decoding import Prediction, Span
+from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
 from corefqa_jax.reporting import page, results
 from corefqa_jax.training import settings

@@ -8,9 +8,9 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corefqa_jax.core import windows as core_windows
+from corefqa_jax.core.batching import windows as core_windows
 from corefqa_jax.core.readers import span
-from corefqa_jax.runtime import pretrained, tokens
+from corefqa_jax.storage import pretrained, tokens
 from data_prep import InputError
 from data_prep.common.tally import Tally
 from data_prep.example import QASet
@@ -38,7 +38,7 @@ def labelled(tokenizer, passage, answer):
 def test_a_window_is_what_transformers_makes(encoder):
     import transformers
 
-    from corefqa_jax.core import rows
+    from corefqa_jax.core.batching import rows
 
     question, passage = "Who met Bo?", "Ada met Bo.  Café 東京, $5)."
     [[window]] = windows_of(model_parts("span", encoder)[1], example(passage, question=f" {question}\n"))

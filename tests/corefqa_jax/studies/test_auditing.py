@@ -7,7 +7,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from corefqa_jax.studies import trained_probes
+from corefqa_jax.auditing import trained_probes
 from data_prep import InputError
 from data_prep.common.tally import Tally
 from data_prep.example import QASet

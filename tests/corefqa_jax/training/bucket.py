@@ -41,7 +41,7 @@ def main(folder):
     import corefqa_jax
     import data_prep
     from corefqa_jax.inference import export
-    from corefqa_jax.runtime import locks
+    from corefqa_jax.storage import locks
     from data_prep.common import files
     from tests import helpers
 

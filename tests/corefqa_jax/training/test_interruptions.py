@@ -13,7 +13,7 @@ import pytest
 
 import corefqa_jax
 from benchmarks import interruptions
-from corefqa_jax.runtime import locks
+from corefqa_jax.storage import locks
 from data_prep import InputError
 from data_prep.common import files
 from tests import helpers

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from corefqa_jax.configs import base
-from corefqa_jax.runtime import pretrained
+from corefqa_jax.storage import pretrained
 from tests import helpers
 
 needs_compiler = pytest.mark.skipif(

@@ -12,8 +12,9 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.configs import base
 from corefqa_jax.reporting import paper
-from corefqa_jax.runtime.run_folder import StageFolder
-from corefqa_jax.training import feed, settings, stage_cache, stepper
+from corefqa_jax.storage import stage_cache
+from corefqa_jax.storage.run_folder import StageFolder
+from corefqa_jax.training import feed, settings, stepper
 from data_prep import InputError
 from tests import helpers
 from tests.helpers import final_weights, same_weights, tiny_config

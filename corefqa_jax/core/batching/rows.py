@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corefqa_jax.core.windows import Window
+from corefqa_jax.core.batching.windows import Window
 
 Array = Any
 """A NumPy array on the host or a JAX array on a device: these structures travel between the two."""

@@ -45,7 +45,7 @@ def training_sets(settings: Settings, data_dir: files.PathLike | None) -> dict[s
 
 def fetch(settings: Settings, data_dir: files.PathLike | None, accept_ldc: bool) -> dict[str, Any]:
     """Downloads all that can be, so that the run needs no network. Sets that are already there stay."""
-    from corefqa_jax.runtime import pretrained
+    from corefqa_jax.storage import pretrained
 
     absent = missing(settings, data_dir)
     known = [name for name in absent if name in catalog.SETS and (accept_ldc or not catalog.SETS[name].licensed)]

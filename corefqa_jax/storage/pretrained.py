@@ -13,7 +13,7 @@ import tokenizers
 from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
-from corefqa_jax.runtime import run_folder
+from corefqa_jax.storage import run_folder
 from data_prep.common import files
 from data_prep.errors import InputError
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tokenizers
 
-from corefqa_jax.core import readers, windows
-from corefqa_jax.core.pieces import Passage
+from corefqa_jax.core import readers
+from corefqa_jax.core.batching import windows
+from corefqa_jax.core.batching.pieces import Passage
+from corefqa_jax.core.batching.windows import Gold, Question, Template, Window
 from corefqa_jax.core.recipe import ModelSpec
-from corefqa_jax.core.windows import Gold, Question, Template, Window
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet

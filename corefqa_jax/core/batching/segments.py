@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from corefqa_jax.core.packing import SLOTS
+from corefqa_jax.core.batching.packing import SLOTS
 
 LOG_ZERO = -1e9
 """Finite, so that a softmax over nothing has finite gradients."""

@@ -6,8 +6,9 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 
 from corefqa_jax.core.recipe import ModelSpec, Stage
-from corefqa_jax.runtime import hosts, locks, run_folder
-from corefqa_jax.runtime.run_folder import StageFolder
+from corefqa_jax.runtime import hosts
+from corefqa_jax.storage import locks, run_folder
+from corefqa_jax.storage.run_folder import StageFolder
 from data_prep.common import files
 
 _log = logging.getLogger(__name__)

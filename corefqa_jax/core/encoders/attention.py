@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import PartitionSpec
 
-from corefqa_jax.core.layers import BATCH_AXES, MODEL_AXIS, Key, dropout
-from corefqa_jax.core.segments import LOG_ZERO
+from corefqa_jax.core.batching.segments import LOG_ZERO
+from corefqa_jax.core.encoders.layers import BATCH_AXES, MODEL_AXIS, Key, dropout
 
 
 def _same_window(segments: jax.Array) -> jax.Array:

@@ -11,13 +11,13 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import data_prep
+from corefqa_jax.auditing import probes as untrained
+from corefqa_jax.auditing import trained_probes
+from corefqa_jax.auditing.probes import Outcome
 from corefqa_jax.reporting import audit_page, paper
 from corefqa_jax.reporting.paper import PROBES
 from corefqa_jax.runtime import hosts
 from corefqa_jax.scoring import bootstrap, breakdown, predictions, scores
-from corefqa_jax.studies import probes as untrained
-from corefqa_jax.studies import trained_probes
-from corefqa_jax.studies.probes import Outcome
 from corefqa_jax.training.settings import load_config
 from data_prep.common import extras, files
 from data_prep.common.tally import Tally

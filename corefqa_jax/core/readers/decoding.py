@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from corefqa_jax.core.pieces import Passage, Range
-from corefqa_jax.core.windows import Window
+from corefqa_jax.core.batching.pieces import Passage, Range
+from corefqa_jax.core.batching.windows import Window
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,11 +8,12 @@ import logging
 
 from ml_collections import ConfigDict
 
+from corefqa_jax.auditing.probes import Finding, Outcome
 from corefqa_jax.configs import base
 from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import hosts, locks, pretrained
-from corefqa_jax.runtime.run_folder import RunFolder
-from corefqa_jax.studies.probes import Finding, Outcome
+from corefqa_jax.runtime import hosts
+from corefqa_jax.storage import locks, pretrained
+from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training import stages
 from data_prep.common import files

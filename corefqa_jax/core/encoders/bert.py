@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 
-from corefqa_jax.core.attention import attend
-from corefqa_jax.core.layers import MODEL_AXIS, Key, by_row, dropout, split_key
+from corefqa_jax.core.batching.rows import Rows
+from corefqa_jax.core.encoders.attention import attend
+from corefqa_jax.core.encoders.layers import MODEL_AXIS, Key, by_row, dropout, split_key
 from corefqa_jax.core.recipe import ModelSpec
-from corefqa_jax.core.rows import Rows
 
 BERT_INIT = nnx.initializers.normal(0.02)
 MOST_UNROLLED = 6

@@ -12,10 +12,11 @@ from ml_collections import ConfigDict
 import data_prep
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.reporting import page
-from corefqa_jax.runtime import hosts, pretrained
-from corefqa_jax.runtime.run_folder import RunFolder
-from corefqa_jax.runtime.tokens import Tokenizer
-from corefqa_jax.training import feed, needs, stage_cache, stages
+from corefqa_jax.runtime import hosts
+from corefqa_jax.storage import pretrained, stage_cache
+from corefqa_jax.storage.run_folder import RunFolder
+from corefqa_jax.storage.tokens import Tokenizer
+from corefqa_jax.training import feed, prerequisites, stages
 from corefqa_jax.training import settings as config_settings
 from data_prep.common import files
 from data_prep.errors import InputError
@@ -58,7 +59,7 @@ def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: file
     absent: dict[str, None] = {}
     for name, config in runs.items():
         settings = config_settings.resolve(config)
-        encoder, lacks = settings["encoder"], needs.missing(settings, data_dir)
+        encoder, lacks = settings["encoder"], prerequisites.missing(settings, data_dir)
         absent |= dict.fromkeys(lacks)
         spec = config_settings.model_spec(settings, pretrained.architecture(describe(encoder).config, encoder))
         recipes = config_settings.stages(settings)
@@ -90,9 +91,9 @@ def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: file
 def reproduce(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: files.PathLike | None) -> dict[str, Any]:
     """Runs or resumes each in turn. One that fails is named under `failed`, and the others go on."""
     root = files.absolute(workdir)
-    lacks = {name: needs.missing(config_settings.resolve(config), data_dir) for name, config in runs.items()}
+    lacks = {name: prerequisites.missing(config_settings.resolve(config), data_dir) for name, config in runs.items()}
     if absent := dict.fromkeys(itertools.chain(*lacks.values())):
-        raise needs.lacking(absent, data_dir)
+        raise prerequisites.lacking(absent, data_dir)
     done, failed = {}, {}
     for index, (name, config) in enumerate(runs.items(), 1):
         _log.info("Run %d of %d: %s", index, len(runs), name)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from corefqa_jax.core.pieces import Passage, Range
+from corefqa_jax.core.batching.pieces import Passage, Range
 from corefqa_jax.core.recipe import Windowing
 from data_prep.errors import InputError
 

@@ -1,0 +1,1 @@
+"""The audit of a QA set for shortcuts."""

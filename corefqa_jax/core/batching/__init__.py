@@ -1,0 +1,1 @@
+"""From a tokenised passage to arrays: pieces, windows, packing and rows."""

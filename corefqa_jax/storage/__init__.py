@@ -1,0 +1,1 @@
+"""What lies on disk: pretrained weights, tokenizers, checkpoints, locks, the run folder and the stage cache."""
