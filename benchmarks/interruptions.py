@@ -23,7 +23,7 @@ import jax
 
 import corefqa_jax
 import data_prep
-from data_prep.common import files
+from data_prep.common import reading
 
 SETTINGS = (
     "data.dec=train data.train=test data.dev=test data.eval=test,train stages[1].epochs=3 checkpoint_every=3 "
@@ -65,12 +65,12 @@ def _outcome(run: pathlib.Path) -> dict[str, Any]:
     if _start(run).wait():
         return {"failure": run.with_suffix(".log").read_text()[-2000:]}
     weights = jax.device_get(corefqa_jax.load(run).params)
-    logged = [files.read_json_lines(run / f"stage-{number}/metrics.jsonl") for number in (1, 2)]
+    logged = [reading.read_json_lines(run / f"stage-{number}/metrics.jsonl") for number in (1, 2)]
     return {
         "weights": {name: weight.tobytes() for name, weight in weights.items()},
         "metrics": [[(row["step"], row["loss"], row["learning_rate"]) for row in rows] for rows in logged],
-        "dev scores": files.read_text(run / "stage-2/dev.jsonl"),
-        "results": [files.read_text(run / f"eval/{name}/rows.jsonl") for name in ("test", "train")],
+        "dev scores": reading.read_text(run / "stage-2/dev.jsonl"),
+        "results": [reading.read_text(run / f"eval/{name}/rows.jsonl") for name in ("test", "train")],
         "leftovers": [path.name for path in run.rglob("*tmp*")],
     }
 

@@ -20,7 +20,8 @@ import pyarrow.parquet
 import data_prep
 from benchmarks.speed import processes
 from corefqa_jax.configs import base
-from data_prep.common import files, limits
+from data_prep.common import limits, writing
+from data_prep.common.locations import PathLike
 
 _SAMPLE = pathlib.Path(data_prep.__file__).with_name("samples") / "questions-train.json"
 _ROW = {"id": "q", "question": "Who ran?", "context": "Bo ran.", "answers": ["Bo"]}
@@ -85,21 +86,21 @@ def _growing(scratch: pathlib.Path) -> dict[str, tuple[int, Callable[[int], Comm
             {"id": str(i), "question": e.question, "context": f"{e.passage} {i // 5}", "answers": e.answer_texts}
             for i, e in enumerate(examples)
         ]
-        files.write_json_lines(gold, rows)
-        files.write_json(scratch / "predictions.json", {str(row["id"]): row["answers"][:1] for row in rows})
+        writing.write_json_lines(gold, rows)
+        writing.write_json(scratch / "predictions.json", {str(row["id"]): row["answers"][:1] for row in rows})
         return prepare
 
     def long(size: int) -> Command:
         passage = _prose(size)
-        files.write_json_lines(gold, [_ROW | {"id": str(i), "context": f"{passage[9:]} Bo {i}"} for i in range(20)])
+        writing.write_json_lines(gold, [_ROW | {"id": str(i), "context": f"{passage[9:]} Bo {i}"} for i in range(20)])
         return prepare
 
     def score(size: int) -> Command:
         many(size)
         return ["score", gold, scratch / "predictions.json"]
 
-    def ask(model: files.PathLike, size: int) -> Command:
-        files.write_text(scratch / "passage.txt", _prose(size))
+    def ask(model: PathLike, size: int) -> Command:
+        writing.write_text(scratch / "passage.txt", _prose(size))
         return ["ask", model, "--passage", scratch / "passage.txt", "Who painted the hull?"]
 
     # A tiny model leaves the cutting and decoding as most of the work, where a real one would hide them.

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
-from data_prep.common import files
+from data_prep.common import hashing
 from data_prep.errors import InputError
 
 AnswerMode = Literal["parts", "alternatives"]
@@ -106,16 +106,16 @@ class QASet(Sequence[Example]):
     @functools.cached_property
     def checksum(self) -> str:
         """Identifies all that training and scoring see, whatever file or name it came under."""
-        passage_digest = functools.cache(files.digest)
+        passage_digest = functools.cache(hashing.digest)
         total = hashlib.sha256(self.answer_mode.encode())
         for e in self:
             answers = e.answers and [(answer.text, answer.start) for answer in e.answers]
-            total.update(files.digest([e.id, e.question, passage_digest(e.passage), answers, e.anaphor]).encode())
+            total.update(hashing.digest([e.id, e.question, passage_digest(e.passage), answers, e.anaphor]).encode())
         return total.hexdigest()
 
     def passage_marks(self) -> set[str]:
         """A short fingerprint of each passage, white space aside, to tell which two sets share."""
-        return {files.digest("".join(passage.split()))[:12] for passage in {example.passage for example in self}}
+        return {hashing.digest("".join(passage.split()))[:12] for passage in {example.passage for example in self}}
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -19,7 +19,7 @@ import traceback
 import data_prep
 from corefqa_jax.scoring import predictions, scores
 from data_prep import InputError
-from data_prep.common import files
+from data_prep.common.locations import Path
 from data_prep.coref import corpus
 from data_prep.datasets import records, tfrecord
 from tests import layouts
@@ -145,7 +145,7 @@ def _prepared(folder):
     records.write(_gold(folder), "set", folder)
     (shard,) = folder.glob("set/*/*tfrecord*")
     metadata = shard.with_name("metadata.json")
-    return shard, shard.read_bytes(), list(tfrecord.read(files.Path(shard))), metadata, metadata.read_bytes()
+    return shard, shard.read_bytes(), list(tfrecord.read(Path(shard))), metadata, metadata.read_bytes()
 
 
 def _records_case(folder, rng):
@@ -154,7 +154,7 @@ def _records_case(folder, rng):
     where = rng.randrange(3)
     shard.write_bytes(_with_other_bytes(framed, rng) if where == 0 else framed)
     if where == 1:
-        tfrecord.write(files.Path(shard), [_with_other_bytes(payloads[0], rng), *payloads[1:]])
+        tfrecord.write(Path(shard), [_with_other_bytes(payloads[0], rng), *payloads[1:]])
     metadata.write_bytes(damaged(described, rng) if where == 2 else described)
     found = records.read("set", folder)
     assert found.checksum == _gold(folder).checksum

@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import contests, peers, processes
-from data_prep.common import files
+from data_prep.common import reading, writing
 from tests import helpers
 
 TEST = str(helpers.SAMPLES / "questions-test.json")
@@ -13,10 +13,10 @@ def model(tmp_path, monkeypatch):
     """With every contender in this process, which saves importing the libraries again."""
     helpers.save_torch_model(tmp_path / "model")
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
-    files.write_json(tmp_path / "model/tokenizer_config.json", config)
+    writing.write_json(tmp_path / "model/tokenizer_config.json", config)
 
     def peer(task, folder, layout, work):
-        return processes.Finished(0, 1, 0, getattr(peers, task)(folder, layout, files.read_json(work)), {})
+        return processes.Finished(0, 1, 0, getattr(peers, task)(folder, layout, reading.read_json(work)), {})
 
     monkeypatch.setattr(processes, "peer", peer)
     return str(tmp_path / "model")
@@ -43,7 +43,7 @@ def test_the_peers_make_our_updates_and_the_check_notices_when_they_do_not(model
 def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
     overrides = f"encoder={model}", f"data.train={TEST}", "batch_size=2", "max_steps=3"
     training = contests.Training("small", overrides, 1, "unpadded", tmp_path)
-    timed = [len(w["ids"]) for rows in files.read_json(training._planned[3])["updates"][1:] for r in rows for w in r]
+    timed = [len(w["ids"]) for rows in reading.read_json(training._planned[3])["updates"][1:] for r in rows for w in r]
     figures = training._figures(lambda rows: 512 * sum(map(len, rows)), seconds=4)
     assert figures["tokens_per_second"] == sum(timed) / 4
     assert figures["padding"] == pytest.approx(1 - sum(timed) / (512 * len(timed)))

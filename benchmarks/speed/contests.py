@@ -25,7 +25,7 @@ from corefqa_jax.storage import pretrained
 from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, settings
 from data_prep import Example
-from data_prep.common import files
+from data_prep.common import hashing, reading, writing
 from data_prep.common.tally import Tally
 
 Figures = dict[str, float]
@@ -46,8 +46,10 @@ def _write_rows(path: pathlib.Path, examples: Sequence[Example]) -> pathlib.Path
         }
         for e in examples
     ]
-    files.write_json(path.with_suffix(".rows"), rows)
-    files.write_json(path, {"data": [{"paragraphs": [{"context": row.pop("context"), "qas": [row]} for row in rows]}]})
+    writing.write_json(path.with_suffix(".rows"), rows)
+    writing.write_json(
+        path, {"data": [{"paragraphs": [{"context": row.pop("context"), "qas": [row]} for row in rows]}]}
+    )
     return path
 
 
@@ -91,7 +93,7 @@ def evaluation(model: str, source: str, questions: int, scratch: pathlib.Path) -
 
     def peer(layout: str, slots: int) -> Figures:
         done = processes.peer("evaluate", model, layout, sample.with_suffix(".rows"))
-        expected = files.read_json(out / "sample/predictions.json")
+        expected = reading.read_json(out / "sample/predictions.json")
         if differing := [key for key in expected if expected[key] != done.output.get(key)]:
             raise Disagreement(f"{len(differing)} answers of the {layout} peer differ, as for id {differing[0]}.")
         return rates(slots, done.seconds) | {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
@@ -134,7 +136,7 @@ class Training:
             "dropout": resolved["dropout"],
             "untimed": self.untimed,
         }
-        path = self.scratch / f"updates-{files.digest(self.overrides)[:8]}.json"
+        path = self.scratch / f"updates-{hashing.digest(self.overrides)[:8]}.json"
         path.write_text(json.dumps(work))
         return spec, resolved["encoder"], data, path
 
@@ -154,15 +156,15 @@ class Training:
         command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
         overrides = (f"--config.{each}" for each in self.overrides)
         done = processes.corefqa(*command, *overrides, *flags, watch=[stage / "metrics.jsonl"])
-        return done, stage, files.read_json_lines(stage / "metrics.jsonl")
+        return done, stage, reading.read_json_lines(stage / "metrics.jsonl")
 
     def ours(self) -> Figures:
         done, stage, logged = self.run()
         seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[self.untimed :])
-        each = files.read_json(stage / "plan.json")["rows_per_microbatch"]
+        each = reading.read_json(stage / "plan.json")["rows_per_microbatch"]
         return self._figures(lambda rows: 512 * each * -(-len(rows) // each), seconds) | {
             "first_step_seconds": done.seen[stage / "metrics.jsonl"][0],
-            "peak_bytes": files.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
+            "peak_bytes": reading.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
         }
 
     def _peer(self, layout: str) -> processes.Finished:
@@ -249,7 +251,7 @@ def asking(model: str, source: str, scratch: pathlib.Path) -> Contenders:
     """A whole process, on the passage of median length."""
     examples = sorted(data_prep.read(source), key=lambda example: len(example.passage))
     example = examples[len(examples) // 2]
-    files.write_text(scratch / "passage.txt", example.passage)
+    writing.write_text(scratch / "passage.txt", example.passage)
 
     def ask() -> Figures:
         done = processes.corefqa("ask", model, "--passage", scratch / "passage.txt", example.question)

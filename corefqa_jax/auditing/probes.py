@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from corefqa_jax.scoring import metrics, scores
-from data_prep.common import files
+from data_prep.common import hashing
 from data_prep.common.tally import Tally
 from data_prep.example import QASet
 from data_prep.shortcuts import alterations, language
@@ -46,7 +46,7 @@ def random_entity(qa_set: QASet, seed: int) -> Outcome:
             findings.append(Finding(False, (), 0.0))
             continue
         # Seeded by the question, so that its flag is the same in any subset and any order.
-        drawn = random.Random(files.digest([seed, example.question, example.passage])).randrange(len(mentions))
+        drawn = random.Random(hashing.digest([seed, example.question, example.passage])).randrange(len(mentions))
         chance = sum(right[name] for name in names) / len(names)
         findings.append(Finding(bool(right[names[drawn]]), (mentions[drawn],), chance))
     notes = {"passages_with_no_person": sum(not mentions for mentions in people.values())}

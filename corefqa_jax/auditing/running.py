@@ -19,7 +19,8 @@ from corefqa_jax.reporting.paper import PROBES
 from corefqa_jax.runtime import hosts
 from corefqa_jax.scoring import bootstrap, breakdown, predictions, scores
 from corefqa_jax.training.settings import load_config
-from data_prep.common import extras, files
+from data_prep.common import extras, locations, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
@@ -117,31 +118,31 @@ def _subsamples(rows: Sequence[dict[str, Any]], count: int, size: int, seed: int
     return {"size": size, "percents": percents, "ids": [[row["id"] for row in draw] for draw in draws]}
 
 
-def _write(out: files.PathLike, qa_set: QASet, rows: list[dict[str, Any]], summary: dict[str, Any]) -> None:
+def _write(out: PathLike, qa_set: QASet, rows: list[dict[str, Any]], summary: dict[str, Any]) -> None:
     last = list(zip(qa_set.counted, scores.by_id(rows), strict=True))
     unsolved = tuple(example for example, row in last if not any(row["flags"].values()))
     provenance = {"unsolved_of": summary["set"], "probes": list(summary["probes"])}
-    with files.whole_folder(out, _KIND, last=breakdown.MARKER) as folder:
-        files.write_json_lines(folder / breakdown.FLAGS, rows)
+    with writing.whole_folder(out, _KIND, last=breakdown.MARKER) as folder:
+        writing.write_json_lines(folder / breakdown.FLAGS, rows)
         squad.write(dataclasses.replace(qa_set, examples=unsolved, provenance=provenance), folder / "unsolved.json")
-        files.write_text(folder / "audit.html", audit_page.page(summary, last))
+        writing.write_text(folder / "audit.html", audit_page.page(summary, last))
         if summary["subsamples"]:
-            files.write_text(folder / "subsamples.svg", audit_page.plot([(summary["set"], summary)]))
-        files.write_json(folder / breakdown.MARKER, summary)
+            writing.write_text(folder / "subsamples.svg", audit_page.plot([(summary["set"], summary)]))
+        writing.write_json(folder / breakdown.MARKER, summary)
 
 
 def audit(
-    source: files.PathLike,
-    out: files.PathLike,
+    source: PathLike,
+    out: PathLike,
     *,
-    train: files.PathLike | None = None,
+    train: PathLike | None = None,
     config: ConfigDict | None = None,
-    stage_cache: files.PathLike | None = None,
+    stage_cache: PathLike | None = None,
     probes: str | Sequence[str] | None = None,
     sentence_model: str = similarity.DEFAULT_MODEL,
     subsamples: str = "10x100",
     seed: int = 0,
-    data_dir: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
 ) -> dict[str, Any]:
     """Runs the shortcut probes on a set, and returns what `corefqa audit --json` prints.
@@ -164,12 +165,12 @@ def audit(
         raise InputError(f"--subsamples {subsamples}: write how many draws and their size, as in 10x100.")
     if config is not None and train is None:
         raise InputError("--config is for the probes that train. Name their training set with --train.")
-    files.check_replaceable(out, _KIND)
-    for each in filter(None, (stage_cache, *(name for name in (source, train) if name and files.is_file(name)))):
-        if files.absolute(each).is_relative_to(files.absolute(out)):
+    writing.check_replaceable(out, _KIND)
+    for each in filter(None, (stage_cache, *(name for name in (source, train) if name and locations.is_file(name)))):
+        if locations.absolute(each).is_relative_to(locations.absolute(out)):
             raise InputError(f"{each} is inside {out}, which is replaced as a whole. Choose another --out.")
-    with files.explained("write", out):  # Now, and not after hours of training.
-        files.absolute(out).parent.mkdir(parents=True, exist_ok=True)
+    with locations.explained("write", out):  # Now, and not after hours of training.
+        locations.absolute(out).parent.mkdir(parents=True, exist_ok=True)
     qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
     scores.check_labelled(qa_set)
     train_set = home = None
@@ -177,7 +178,7 @@ def audit(
         train_set = data_prep.read(train, data_dir=data_dir, answers=answers)
         scores.check_labelled(train_set)
         config = trained_probes.adapted(load_config("baseline") if config is None else config)
-        home = files.absolute(stage_cache or files.cache_folder("probes"))
+        home = locations.absolute(stage_cache or locations.cache_folder("probes"))
     elif train is not None:
         _log.warning("None of these probes trains, so --train is not used.")
 
@@ -187,7 +188,7 @@ def audit(
     unsolved = [not any(row["flags"].values()) for row in counted]
     summary = {
         "format_version": breakdown.FORMAT_VERSION,
-        "set": files.Path(qa_set.name).name,
+        "set": Path(qa_set.name).name,
         "paper_set": paper_set,
         "gold_checksum": qa_set.checksum,
         "answer_mode": qa_set.answer_mode,

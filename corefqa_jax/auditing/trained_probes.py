@@ -16,7 +16,8 @@ from corefqa_jax.storage import locks, pretrained
 from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training import stages
-from data_prep.common import files
+from data_prep.common import hashing, reading
+from data_prep.common.locations import Path
 from data_prep.datasets import records
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -46,14 +47,14 @@ def adapted(config: ConfigDict) -> ConfigDict:
     return config
 
 
-def run(probe: str, altered: QASet, audited: QASet, config: ConfigDict, home: files.Path) -> Outcome:
+def run(probe: str, altered: QASet, audited: QASet, config: ConfigDict, home: Path) -> Outcome:
     if not altered:
         raise InputError(f"{probe} has nothing to train on: no answer in {altered.name} is in its closest sentence.")
     config, data = copy.deepcopy(config), f"{probe}-{altered.checksum[:12]}"
     config.update(setup=probe)
     config.stages[0].datasets = (data,)
     experiment = config_settings.experiment(config_settings.resolve(config))
-    folder = RunFolder(home / f"{probe}-{files.digest([experiment, pretrained.checksum(config.encoder)])[:12]}")
+    folder = RunFolder(home / f"{probe}-{hashing.digest([experiment, pretrained.checksum(config.encoder)])[:12]}")
     _log.info("The probe %s uses the run %s.", probe, folder.path)
 
     with locks.held(home / f"{data}.lock", lambda: _log.info("Another audit is using this probe. Waiting for it.")):
@@ -63,8 +64,8 @@ def run(probe: str, altered: QASet, audited: QASet, config: ConfigDict, home: fi
         summary = evaluation.evaluate_sets(loading.load(folder.path), {name: audited}, folder.evaluation, reuse=True)
         rows, plan = hosts.on_leader(
             lambda: (
-                files.read_json_lines(folder.evaluation / name / "rows.jsonl"),
-                files.read_json(folder.stage(1).plan),
+                reading.read_json_lines(folder.evaluation / name / "rows.jsonl"),
+                reading.read_json(folder.stage(1).plan),
             )
         )
     findings = [Finding(bool(r["em"]), [(s["start"], s["end"]) for s in r["answers"]], r["em"]) for r in rows]

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 
 from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
-from data_prep.common import files, progress
+from data_prep.common import locations, progress
 from data_prep.errors import InputError, Transient
 
 
@@ -67,7 +67,7 @@ def _keep_compiled_programs() -> None:
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     with contextlib.suppress(InputError, OSError):  # With a read-only home, programs are just compiled each time.
-        folder = pathlib.Path(files.cache_folder("compiled"))
+        folder = pathlib.Path(locations.cache_folder("compiled"))
         (folder / ".lockfile").touch()  # JAX's own, which it must be able to write.
         for program in folder.glob("*-cache"):
             # A killed process can leave a program without its time of use, and JAX then refuses to store any more.

@@ -15,7 +15,8 @@ from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts
 from corefqa_jax.scoring import consistency, predictions, scores
 from corefqa_jax.storage import run_folder
-from data_prep.common import files
+from data_prep.common import reading, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
@@ -30,7 +31,7 @@ def _answer(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[str, An
     tally.warn(qa_set.name)
     # Hidden answers cannot say whether a set has unanswerable questions, so then the training data does.
     may_abstain = qa_set.has_unanswerable if qa_set.labelled else model.origin.abstains
-    answers = model.predict(cut, files.Path(qa_set.name).name, may_abstain)
+    answers = model.predict(cut, Path(qa_set.name).name, may_abstain)
     rows: list[scores.Row] = [
         {
             "id": example.id,
@@ -79,7 +80,7 @@ def evaluate_set(model: Model, qa_set: QASet) -> tuple[list[scores.Row], dict[st
 
 
 def read_sets(
-    sources: Sequence[files.PathLike], out: files.PathLike, data_dir: files.PathLike | None, answers: AnswerMode | None
+    sources: Sequence[PathLike], out: PathLike, data_dir: PathLike | None, answers: AnswerMode | None
 ) -> dict[str, QASet]:
     """The sets by the name of their output folder, with all that can be checked before any model runs."""
     sets: dict[str, QASet] = {}
@@ -90,7 +91,7 @@ def read_sets(
         name = inputs.stem(source)
         if name in sets:
             raise InputError(f"{sets[name].name} and {source} would both be written to {name}. Rename one.")
-        files.check_replaceable(files.Path(out) / name, "results")
+        writing.check_replaceable(Path(out) / name, "results")
         sets[name] = qa_set
     return sets
 
@@ -106,15 +107,15 @@ def _originals(contrast: QASet, sets: dict[str, QASet]) -> str | None:
     return next(holding, None) if wanted and contrast.labelled else None
 
 
-def _earlier_summary(folder: files.Path, about: dict[str, Any]) -> dict[str, Any] | None:
+def _earlier_summary(folder: Path, about: dict[str, Any]) -> dict[str, Any] | None:
     path = folder / run_folder.SCORES
-    earlier = files.read_versioned(path, run_folder.FORMAT_VERSION) if path.exists() else {}
+    earlier = reading.read_versioned(path, run_folder.FORMAT_VERSION) if path.exists() else {}
     same = all(earlier.get(key) == about[key] for key in ("gold_checksum", "originals_checksum", "settings", "weights"))
     return {key: value for key, value in earlier.items() if key not in about} if same else None
 
 
 def _write(
-    folder: files.Path,
+    folder: Path,
     qa_set: QASet,
     rows: list[scores.Row],
     summary: dict[str, Any],
@@ -123,17 +124,17 @@ def _write(
 ) -> dict[str, Any]:
     """Returns the summary, with what only the written results of other sets can add to it."""
     if originals:
-        original_rows = files.read_json_lines(folder.parent / originals / "rows.jsonl")
+        original_rows = reading.read_json_lines(folder.parent / originals / "rows.jsonl")
         summary = summary | {"consistency": consistency.measure(qa_set, rows, original_rows)}
-    with files.whole_folder(folder, "results", last=run_folder.SCORES) as draft:
+    with writing.whole_folder(folder, "results", last=run_folder.SCORES) as draft:
         predictions.write(draft / "predictions.json", qa_set, _texts(rows))
         lines = (row | {"passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
-        files.write_json_lines(draft / "rows.jsonl", lines)
-        files.write_json(draft / run_folder.SCORES, about | summary)
+        writing.write_json_lines(draft / "rows.jsonl", lines)
+        writing.write_json(draft / run_folder.SCORES, about | summary)
     return summary
 
 
-def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reuse: bool = False) -> dict[str, Any]:
+def evaluate_sets(model: Model, sets: dict[str, QASet], out: PathLike, reuse: bool = False) -> dict[str, Any]:
     """Writes each set's results. With `reuse`, those that are already there for these weights are kept."""
     summaries = {}
     # A contrast set comes after its originals, whose rows its consistency needs.
@@ -149,7 +150,7 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reu
             "settings": dataclasses.asdict(model.spec),
             "versions": run_folder.versions(),
         }
-        folder = files.Path(out) / name
+        folder = Path(out) / name
         if reuse and (earlier := hosts.on_leader(functools.partial(_earlier_summary, folder, about))):
             summaries[name] = earlier
             continue
@@ -160,11 +161,11 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: files.PathLike, reu
 
 
 def evaluate(
-    model: files.PathLike,
-    sets: files.PathLike | Sequence[files.PathLike],
-    out: files.PathLike,
+    model: PathLike,
+    sets: PathLike | Sequence[PathLike],
+    out: PathLike,
     *,
-    data_dir: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
 ) -> dict[str, Any]:
     """Evaluates a model, and returns what `corefqa evaluate --json` prints.
@@ -188,11 +189,9 @@ def evaluate(
     }
 
 
-def predict(
-    model: files.PathLike, source: files.PathLike, out: files.PathLike, *, data_dir: files.PathLike | None = None
-) -> dict[str, Any]:
+def predict(model: PathLike, source: PathLike, out: PathLike, *, data_dir: PathLike | None = None) -> dict[str, Any]:
     """Writes a model's answers to a QA file or set as `{id: [strings]}`, and returns them with their offsets."""
-    files.check_output(out, [source])
+    writing.check_output(out, [source])
     # The mode only affects scoring, so an ambiguous file need not be asked about.
     qa_set = hosts.everywhere(lambda: data_prep.read(source, data_dir=data_dir, answers="parts"))
     hosts.check_same({"the questions": qa_set.checksum, "the model": str(model)})

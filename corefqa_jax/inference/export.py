@@ -11,7 +11,8 @@ import safetensors.numpy
 from corefqa_jax.core import network
 from corefqa_jax.inference import loading
 from corefqa_jax.storage import pretrained, run_folder
-from data_prep.common import files
+from data_prep.common import reading, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _CLASSES = {"roberta": "Roberta", "xlm-roberta": "XLMRoberta", "bert": "Bert"}
@@ -35,20 +36,20 @@ def _tokenizer_config(tokenizer: str, model_type: str, max_length: int) -> dict[
     }
 
 
-def _save(path: files.Path, tensors: dict[str, np.ndarray]) -> None:
+def _save(path: Path, tensors: dict[str, np.ndarray]) -> None:
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     path.write_bytes(safetensors.numpy.save(contiguous, metadata={"format": "pt"}))
 
 
-def export(workdir: files.PathLike, out: files.PathLike) -> dict[str, Any]:
+def export(workdir: PathLike, out: PathLike) -> dict[str, Any]:
     run = run_folder.RunFolder(workdir)
     if not run.exists:
         raise InputError(f"{workdir} is not a run folder: it has no {run_folder.MARKER}. Name a --workdir of `train`.")
-    files.check_replaceable(out, "an export")
+    writing.check_replaceable(out, "an export")
     model = loading.load(run.path)
     params, spec = jax.device_get(model.params), model.spec
     whole = spec.reader == "span"
-    config, tokenizer = files.read_json(run.encoder), files.read_text(run.tokenizer)
+    config, tokenizer = reading.read_json(run.encoder), reading.read_text(run.tokenizer)
     kind = config["model_type"]
     config = {key: value for key, value in config.items() if key not in ("_name_or_path", "torch_dtype")}
     config |= {"architectures": [_CLASSES[kind] + ("ForQuestionAnswering" if whole else "Model")], "dtype": "float32"}
@@ -56,18 +57,20 @@ def export(workdir: files.PathLike, out: files.PathLike) -> dict[str, Any]:
     inside = {name: w for name, w in params.items() if name.startswith(("encoder.", *[network.SPAN_HEAD] * whole))}
     origin = dataclasses.asdict(model.origin) | {"training_passages": sorted(model.origin.training_passages)}
     del origin["name"]
-    with files.whole_folder(out, "an export", last=loading.EXPORT_MARKER) as folder:
+    with writing.whole_folder(out, "an export", last=loading.EXPORT_MARKER) as folder:
         _save(
             folder / "model.safetensors",
             pretrained.to_theirs(inside, ("bert." if kind == "bert" else "roberta.") * whole),
         )
         if not whole:
             _save(folder / loading.EXPORTED_HEADS, {name: w for name, w in params.items() if name not in inside})
-        files.write_json(folder / "config.json", config)
-        files.write_text(folder / "tokenizer.json", tokenizer)
-        files.write_json(
+        writing.write_json(folder / "config.json", config)
+        writing.write_text(folder / "tokenizer.json", tokenizer)
+        writing.write_json(
             folder / "tokenizer_config.json", _tokenizer_config(tokenizer, kind, spec.architecture.max_length)
         )
         about = {"format_version": loading.EXPORT_FORMAT_VERSION, "versions": run_folder.versions()}
-        files.write_json(folder / loading.EXPORT_MARKER, about | {"model": dataclasses.asdict(spec), "origin": origin})
+        writing.write_json(
+            folder / loading.EXPORT_MARKER, about | {"model": dataclasses.asdict(spec), "origin": origin}
+        )
     return {"path": str(out), "reader": spec.reader, "unfinished": model.origin.unfinished}

@@ -13,7 +13,8 @@ from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import hosts, sharding
 from corefqa_jax.storage import pretrained, run_folder
 from corefqa_jax.storage.tokens import Tokenizer
-from data_prep.common import files
+from data_prep.common import reading
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 EXPORT_FORMAT_VERSION = 1
@@ -51,13 +52,13 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
         unfinished=unfinished,
         abstains=manifest["abstains"],
         dev_checksum="" if unfinished else manifest["dev_checksum"],
-        training_passages=frozenset(files.read_text(run.passages).split()),
+        training_passages=frozenset(reading.read_text(run.passages).split()),
     )
-    return Model(spec, params, Tokenizer(files.read_text(run.tokenizer), spec), mesh, origin)
+    return Model(spec, params, Tokenizer(reading.read_text(run.tokenizer), spec), mesh, origin)
 
 
-def _from_export(folder: files.Path, mesh: Mesh) -> Model:
-    about = files.read_versioned(folder / EXPORT_MARKER, EXPORT_FORMAT_VERSION)
+def _from_export(folder: Path, mesh: Mesh) -> Model:
+    about = reading.read_versioned(folder / EXPORT_MARKER, EXPORT_FORMAT_VERSION)
     encoder = pretrained.describe(str(folder))
     shape = pretrained.architecture(encoder.config, str(folder))
     spec = dataclasses.replace(run_folder.spec_from_json(about["model"]), architecture=shape)
@@ -88,7 +89,7 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
     return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name))
 
 
-def load_on(model: files.PathLike, mesh: Mesh) -> Model:
+def load_on(model: PathLike, mesh: Mesh) -> Model:
     run = run_folder.RunFolder(model)
     if run.exists:
         return _from_run(run, mesh)
@@ -97,6 +98,6 @@ def load_on(model: files.PathLike, mesh: Mesh) -> Model:
     return _from_hugging_face(os.fspath(model), mesh)
 
 
-def load(model: files.PathLike) -> Model:
+def load(model: PathLike) -> Model:
     """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device."""
     return load_on(model, sharding.make_mesh((jax.device_count(), 1, 1)))

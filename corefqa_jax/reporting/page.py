@@ -10,7 +10,8 @@ from corefqa_jax.reporting import audit_page, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring.breakdown import Audit
-from data_prep.common import files, pages
+from data_prep.common import pages, reading, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _POINTS = 120
@@ -92,13 +93,13 @@ def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
 
 
 def report(
-    sources: Sequence[files.PathLike],
-    out: files.PathLike,
+    sources: Sequence[PathLike],
+    out: PathLike,
     failed: Sequence[str] = (),
-    by: Sequence[files.PathLike] = (),
+    by: Sequence[PathLike] = (),
 ) -> dict[str, Any]:
     """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
-    page = files.Path(out)
+    page = Path(out)
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the report is a page, so its name must end in .html.")
     runs, found = results.find(sources)
@@ -130,16 +131,16 @@ def report(
     }
     _check_ours(page, list(texts))
     for path, text in texts.items():
-        files.write_text(path, text)
+        writing.write_text(path, text)
     result = {"files": list(map(str, texts)), "table": table.flat, "remarks": table.remarks}
     return result | {"by": parts, "audits": shares}
 
 
-def _check_ours(page: files.Path, paths: Sequence[files.Path]) -> None:
+def _check_ours(page: Path, paths: Sequence[Path]) -> None:
     """The user named the page alone, and `paper.html` must not cost them `paper.tex`."""
     for path in paths:
-        files.check_output(path, [])
-        text = files.read_bytes(path) if path != page and path.exists() else None
+        writing.check_output(path, [])
+        text = reading.read_bytes(path) if path != page and path.exists() else None
         if (
             text is not None
             and b"by a bootstrap over passages" not in text

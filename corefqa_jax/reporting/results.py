@@ -12,7 +12,8 @@ from corefqa_jax.scoring.breakdown import Audit
 from corefqa_jax.storage import run_folder
 from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.training import settings as config_settings
-from data_prep.common import files
+from data_prep.common import hashing, locations, reading
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _SETTINGS_NAMED = 4
@@ -39,7 +40,7 @@ class Run:
         curves: Each stage's sets and metrics.
     """
 
-    path: files.Path
+    path: Path
     setup: str
     reader: str
     seed: int | None
@@ -56,11 +57,11 @@ class System:
     runs: list[Run]
 
 
-def _scored_sets(folder: files.Path) -> dict[SetKey, Scored]:
+def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in sorted(folder.glob(f"[!.]*/{run_folder.SCORES}")) if folder.exists() else ():
-        summary = files.read_versioned(path, run_folder.FORMAT_VERSION)
-        rows = files.read_json_lines(path.parent / "rows.jsonl") if "f1" in summary else []
+        summary = reading.read_versioned(path, run_folder.FORMAT_VERSION)
+        rows = reading.read_json_lines(path.parent / "rows.jsonl") if "f1" in summary else []
         sets[path.parent.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
     return sets
 
@@ -95,10 +96,10 @@ def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]
 
 
 def _from_run(run: RunFolder) -> Run:
-    settings, manifest, stages = files.read_json(run.config), run.manifest(), run.stages()
+    settings, manifest, stages = reading.read_json(run.config), run.manifest(), run.stages()
     datasets = manifest["datasets"]
     curves = [
-        (" + ".join(recipe["datasets"]), files.read_json_lines(stage.metrics))
+        (" + ".join(recipe["datasets"]), reading.read_json_lines(stage.metrics))
         for recipe, stage in zip(settings["stages"], stages, strict=True)
         if stage.metrics.exists()
     ]
@@ -118,9 +119,9 @@ def _from_run(run: RunFolder) -> Run:
     return Run(run.path, settings["setup"], settings["reader"], seed, experiment, sets, departures, curves, unfinished)
 
 
-def _from_evaluation(folder: files.Path, sets: dict[SetKey, Scored]) -> Run:
+def _from_evaluation(folder: Path, sets: dict[SetKey, Scored]) -> Run:
     summaries = [scored.summary for scored in sets.values()]
-    if len({files.digest([summary[key] for key in ("model", "weights", "settings")]) for summary in summaries}) > 1:
+    if len({hashing.digest([summary[key] for key in ("model", "weights", "settings")]) for summary in summaries}) > 1:
         raise InputError(f"{folder} holds the results of several models. Evaluate each with its own --out.")
     state = next((summary["unfinished"] for summary in summaries if summary["unfinished"]), None)
     unfinished = "unfinished, at step {step:,} of stage {stage} of {stages}".format(**state) if state else ""
@@ -128,8 +129,8 @@ def _from_evaluation(folder: files.Path, sets: dict[SetKey, Scored]) -> Run:
     return Run(folder, folder.name, summaries[0]["settings"]["reader"], None, experiment, sets, unfinished=unfinished)
 
 
-def _find(folder: files.Path, depth: int) -> Iterator[Run | Audit]:
-    if files.is_file(folder / breakdown.MARKER):
+def _find(folder: Path, depth: int) -> Iterator[Run | Audit]:
+    if locations.is_file(folder / breakdown.MARKER):
         yield breakdown.read(folder)
     elif RunFolder(folder).exists:
         yield _from_run(RunFolder(folder))
@@ -140,10 +141,10 @@ def _find(folder: files.Path, depth: int) -> Iterator[Run | Audit]:
             yield from _find(child, depth - 1) if child.is_dir() and not child.name.startswith(".") else ()
 
 
-def find(sources: Sequence[files.PathLike]) -> tuple[list[Run], list[Audit]]:
-    runs: dict[files.Path, Run | Audit] = {}
+def find(sources: Sequence[PathLike]) -> tuple[list[Run], list[Audit]]:
+    runs: dict[Path, Run | Audit] = {}
     for source in sources:
-        found = list(_find(files.absolute(source), depth=3))
+        found = list(_find(locations.absolute(source), depth=3))
         if not found:
             raise InputError(
                 f"{source} holds no results. Name a run folder, a folder of them, or an --out of `evaluate` or `audit`."
@@ -176,7 +177,7 @@ def systems(runs: Sequence[Run]) -> list[System]:
     groups: dict[tuple[str, str], dict[str, list[Run]]] = collections.defaultdict(dict)
     for run in runs:
         if not run.unfinished:
-            group = groups[run.reader, run.setup].setdefault(files.digest(run.experiment), [])
+            group = groups[run.reader, run.setup].setdefault(hashing.digest(run.experiment), [])
             if twin := next((other for other in group if other.seed == run.seed), None):
                 raise InputError(f"{twin.path} and {run.path} are one experiment with one seed. Name only one of them.")
             group.append(run)

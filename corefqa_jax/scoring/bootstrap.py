@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from data_prep.common import files
+from data_prep.common import hashing
 from data_prep.example import Example
 
 RESAMPLES = 5000
@@ -14,7 +14,7 @@ _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like t
 _DRAWS_AT_ONCE = 10_000  # So that they stay in the processor's cache.
 
 
-_digest = functools.lru_cache(maxsize=64)(files.digest)  # A novel is hashed once, and not for each of its questions.
+_digest = functools.lru_cache(maxsize=64)(hashing.digest)  # A novel is hashed once, and not for each of its questions.
 
 
 def cluster_of(example: Example) -> str:

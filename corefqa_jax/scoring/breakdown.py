@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import bootstrap, predictions
-from data_prep.common import files
+from data_prep.common import locations, reading
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
@@ -26,7 +27,7 @@ def key(question_id: str, question: str, passage: str, gold: Sequence[str]) -> K
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
-    path: files.Path
+    path: Path
     summary: dict[str, Any]
     flags: dict[Key, dict[str, bool]]
 
@@ -54,14 +55,14 @@ class Audit:
         return found
 
 
-def read(source: files.PathLike) -> Audit:
-    folder = files.absolute(source)
+def read(source: PathLike) -> Audit:
+    folder = locations.absolute(source)
     folder = folder.parent if folder.name in (MARKER, FLAGS) else folder
-    if not files.is_file(folder / MARKER):
+    if not locations.is_file(folder / MARKER):
         raise InputError(f"{source} is not an audit: it has no {MARKER}. Name an --out of `corefqa audit`.")
-    summary = files.read_versioned(folder / MARKER, FORMAT_VERSION)
+    summary = reading.read_versioned(folder / MARKER, FORMAT_VERSION)
     try:
-        rows = files.read_json_lines(folder / FLAGS)
+        rows = reading.read_json_lines(folder / FLAGS)
         flags = {
             (r["id"], r["fingerprint"], tuple(r["gold"])): {p: bool(r["flags"][p]) for p in summary["probes"]}
             for r in rows

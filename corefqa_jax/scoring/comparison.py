@@ -9,17 +9,18 @@ import numpy as np
 import data_prep
 from corefqa_jax.scoring import bootstrap, breakdown, scores
 from corefqa_jax.scoring.predictions import Source
-from data_prep.common import files
+from data_prep.common import locations
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 
 
 def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
     if isinstance(system, str):
-        seeds: Sequence[Source] = [system] if files.Path(system).exists() else [p for p in system.split(",") if p]
+        seeds: Sequence[Source] = [system] if Path(system).exists() else [p for p in system.split(",") if p]
     else:
         seeds = [system] if isinstance(system, Mapping | os.PathLike) else system
-    paths = [files.absolute(each) for each in seeds if not isinstance(each, Mapping)]
+    paths = [locations.absolute(each) for each in seeds if not isinstance(each, Mapping)]
     if not seeds or len(set(paths)) < len(paths):
         raise InputError(f"{system!r}: name each seed's predictions once.")
     return seeds
@@ -53,15 +54,15 @@ def _within(a: np.ndarray, b: np.ndarray, clusters: Sequence[str], places: Seque
 
 
 def compare(
-    gold: files.PathLike,
+    gold: PathLike,
     a: Source | Sequence[Source],
     b: Source | Sequence[Source],
     *,
     metric: str | None = None,
     allow_missing: bool = False,
-    data_dir: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
-    by: files.PathLike | None = None,
+    by: PathLike | None = None,
 ) -> dict[str, Any]:
     """B's F1 less A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
 

@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import prediction_rows
-from data_prep.common import files
+from data_prep.common import hashing, reading, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -21,38 +22,38 @@ from data_prep.parsing.fields import Fields, checked_text
 FORMAT_VERSION = 1
 
 Predictions = dict[str, list[str]]
-Source = files.PathLike | Mapping[str, str | Sequence[str]]
+Source = PathLike | Mapping[str, str | Sequence[str]]
 
 
-def _companion(path: files.PathLike) -> files.Path:
-    return files.Path(f"{path}.meta")
+def _companion(path: PathLike) -> Path:
+    return Path(f"{path}.meta")
 
 
 @functools.lru_cache(maxsize=64)
 def _squeezed(text: str) -> str:
     # White space is left out, so that a copy with other line endings is still the same question.
-    return files.digest("".join(text.split()))
+    return hashing.digest("".join(text.split()))
 
 
 def fingerprint(question: str, passage: str) -> str:
-    return files.digest([_squeezed(question), _squeezed(passage)])[:12]
+    return hashing.digest([_squeezed(question), _squeezed(passage)])[:12]
 
 
 def fingerprints(qa_set: QASet) -> dict[str, str]:
     return {example.id: fingerprint(example.question, example.passage) for example in qa_set}
 
 
-def write(path: files.PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> None:
+def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> None:
     """`answers` has an entry for each example. Of a repeated id the last wins, as in the official scorer."""
     predictions = {example.id: answer for example, answer in zip(qa_set, answers, strict=True)}
     companion = {
         "format_version": FORMAT_VERSION,
-        "set": files.Path(qa_set.name).name,
-        "predictions_checksum": files.digest(predictions),
+        "set": Path(qa_set.name).name,
+        "predictions_checksum": hashing.digest(predictions),
         "questions": fingerprints(qa_set),
     }
-    files.write_json(_companion(path), companion)
-    files.write_json(path, predictions)
+    writing.write_json(_companion(path), companion)
+    writing.write_json(path, predictions)
 
 
 def _checked(value: Mapping[str, Any], name: str) -> Predictions:
@@ -72,11 +73,11 @@ def _checked(value: Mapping[str, Any], name: str) -> Predictions:
     return predictions
 
 
-def _check_made_for(path: files.PathLike, predictions: Predictions, gold: QASet) -> None:
+def _check_made_for(path: PathLike, predictions: Predictions, gold: QASet) -> None:
     if not _companion(path).exists():
         return
-    companion = files.read_versioned(_companion(path), FORMAT_VERSION)
-    if companion.get("predictions_checksum") != files.digest(predictions):
+    companion = reading.read_versioned(_companion(path), FORMAT_VERSION)
+    if companion.get("predictions_checksum") != hashing.digest(predictions):
         logging.getLogger(__name__).warning(
             "%s has changed since %s was written, which is ignored.", path, _companion(path)
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 import data_prep
 from corefqa_jax.scoring import bootstrap, breakdown, consistency, metrics, predictions
-from data_prep.common import files
+from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example, QASet
 
@@ -116,15 +116,15 @@ def align(gold: QASet, source: predictions.Source, allow_missing: bool) -> tuple
 
 
 def score(
-    gold: files.PathLike,
+    gold: PathLike,
     predictions: predictions.Source,
     *,
     metric: str | None = None,
     allow_missing: bool = False,
-    data_dir: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
-    originals: tuple[files.PathLike, predictions.Source] | None = None,
-    by: files.PathLike | None = None,
+    originals: tuple[PathLike, predictions.Source] | None = None,
+    by: PathLike | None = None,
 ) -> dict[str, Any]:
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 

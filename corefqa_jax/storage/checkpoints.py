@@ -15,7 +15,8 @@ import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
 from corefqa_jax.runtime import hosts
-from data_prep.common import files
+from data_prep.common import locations, reading
+from data_prep.common.locations import Path
 from data_prep.errors import InputError, Transient
 
 _SUMS = "sums"
@@ -33,7 +34,7 @@ class Damaged(InputError):
         self.cause = cause
 
 
-def steps(folder: files.Path) -> list[int]:
+def steps(folder: Path) -> list[int]:
     """The steps whose saves were completed, in order."""
     return sorted(ocp.utils.checkpoint_steps(folder)) if folder.exists() else []
 
@@ -57,7 +58,7 @@ def _quieten_abandoned_reads() -> None:
     logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
 
 
-def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
+def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
     """One item of a step, laid out as `abstract` says, whatever mesh saved it."""
     path, sums = folder / str(step) / item, folder / str(step) / _SUMS
 
@@ -66,7 +67,7 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
             # The bare handler, since a checkpointer's barrier would hold the others if one host's read failed.
             with contextlib.closing(ocp.StandardCheckpointHandler()) as handler:
                 tree = handler.restore(path, args=ocp.args.StandardRestore(abstract))
-            return tree, files.read_json(sums / "metadata")[item]
+            return tree, reading.read_json(sums / "metadata")[item]
         except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
             if "RESOURCE_EXHAUSTED" in str(error):
                 raise
@@ -86,11 +87,11 @@ def restore(folder: files.Path, step: int, item: str, abstract: Any) -> Any:
     return tree
 
 
-def set_aside(folder: files.Path, damaged: Iterable[int]) -> None:
+def set_aside(folder: Path, damaged: Iterable[int]) -> None:
     """Moves steps out of the way, and does not delete them, in case it was the reading that failed."""
     for step in damaged:
         target = folder.parent / f"damaged-{step}"
-        with files.explained("write", target):
+        with locations.explained("write", target):
             target.rmtree(missing_ok=True)
             (folder / str(step)).rename(target)
 
@@ -98,7 +99,7 @@ def set_aside(folder: files.Path, damaged: Iterable[int]) -> None:
 class Writer:
     """Saves in the background. It keeps the latest `keep` steps, and all multiples of `keep_every` if that is not 0."""
 
-    def __init__(self, folder: files.Path, keep: int, keep_every: int = 0) -> None:
+    def __init__(self, folder: Path, keep: int, keep_every: int = 0) -> None:
         self._folder, self._keep_every = folder, keep_every
         rules = ocp.checkpoint_managers
         kept = [rules.LatestN(keep), *[rules.EveryNSteps(keep_every)] * bool(keep_every)]

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 import filelock
 
 from corefqa_jax.runtime import hosts
-from data_prep.common import files
+from data_prep.common import locations, writing
+from data_prep.common.locations import Path
 
 _log = logging.getLogger(__name__)
 
@@ -19,12 +20,12 @@ _log = logging.getLogger(__name__)
 class _SystemLock:
     """The operating system's, which is free the moment that its holder dies."""
 
-    def __init__(self, path: files.Path) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = filelock.FileLock(path)
 
     def acquire(self) -> bool:
-        with files.explained("write", self._path.parent):
+        with locations.explained("write", self._path.parent):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(filelock.Timeout):
                 self._lock.acquire(timeout=0)
@@ -42,19 +43,19 @@ class Lease:
 
     RENEW_SECONDS, STALE_SECONDS, SETTLE_SECONDS = 10.0, 60.0, 2.0
 
-    def __init__(self, path: files.Path) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
         self._token = uuid.uuid4().hex
         self._released = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
 
     def _read(self) -> str:
-        with files.explained("read", self._path), contextlib.suppress(FileNotFoundError):
+        with locations.explained("read", self._path), contextlib.suppress(FileNotFoundError):
             return self._path.read_text()
         return ""
 
     def _write(self) -> None:
-        files.write_text(self._path, f"{self._token} {time.monotonic()}")
+        writing.write_text(self._path, f"{self._token} {time.monotonic()}")
 
     def acquire(self) -> bool:
         seen, deadline = self._read(), time.monotonic() + self.STALE_SECONDS
@@ -89,9 +90,9 @@ class Lease:
 
 
 @contextlib.contextmanager
-def held(path: files.Path, when_busy: Callable[[], None]) -> Iterator[None]:
+def held(path: Path, when_busy: Callable[[], None]) -> Iterator[None]:
     """The leader holds it for all hosts. If it is taken, `when_busy` is called once: it may raise, or we wait."""
-    lock = Lease(path) if files.is_remote(path) else _SystemLock(path)
+    lock = Lease(path) if locations.is_remote(path) else _SystemLock(path)
     try:
         if not hosts.on_leader(lock.acquire):
             when_busy()

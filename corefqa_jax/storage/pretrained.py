@@ -14,7 +14,8 @@ from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.storage import run_folder
-from data_prep.common import files
+from data_prep.common import hashing, locations, reading
+from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 TINY = "tiny"
@@ -99,11 +100,11 @@ def _tiny() -> EncoderFiles:
     return EncoderFiles(config, tokenizer.to_str())
 
 
-def _folder(name: str, patterns: list[str]) -> files.Path:
+def _folder(name: str, patterns: list[str]) -> Path:
     """The folder `name`, or the cached copy of those files of the hub's model."""
-    if files.absolute(name).is_dir():
-        return files.absolute(name)
-    files.check_model_name(name)
+    if locations.absolute(name).is_dir():
+        return locations.absolute(name)
+    locations.check_model_name(name)
     import huggingface_hub.utils
 
     class Bar(huggingface_hub.utils.tqdm):
@@ -111,7 +112,7 @@ def _folder(name: str, patterns: list[str]) -> files.Path:
             super().__init__(*args, **options | {"delay": 3})  # Files that are already cached need no bar.
 
     try:
-        return files.Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=Bar))
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=Bar))
     except Exception as error:  # The hub, its HTTP client and the file system share no base class.
         raise InputError(
             f"{name} is not a folder, and could not be fetched from Hugging Face ({str(error).splitlines()[0]}). "
@@ -127,10 +128,10 @@ def describe(name: str) -> EncoderFiles:
         raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")
     if (folder / run_folder.MARKER).exists():
         raise InputError(f"{name} is a run folder, not an encoder. Use `corefqa export` on it, and name the result.")
-    config = files.read_json(folder / "config.json")
+    config = reading.read_json(folder / "config.json")
     architecture(config, name)
     if (folder / "tokenizer.json").exists():
-        return EncoderFiles(config, files.read_text(folder / "tokenizer.json"))
+        return EncoderFiles(config, reading.read_text(folder / "tokenizer.json"))
     # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
     if not any((folder / each).exists() for each in ("vocab.json", "vocab.txt", "sentencepiece.bpe.model")):
         raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
@@ -143,38 +144,38 @@ def describe(name: str) -> EncoderFiles:
 
 def describe_offline(name: str) -> tuple[Architecture, str | None]:
     """The shape and the tokenizer. A shipped size's encoder is never fetched for this, so it may have no tokenizer."""
-    if name in _SHIPPED and not files.absolute(name).is_dir():
+    if name in _SHIPPED and not locations.absolute(name).is_dir():
         import huggingface_hub
 
         cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
-        return _SHIPPED[name], files.read_text(cached) if isinstance(cached, str) else None
+        return _SHIPPED[name], reading.read_text(cached) if isinstance(cached, str) else None
     encoder = describe(name)
     return architecture(encoder.config, name), encoder.tokenizer
 
 
-def read_tensors(path: files.Path) -> dict[str, np.ndarray]:
+def read_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
-        if files.is_remote(path):
-            return safetensors.numpy.load(files.read_bytes(path))
-        with files.explained("read", path):
+        if locations.is_remote(path):
+            return safetensors.numpy.load(reading.read_bytes(path))
+        with locations.explained("read", path):
             return safetensors.numpy.load_file(path)
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged or cut off ({error}). Download or copy it again.") from error
 
 
-def _weight_files(name: str) -> list[files.Path]:
+def _weight_files(name: str) -> list[Path]:
     folder = _folder(name, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
     if (folder / "model.safetensors").exists():
         return [folder / "model.safetensors"]
     if (folder / "model.safetensors.index.json").exists():
-        shards = files.read_json(folder / "model.safetensors.index.json")["weight_map"].values()
+        shards = reading.read_json(folder / "model.safetensors.index.json")["weight_map"].values()
         return [folder / shard for shard in sorted(set(shards))]
     raise InputError(f"{name} has no model.safetensors. Load it in transformers and `save_pretrained` it.")
 
 
 def checksum(name: str) -> str:
     """Identifies the weights, under whatever name."""
-    return TINY if name == TINY else files.digest([files.file_checksum(path) for path in _weight_files(name)])
+    return TINY if name == TINY else hashing.digest([hashing.file_checksum(path) for path in _weight_files(name)])
 
 
 def _tensors(name: str) -> Iterator[tuple[str, np.ndarray]]:

@@ -5,7 +5,8 @@ import importlib.metadata
 from typing import Any
 
 from corefqa_jax.core import recipe
-from data_prep.common import files
+from data_prep.common import locations, reading, writing
+from data_prep.common.locations import Path, PathLike
 
 FORMAT_VERSION = 1
 MARKER = "run.json"
@@ -28,7 +29,7 @@ def versions() -> dict[str, str]:
 
 
 class StageFolder:
-    def __init__(self, path: files.Path) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoints = path / "checkpoints"
         self.best = path / "best"
@@ -43,22 +44,22 @@ class StageFolder:
         return self.result.exists()
 
     def read_result(self) -> dict[str, Any] | None:
-        return files.read_json(self.result) if self.finished else None
+        return reading.read_json(self.result) if self.finished else None
 
     def final_weights(self) -> tuple[str, int]:
         """The name of the checkpoint folder, and the step, that a finished stage hands on."""
-        result = files.read_json(self.result)
+        result = reading.read_json(self.result)
         return result["weights"], result["step"]
 
 
 class RunFolder:
-    def __init__(self, path: files.PathLike) -> None:
-        self.path = files.absolute(path)
+    def __init__(self, path: PathLike) -> None:
+        self.path = locations.absolute(path)
         self.config = self.path / "config.json"
         self.tokenizer = self.path / "tokenizer.json"
         self.encoder = self.path / "encoder.json"
         self.passages = self.path / "passages.txt"
-        self.lock = self.path / files.LOCK
+        self.lock = self.path / writing.LOCK
         self.evaluation = self.path / "eval"
 
     @property
@@ -66,11 +67,11 @@ class RunFolder:
         return (self.path / MARKER).exists()
 
     def manifest(self) -> dict[str, Any]:
-        return files.read_versioned(self.path / MARKER, FORMAT_VERSION)
+        return reading.read_versioned(self.path / MARKER, FORMAT_VERSION)
 
     def write_manifest(self, spec: recipe.ModelSpec, **facts: Any) -> None:
         about = {"format_version": FORMAT_VERSION, "versions": versions(), "model": dataclasses.asdict(spec)}
-        files.write_json(self.path / MARKER, about | facts)
+        writing.write_json(self.path / MARKER, about | facts)
 
     def stage(self, number: int) -> StageFolder:
         return StageFolder(self.path / f"stage-{number}")

@@ -9,7 +9,8 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import locks, run_folder
 from corefqa_jax.storage.run_folder import StageFolder
-from data_prep.common import files
+from data_prep.common import hashing, locations, writing
+from data_prep.common.locations import PathLike
 
 _log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
     for stage in stages:
         model = dataclasses.asdict(spec) | {"attention": None} | ({} if stage.dev else {"decoding": None})
         data = {"datasets": [checksums[name] for name in stage.datasets], "dev": stage.dev and checksums[stage.dev]}
-        start = files.digest([run_folder.FORMAT_VERSION, model, dataclasses.asdict(stage) | data, start])[:32]
+        start = hashing.digest([run_folder.FORMAT_VERSION, model, dataclasses.asdict(stage) | data, start])[:32]
         found.append(start)
     return found
 
@@ -28,9 +29,9 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
 def _copy(source: StageFolder, target: StageFolder) -> None:
     # What is there is an attempt at the same stage that did not end.
     target.path.rmtree(missing_ok=True)
-    files.remove_drafts(target.path.parent, target.path.name)
-    with files.whole_folder(target.path, "a stage", last=target.result.name) as draft:
-        files.copy_tree(source.path, draft)
+    writing.remove_drafts(target.path.parent, target.path.name)
+    with writing.whole_folder(target.path, "a stage", last=target.result.name) as draft:
+        writing.copy_tree(source.path, draft)
 
 
 def _fill(source: StageFolder, target: StageFolder) -> bool:
@@ -43,8 +44,8 @@ def _fill(source: StageFolder, target: StageFolder) -> bool:
 class StageCache:
     """With no folder, it holds nothing."""
 
-    def __init__(self, folder: files.PathLike | None) -> None:
-        self._folder = files.absolute(folder) if folder else None
+    def __init__(self, folder: PathLike | None) -> None:
+        self._folder = locations.absolute(folder) if folder else None
 
     @contextlib.contextmanager
     def sharing(self, identity: str, own: StageFolder) -> Iterator[bool]:

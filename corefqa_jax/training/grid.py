@@ -18,7 +18,8 @@ from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, prerequisites, stages
 from corefqa_jax.training import settings as config_settings
-from data_prep.common import files
+from data_prep.common import locations, reading
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ def configs(
     found = {}
     for seed, reader, setup in itertools.product(seeds, readers, setups):
         config = config_settings.load_config(f"{setup}:{reader},{variant}", [*overrides, f"seed={seed}"])
-        name = f"{files.Path(setup).stem}-{reader}-seed{seed}"
+        name = f"{Path(setup).stem}-{reader}-seed{seed}"
         if name in found:
             raise InputError(f"Two runs would both be {name}. Name each setup, reader and seed once.")
         found[name] = config
@@ -43,7 +44,7 @@ def configs(
     return found
 
 
-def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: files.PathLike | None) -> dict[str, Any]:
+def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> dict[str, Any]:
     """Each run's stages with their steps (None where data is missing), and which are done or shared. Writes nothing."""
     read = functools.cache(lambda name: data_prep.read(name, data_dir=data_dir))
     describe = functools.cache(pretrained.describe)
@@ -65,9 +66,9 @@ def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: file
         recipes = config_settings.stages(settings)
         # Within one data folder a name stands for its contents, and a missing set has no checksum.
         by_name = {each: each for stage in recipes for each in (*stage.datasets, stage.dev)}
-        run = RunFolder(files.Path(workdir) / name)
+        run = RunFolder(Path(workdir) / name)
         conflicts = (
-            config_settings.differences(files.read_json(run.config), settings) if stages.has_weights(run) else []
+            config_settings.differences(reading.read_json(run.config), settings) if stages.has_weights(run) else []
         )
         entries = []
         for number, (stage, identity) in enumerate(
@@ -88,9 +89,9 @@ def dry_run(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: file
     return {"runs": listed, "steps": sum(left), "missing": list(absent)}
 
 
-def reproduce(runs: dict[str, ConfigDict], workdir: files.PathLike, data_dir: files.PathLike | None) -> dict[str, Any]:
+def reproduce(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> dict[str, Any]:
     """Runs or resumes each in turn. One that fails is named under `failed`, and the others go on."""
-    root = files.absolute(workdir)
+    root = locations.absolute(workdir)
     lacks = {name: prerequisites.missing(config_settings.resolve(config), data_dir) for name, config in runs.items()}
     if absent := dict.fromkeys(itertools.chain(*lacks.values())):
         raise prerequisites.lacking(absent, data_dir)

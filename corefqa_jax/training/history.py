@@ -14,7 +14,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage.run_folder import StageFolder
-from data_prep.common import files, progress
+from data_prep.common import locations, progress, reading, writing
 from data_prep.errors import InputError
 
 _BUCKET_SECONDS = 30
@@ -29,10 +29,10 @@ class History:
         self._lines: list[str] = []
         self._events = None
         if hosts.is_leader():
-            rows = files.read_json_lines(folder.metrics) if folder.metrics.exists() else []
+            rows = reading.read_json_lines(folder.metrics) if folder.metrics.exists() else []
             # Steps logged after the last checkpoint are about to be run again.
             self._lines = [json.dumps(row) + "\n" for row in rows if row["step"] <= start]
-            with files.explained("write", folder.events):
+            with locations.explained("write", folder.events):
                 folder.events.mkdir(parents=True, exist_ok=True)
                 # Not SummaryWriter, whose thread dies of a full disk and leaves training waiting on its queue.
                 self._events = event_file_writer.EventsWriter(str(folder.events / "events"))
@@ -75,12 +75,12 @@ class History:
         if self._events is None:
             return
         self._lines += [json.dumps(row) + "\n" for row in rows]
-        with files.explained("write", self._folder.events):
+        with locations.explained("write", self._folder.events):
             for row, name in itertools.product(rows, ("loss", "gradient_norm", "learning_rate", "tokens_per_second")):
                 value = summary.scalar(name, row[name])
                 self._events.write_event(Event(wall_time=time.time(), step=row["step"], summary=value))
-            if wait or not files.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
-                files.write_text(self._folder.metrics, "".join(self._lines))
+            if wait or not locations.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
+                writing.write_text(self._folder.metrics, "".join(self._lines))
                 self._events.flush()
                 self._written_at = now
 

@@ -23,7 +23,7 @@ from corefqa_jax.training.history import History
 from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.settings import Settings
 from corefqa_jax.training.stepper import Stepper
-from data_prep.common import files
+from data_prep.common import reading, writing
 from data_prep.example import QASet
 
 _log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Context:
 
 def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Params, step: int) -> None:
     """Scores the weights on dev, and saves them if no earlier epoch did as well."""
-    seen = hosts.on_leader(lambda: files.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else [])
+    seen = hosts.on_leader(lambda: reading.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else [])
     if any(row["step"] == step for row in seen):
         return
     _, scores = evaluation.evaluate_set(Model(context.spec, params, context.tokenizer, context.mesh), dev)
@@ -59,7 +59,7 @@ def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Par
         with checkpoints.Writer(folder.best, keep=1) as writer:
             writer.save(step, params=params)
     row = {"step": step, "em": scores["em"], "f1": scores["f1"]}
-    hosts.on_leader(lambda: files.write_json_lines(folder.dev_scores, [*seen, row]))
+    hosts.on_leader(lambda: writing.write_json_lines(folder.dev_scores, [*seen, row]))
 
 
 def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State | None]:
@@ -90,7 +90,7 @@ def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolde
     per_device = context.settings["rows_per_device"] or devices.rows_per_device(mesh)
     shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
     plan = data.summary(shape)
-    hosts.on_leader(lambda: files.write_json(folder.plan, plan | {"devices": devices.describe(mesh)}))
+    hosts.on_leader(lambda: writing.write_json(folder.plan, plan | {"devices": devices.describe(mesh)}))
     sets = " + ".join(f"{name} (answers as {context.sets[name].answer_mode})" for name in stage.datasets)
     _log.info(
         f"{label}: {plan['questions']:,} questions of {sets} in {plan['windows']:,} windows; "
@@ -147,7 +147,7 @@ class _Trainer:
 def _finish(stage: Stage, folder: StageFolder, steps: int) -> None:
     kept = folder.best if stage.dev else folder.checkpoints
     result = {"steps": steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]}
-    files.write_json(
+    writing.write_json(
         folder.result, result | {"peak_device_bytes": devices.peak_bytes(), "versions": run_folder.versions()}
     )
 

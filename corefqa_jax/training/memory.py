@@ -21,7 +21,7 @@ from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, prerequisites, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
-from data_prep.common import files
+from data_prep.common.locations import PathLike
 from data_prep.datasets import preparation
 from data_prep.errors import InputError, missing_extra
 
@@ -118,7 +118,7 @@ def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
     return [remedy for remedy, applies in options.items() if applies]
 
 
-def plan(settings: Settings, topology: str, data_dir: files.PathLike | None) -> dict[str, Any]:
+def plan(settings: Settings, topology: str, data_dir: PathLike | None) -> dict[str, Any]:
     """Returns what `corefqa plan --json` prints. The stage with the largest pass decides the memory."""
     slice_ = chips(topology)
     architecture, tokenizer_json = pretrained.describe_offline(settings["encoder"])

@@ -6,7 +6,8 @@ from typing import Any
 
 import jax
 
-from data_prep.common import files
+from data_prep.common import locations, writing
+from data_prep.common.locations import Path
 
 _log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ _STEPS = 20
 class Profile:
     """Traces up to 20 steps after the first, which compiles. With no folder it does nothing."""
 
-    def __init__(self, folder: files.Path | None, start: int, end: int) -> None:
+    def __init__(self, folder: Path | None, start: int, end: int) -> None:
         self._folder = folder
         self._first, self._last = start + 1, min(start + 1 + _STEPS, end)
         self._draft: tempfile.TemporaryDirectory[str] | None = None
@@ -38,7 +39,7 @@ class Profile:
     def close(self) -> None:
         if self._folder and self._draft:
             draft, self._draft = self._draft, None
-            with draft as local, files.explained("write", self._folder):
+            with draft as local, locations.explained("write", self._folder):
                 jax.profiler.stop_trace()
-                files.copy_tree(files.Path(local), self._folder)
+                writing.copy_tree(Path(local), self._folder)
             _log.info("The profile is in %s.", self._folder / "plugins" / "profile")

@@ -21,7 +21,8 @@ from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, loop, prerequisites, stepper
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.settings import Settings
-from data_prep.common import files
+from data_prep.common import hashing, locations, reading, writing
+from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -44,7 +45,7 @@ def has_weights(run: RunFolder) -> bool:
 
 
 def _check_same_experiment(run: RunFolder, settings: Settings, sets: dict[str, QASet]) -> None:
-    changes = config_settings.differences(files.read_json(run.config), settings)
+    changes = config_settings.differences(reading.read_json(run.config), settings)
     for name, then in run.manifest()["datasets"].items():
         if name in sets and sets[name].checksum != then["checksum"]:
             changes.append(f"the set {name} holds other data than it did")
@@ -66,7 +67,7 @@ def _write_folder(
             folder.path.rmtree(missing_ok=True)
     stages = context.settings["stages"]
     for path in (run.path, run.evaluation, *(run.stage(index + 1).path for index in range(len(stages)))):
-        files.remove_drafts(path)
+        writing.remove_drafts(path)
     datasets = {
         name: {
             "checksum": qa_set.checksum,
@@ -86,12 +87,12 @@ def _write_folder(
         dev_checksum=datasets[stages[-1]["dev"]]["checksum"] if stages[-1]["dev"] else "",
         abstains=any(context.sets[name].has_unanswerable for name in stages[-1]["datasets"]),
     )
-    files.write_json(run.config, context.settings)
-    files.write_json(run.encoder, encoder.config)
-    files.write_text(run.tokenizer, encoder.tokenizer)
+    writing.write_json(run.config, context.settings)
+    writing.write_json(run.encoder, encoder.config)
+    writing.write_text(run.tokenizer, encoder.tokenizer)
     trained_on = {name for stage in stages for name in stage["datasets"]}
     marks = set().union(*(context.sets[name].passage_marks() for name in trained_on))
-    files.write_text(run.passages, "\n".join(sorted(marks)))
+    writing.write_text(run.passages, "\n".join(sorted(marks)))
 
 
 def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
@@ -111,18 +112,18 @@ def _check_shared(run: RunFolder) -> None:
 
 
 def _read(
-    run: RunFolder, settings: Settings, data_dir: files.PathLike | None, profile: bool
+    run: RunFolder, settings: Settings, data_dir: PathLike | None, profile: bool
 ) -> tuple[loop.Context, list[_Job], dict[str, QASet], Callable[[], None]]:
     """Checks all that can be checked, and writes nothing. The last two are the sets to evaluate, and what writes."""
     if not run.exists:
-        files.check_replaceable(run.path, "a run")
+        writing.check_replaceable(run.path, "a run")
     if absent := prerequisites.missing(settings, data_dir):
         raise prerequisites.lacking(absent, data_dir)
     to_evaluate = evaluation.read_sets(prerequisites.evaluation_names(settings), run.evaluation, data_dir, None)
     sets = prerequisites.training_sets(settings, data_dir)
     if has_weights(run):
         _check_same_experiment(run, settings, sets)
-        encoder = pretrained.EncoderFiles(files.read_json(run.encoder), files.read_text(run.tokenizer))
+        encoder = pretrained.EncoderFiles(reading.read_json(run.encoder), reading.read_text(run.tokenizer))
         weights = run.manifest()["encoder_checksum"]
     else:
         encoder, weights = pretrained.describe(settings["encoder"]), pretrained.checksum(settings["encoder"])
@@ -137,7 +138,7 @@ def _read(
     checksums = {name: qa_set.checksum for name, qa_set in sets.items()}
     jobs: list[_Job] = []
     for stage, identity in zip(
-        stages, identities(spec, stages, checksums, files.digest([weights, encoder.tokenizer])), strict=True
+        stages, identities(spec, stages, checksums, hashing.digest([weights, encoder.tokenizer])), strict=True
     ):
         folder = run.stage(len(jobs) + 1)
         data = None if folder.finished else feed.Feed(spec, stage, [sets[n] for n in stage.datasets], context.tokenizer)
@@ -169,10 +170,10 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> d
 
 def train(
     config: ConfigDict,
-    workdir: files.PathLike,
+    workdir: PathLike,
     *,
-    data_dir: files.PathLike | None = None,
-    stage_cache: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
+    stage_cache: PathLike | None = None,
     profile: bool = False,
 ) -> dict[str, Any]:
     """Runs or resumes every stage, then evaluates. Returns what `corefqa train --json` prints.
@@ -196,7 +197,7 @@ def train(
 
     with locks.held(run.lock, refuse):
         hosts.on_leader(write_folder)
-        if hosts.several() and not files.is_remote(run.path):
+        if hosts.several() and not locations.is_remote(run.path):
             hosts.everywhere(lambda: _check_shared(run))
         devices.announce(context.mesh)
         if config.data.dev is None and not settings["data"]["dev"]:

@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from data_prep.challenge import guideline, sheets
-from data_prep.common import files, pages
+from data_prep.common import hashing, pages, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Example
@@ -26,11 +27,9 @@ def _question(example: Example, hide: bool) -> dict[str, Any]:
     }
 
 
-def page(
-    source: files.PathLike, annotator: str, out: files.PathLike, blind: bool, data_dir: files.PathLike | None
-) -> dict[str, Any]:
-    files.check_output(out, [source])
-    if files.Path(out).suffix.lower() not in (".html", ".htm"):
+def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir: PathLike | None) -> dict[str, Any]:
+    writing.check_output(out, [source])
+    if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: this is a page, so its name must end in .html.")
     annotator = " ".join(checked_text(annotator, "--annotator").split())
     if not (prefix := "-".join(re.findall(r"\w+", annotator.lower()))):
@@ -50,8 +49,8 @@ def page(
     ]
     for each in passages:
         # Work is stored by passage, so that a page made again with more passages, or by a later spaCy, still finds it.
-        each["key"] = files.digest([annotator, blind, each["text"], each["questions"]])[:16]
-    key = files.digest([each["key"] for each in passages])[:16]
+        each["key"] = hashing.digest([annotator, blind, each["text"], each["questions"]])[:16]
+    key = hashing.digest([each["key"] for each in passages])[:16]
     data = {"annotator": annotator, "prefix": prefix, "blind": blind, "key": key, "passages": passages}
-    files.write_text(out, pages.render(__package__, "page.html", data=data, rules=guideline.RULES))
+    writing.write_text(out, pages.render(__package__, "page.html", data=data, rules=guideline.RULES))
     return {"path": str(out), "passages": len(passages), "questions": len(sheet.examples), "blind": blind}

@@ -7,7 +7,8 @@ from typing import Any
 
 from data_prep.challenge import guideline, sheets
 from data_prep.challenge.sheets import Sheet
-from data_prep.common import files
+from data_prep.common import hashing, writing
+from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Example
@@ -130,17 +131,17 @@ def _agreement(pairs: Sequence[tuple[_Entry, _Entry]], metric: Metric) -> list[d
         em, f1 = metric(second.example.answer_texts, writer.example.answer_texts)
         if not em:
             second.note("disagreement", f"{second.example.answer_texts} against {writer.example.answer_texts}")
-        rows.append({"em": em, "f1": f1, "cluster": files.digest(writer.example.passage)})
+        rows.append({"em": em, "f1": f1, "cluster": hashing.digest(writer.example.passage)})
     return rows
 
 
 def check(
-    sources: Sequence[files.PathLike],
-    out: files.PathLike | None,
-    references: Sequence[files.PathLike],
+    sources: Sequence[PathLike],
+    out: PathLike | None,
+    references: Sequence[PathLike],
     strict: bool,
     metric: Metric,
-    data_dir: files.PathLike | None,
+    data_dir: PathLike | None,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The findings, and a row for each second answer. With `strict`, unfit questions are left out of `out`."""
     if out:
@@ -164,7 +165,7 @@ def check(
     fit = [entry.example for entry in kept if not any(found["problem"] in _UNFIT for found in entry.findings)]
     written = fit if strict else [entry.example for entry in kept]
     if out:
-        files.write_json(out, sheets.to_json({example.passage: example.document for example in written}, written))
+        writing.write_json(out, sheets.to_json({example.passage: example.document for example in written}, written))
     findings = [found for entry in entries for found in entry.findings]
     result = {
         "path": str(out) if out else None,

@@ -3,7 +3,8 @@
 from typing import Any
 
 from data_prep.challenge import guideline, sheets
-from data_prep.common import files
+from data_prep.common import writing
+from data_prep.common.locations import PathLike
 from data_prep.coref import mentions
 from data_prep.errors import InputError
 
@@ -13,7 +14,7 @@ def _counts(passage: str, analysis: guideline.Analysis) -> dict[str, int]:
     return {"entities": len(names), "pronouns": len(analysis.pronouns)}
 
 
-def rank(source: files.PathLike, top: int, out: files.PathLike, data_dir: files.PathLike | None) -> dict[str, Any]:
+def rank(source: PathLike, top: int, out: PathLike, data_dir: PathLike | None) -> dict[str, Any]:
     """Writes the best passages without their questions, which would lead a writer."""
     sheets.check_output(out, [source])
     documents = sheets.read(source, data_dir).documents
@@ -30,6 +31,6 @@ def rank(source: files.PathLike, top: int, out: files.PathLike, data_dir: files.
     sheet = sheets.to_json({passage: documents[passage] for passage in best})
     for article, passage in zip(sheet["data"], best, strict=True):
         article["paragraphs"][0] |= counts[passage]
-    files.write_json(out, sheet)
+    writing.write_json(out, sheet)
     ranked = [{"title": documents[passage], "opening": passage[:50], **counts[passage]} for passage in best]
     return {"path": str(out), "passages": len(documents), "ranked": ranked}

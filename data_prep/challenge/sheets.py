@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common import locations, reading, writing
+from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.datasets import preparation
 from data_prep.errors import InputError
@@ -30,10 +31,10 @@ class Sheet:
     blind: bool | None = None
 
 
-def read(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
+def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
     """Any QA file or prepared set is one too."""
     name = os.fspath(source)
-    if not files.is_file(name):
+    if not locations.is_file(name):
         qa_set = preparation.read(name, data_dir=data_dir)
         return Sheet(name, {e.passage: e.document for e in qa_set}, list(qa_set), qa_set.answer_mode)
     tally = Tally()
@@ -47,7 +48,7 @@ def read(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
     return Sheet(name, documents, file.examples, file.stated_mode, top.text("annotator", ""), blind)
 
 
-def read_written(source: files.PathLike, data_dir: files.PathLike | None) -> Sheet:
+def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:
     """A sheet whose answers are to be shown or checked, and so must be parts."""
     sheet = read(source, data_dir)
     several = any(len(example.answer_texts) > 1 for example in sheet.examples)
@@ -59,9 +60,9 @@ def read_written(source: files.PathLike, data_dir: files.PathLike | None) -> She
     return sheet
 
 
-def check_output(out: files.PathLike, sources: Iterable[files.PathLike]) -> None:
-    files.check_output(out, sources)
-    if files.is_file(out) and re.match(rb'\s*\{\s*"annotator"', files.read_bytes(out)):
+def check_output(out: PathLike, sources: Iterable[PathLike]) -> None:
+    writing.check_output(out, sources)
+    if locations.is_file(out) and re.match(rb'\s*\{\s*"annotator"', reading.read_bytes(out)):
         raise InputError(f"{out} is a person's saved work, and would be overwritten. Name another output.")
 
 

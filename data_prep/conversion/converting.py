@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common import hashing, writing
+from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.conversion import dec, pairs, wording
 from data_prep.conversion.pairs import Pair
@@ -89,7 +90,7 @@ def _example(pair: Pair, question: str, label: str, source: str, text_of: Callab
     shift = document.starts[pair.passage[0]]
     start, end = document.characters(pair.anaphor)
     return Example(
-        id=files.digest([document.key, pair.anaphor, label])[:40],
+        id=hashing.digest([document.key, pair.anaphor, label])[:40],
         question=question,
         passage=text_of(document, pair.passage),
         answers=tuple(Answer(document.text_of(span), document.starts[span[0]] - shift) for span in pair.antecedents),
@@ -99,10 +100,10 @@ def _example(pair: Pair, question: str, label: str, source: str, text_of: Callab
 
 
 def convert(
-    corpora: files.PathLike | Sequence[files.PathLike],
+    corpora: PathLike | Sequence[PathLike],
     name: str | None = None,
     *,
-    out: files.PathLike | None = None,
+    out: PathLike | None = None,
     questions: str = "dec",
     antecedent: str = "closest",
     sample: int | None = None,
@@ -114,7 +115,7 @@ def convert(
     prompt: str | None = None,
     beams: int | None = None,
     checker: str | None = None,
-    data_dir: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
 ) -> dict[str, Any]:
     """Converts coreference corpora, and returns what `corefqa convert --json` prints.
 
@@ -159,7 +160,7 @@ def convert(
         records.check_name(name, data_dir)
     read = corpus.read(sources, english)
     if out is not None:
-        files.check_output(out, read.paths)
+        writing.check_output(out, read.paths)
 
     skipped, notes = Tally(), Tally()
     names = _source_names(list(_distinct(read.documents, skipped, notes)), notes)
@@ -172,7 +173,7 @@ def convert(
         settings |= {"generator": str(generator), "weights": model.identity, "prompt": model.prompt, "beams": beams}
         settings["checker"] = checker
     # Ordered by a hash, so that the order of the files makes no difference to a sample.
-    order = sorted(found, key=lambda pair: files.digest([seed, pair.document.key, pair.anaphor])) if sample else found
+    order = sorted(found, key=lambda pair: hashing.digest([seed, pair.document.key, pair.anaphor])) if sample else found
     written = _ask(order, write, sample, costly=bool(generator), tally=skipped)
     if not written:
         raise InputError("No mention gave a question:\n  " + "\n  ".join(skipped.lines()))

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common import locations
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.coref import conll, corefud, jsonlines, mentions
 from data_prep.coref.document import Document
@@ -26,7 +27,7 @@ class Corpus:
     documents: list[Document]
     notes: dict[str, int]
     sources: list[dict[str, str]]
-    paths: list[files.Path]
+    paths: list[Path]
 
     def summary(self) -> dict[str, Any]:
         chains = [chain for document in self.documents for chain in document.chains]
@@ -49,13 +50,13 @@ def _parser(text: str) -> Parser | None:
     return corefud.parse if re.search(r"(?m)^[ \t]*+1(?:[ \t]++\S++){9}", text) else None
 
 
-def _has_ending(path: files.Path, endings: tuple[str, ...]) -> bool:
+def _has_ending(path: Path, endings: tuple[str, ...]) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(endings)
 
 
-def is_corpus(path: files.PathLike) -> bool:
+def is_corpus(path: PathLike) -> bool:
     """Whether `inspect` should read this as coreference, and not as QA."""
-    if files.Path(path).is_dir() or _has_ending(files.Path(path), _CONLL_ENDINGS):
+    if Path(path).is_dir() or _has_ending(Path(path), _CONLL_ENDINGS):
         return True
     if entries.is_parquet(data := inputs.unpacked(path)):
         return False
@@ -65,8 +66,8 @@ def is_corpus(path: files.PathLike) -> bool:
     return bool(_parser(text)) and not tables.find_header(text, rows.matches)
 
 
-def _walk(folder: files.Path, tally: Tally) -> Iterator[files.Path]:
-    with files.explained("list", folder):
+def _walk(folder: Path, tally: Tally) -> Iterator[Path]:
+    with locations.explained("list", folder):
         paths = sorted(folder.iterdir())
     for path in paths:
         if path.name.startswith("."):
@@ -79,15 +80,15 @@ def _walk(folder: files.Path, tally: Tally) -> Iterator[files.Path]:
             tally.add("other_files_ignored", str(path))
 
 
-def _files(source: files.PathLike, tally: Tally) -> list[files.Path]:
-    path = files.Path(source)
+def _files(source: PathLike, tally: Tally) -> list[Path]:
+    path = Path(source)
     found = list(_walk(path, tally)) if path.is_dir() else [path]
     if not found:
         raise InputError(f"{source} holds no coreference files, whose names end in {', '.join(_ENDINGS)}.")
     return found
 
 
-def read(sources: Sequence[files.PathLike], english: bool = False) -> Corpus:
+def read(sources: Sequence[PathLike], english: bool = False) -> Corpus:
     """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`.
 
     Each source's language is judged on all of its words, unless `english` says what it is.
@@ -113,6 +114,6 @@ def read(sources: Sequence[files.PathLike], english: bool = False) -> Corpus:
             raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
         in_english = english or mentions.looks_english(found)
         documents += [dataclasses.replace(document, english=in_english) for document in found]
-        checksums.append({"file": files.absolute(source).name, "sha256": checksum.hexdigest()})
+        checksums.append({"file": locations.absolute(source).name, "sha256": checksum.hexdigest()})
     tally.warn(", ".join(map(str, sources)))
     return Corpus(documents, tally.counts, checksums, paths)

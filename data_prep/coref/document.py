@@ -7,7 +7,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Sequence
 
-from data_prep.common import files
+from data_prep.common import hashing
 from data_prep.common.tally import Tally
 from data_prep.coref import spacing
 from data_prep.errors import InputError
@@ -43,7 +43,7 @@ class Document:
     @functools.cached_property
     def key(self) -> str:
         """The same for the same name and words, in any format, folder or spacing."""
-        return files.digest([self.name, self.part.lstrip("0"), self.bare_text])
+        return hashing.digest([self.name, self.part.lstrip("0"), self.bare_text])
 
     @property
     def bare_text(self) -> str:

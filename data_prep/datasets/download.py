@@ -9,7 +9,8 @@ import posixpath
 import zipfile
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common import hashing, locations, writing
+from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog, records
 from data_prep.errors import InputError
 from data_prep.qa import loader
@@ -22,11 +23,11 @@ def _fetch(url: str, sha256: str) -> pathlib.Path:
     import pooch
     import requests
 
-    name = f"{files.digest(url)[:8]}-{posixpath.basename(url)}"
+    name = f"{hashing.digest(url)[:8]}-{posixpath.basename(url)}"
     if mirror := os.environ.get("COREFQA_MIRROR"):
         url = f"{mirror.rstrip('/')}/{url.split('://', 1)[1]}"
     pooch.get_logger().setLevel(logging.WARNING)
-    folder = files.cache_folder("downloads")
+    folder = locations.cache_folder("downloads")
     cache = pooch.Pooch(folder, "", {name: sha256 or None}, {name: url}, retry_if_failed=_RETRIES)
     try:
         return pathlib.Path(cache.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, timeout=60)))
@@ -57,11 +58,11 @@ def _file(known: catalog.Known) -> pathlib.Path:
         return path
     unpacked = path.with_name(posixpath.basename(known.member))
     with zipfile.ZipFile(path) as archive:
-        files.write_bytes(unpacked, archive.read(known.member))
+        writing.write_bytes(unpacked, archive.read(known.member))
     return unpacked
 
 
-def prepare_known(name: str, data_dir: files.PathLike | None, accept_ldc: bool) -> dict[str, Any]:
+def prepare_known(name: str, data_dir: PathLike | None, accept_ldc: bool) -> dict[str, Any]:
     if name not in catalog.SETS:
         raise InputError(
             f"{name} is not a set that can be downloaded ({', '.join(catalog.SETS)}). Run: {catalog.remedy(name)}"
@@ -79,10 +80,10 @@ def prepare_known(name: str, data_dir: files.PathLike | None, accept_ldc: bool) 
     return records.write(dataclasses.replace(qa_set, provenance=provenance), name, data_dir)
 
 
-def fetch_litbank(data_dir: files.PathLike | None) -> str:
+def fetch_litbank(data_dir: PathLike | None) -> str:
     """Writes LitBank's coreference files (Bamman, Lewke and Mansoor 2020), and returns their folder."""
     target = records.root(data_dir) / "corpora" / "litbank"
-    files.check_replaceable(target, "a corpus")
+    writing.check_replaceable(target, "a corpus")
     path = _fetch(catalog.LITBANK_URL, "")
     try:
         with zipfile.ZipFile(path) as archive:
@@ -94,7 +95,7 @@ def fetch_litbank(data_dir: files.PathLike | None) -> str:
         contents = {}
     if hashlib.sha256(b"".join(contents.values())).hexdigest() != catalog.LITBANK_SHA256:
         raise _reject(path, catalog.LITBANK_URL)
-    with files.whole_folder(target, "a corpus") as folder:
+    with writing.whole_folder(target, "a corpus") as folder:
         for name, data in contents.items():
             (folder / name).write_bytes(data)
     return str(target)

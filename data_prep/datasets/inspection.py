@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common.locations import Path, PathLike
 from data_prep.coref import corpus
 from data_prep.datasets import preparation, records
 from data_prep.example import AnswerMode, QASet
@@ -40,9 +40,9 @@ def _keys(qa_set: QASet) -> dict[str, set[Any]]:
 
 
 def _inspect_one(
-    source: files.PathLike, data_dir: files.PathLike | None, answers: AnswerMode | None
+    source: PathLike, data_dir: PathLike | None, answers: AnswerMode | None
 ) -> tuple[dict[str, Any], dict[str, set[Any]]]:
-    if not records.exists(str(source), data_dir) and files.Path(source).exists() and corpus.is_corpus(source):
+    if not records.exists(str(source), data_dir) and Path(source).exists() and corpus.is_corpus(source):
         read = corpus.read([source])
         texts = {document.bare_text for document in read.documents}
         return {"file": str(source), **read.summary()}, {"documents": texts}
@@ -52,7 +52,7 @@ def _inspect_one(
 
 
 def inspect(
-    sources: Sequence[files.PathLike], data_dir: files.PathLike | None = None, answers: AnswerMode | None = None
+    sources: Sequence[PathLike], data_dir: PathLike | None = None, answers: AnswerMode | None = None
 ) -> dict[str, Any]:
     """Counts for each source, in order, and what each two of a kind share."""
     found = [_inspect_one(source, data_dir, answers) for source in sources]

@@ -5,14 +5,15 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common import locations
+from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog, download, records
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet, check_answer_mode
 from data_prep.qa import loader
 
 
-def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answers: AnswerMode | None = None) -> QASet:
+def read(source: PathLike, *, data_dir: PathLike | None = None, answers: AnswerMode | None = None) -> QASet:
     """The examples of a QA file or of a prepared set.
 
     Args:
@@ -22,7 +23,7 @@ def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answ
     """
     check_answer_mode(answers)
     name = os.fspath(source)
-    is_file = files.is_file(name)
+    is_file = locations.is_file(name)
     if records.exists(name, data_dir):
         if is_file:
             raise InputError(f"{name} is both a file and a prepared set. Write ./{name} for the file, or rename it.")
@@ -37,10 +38,10 @@ def read(source: files.PathLike, *, data_dir: files.PathLike | None = None, answ
 
 
 def prepare(
-    paths: files.PathLike | Sequence[files.PathLike],
+    paths: PathLike | Sequence[PathLike],
     name: str,
     *,
-    data_dir: files.PathLike | None = None,
+    data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
     accept_ldc: bool = False,
 ) -> dict[str, Any]:

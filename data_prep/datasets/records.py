@@ -10,7 +10,8 @@ import re
 import sys
 from typing import Any
 
-from data_prep.common import files, limits
+from data_prep.common import limits, locations, reading, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import tfrecord
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, QASet
@@ -22,23 +23,23 @@ _QUESTIONS_PER_SHARD = 20_000
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,99}")
 
 
-def root(data_dir: files.PathLike | None) -> files.Path:
+def root(data_dir: PathLike | None) -> Path:
     folder = data_dir or os.environ.get("COREFQA_DATA") or "data"
-    return files.absolute(folder) if files.is_remote(folder) else files.Path(folder).expanduser()
+    return locations.absolute(folder) if locations.is_remote(folder) else Path(folder).expanduser()
 
 
-def exists(name: str, data_dir: files.PathLike | None) -> bool:
+def exists(name: str, data_dir: PathLike | None) -> bool:
     return bool(_NAME.fullmatch(name)) and (root(data_dir) / name / _METADATA).exists()
 
 
-def check_name(name: str, data_dir: files.PathLike | None) -> None:
+def check_name(name: str, data_dir: PathLike | None) -> None:
     """Refuses, before any work, a name that a set cannot be written under."""
     if not _NAME.fullmatch(name):
         raise InputError(f"{name!r} cannot name a set. Start with a letter, then use letters, digits, _ and -.")
-    files.check_replaceable(root(data_dir) / name, "a prepared set")
+    writing.check_replaceable(root(data_dir) / name, "a prepared set")
 
 
-def describe(data_dir: files.PathLike | None) -> str:
+def describe(data_dir: PathLike | None) -> str:
     """The data folder and the sets in it, for a message about one that is missing."""
     folder = root(data_dir)
     names = sorted(p.name for p in folder.iterdir() if exists(p.name, folder)) if folder.is_dir() else []
@@ -120,7 +121,7 @@ def _decode(payload: bytes) -> Example:
     )
 
 
-def _write_tfds_metadata(folder: files.Path, shards: dict[str, int]) -> None:
+def _write_tfds_metadata(folder: Path, shards: dict[str, int]) -> None:
     import tensorflow_datasets as tfds
 
     size = sum((folder / shard).stat().length for shard in shards)
@@ -131,12 +132,12 @@ def _write_tfds_metadata(folder: files.Path, shards: dict[str, int]) -> None:
         )
 
 
-def write(qa_set: QASet, name: str, data_dir: files.PathLike | None) -> dict[str, Any]:
+def write(qa_set: QASet, name: str, data_dir: PathLike | None) -> dict[str, Any]:
     """Writes the set under `name`, in place of any earlier one, and returns its summary."""
     check_name(name, data_dir)
     starts = range(0, len(qa_set), _QUESTIONS_PER_SHARD)
     tfds_name = name.lower().replace("-", "_")
-    with files.whole_folder(root(data_dir) / name, "a prepared set", last=_METADATA) as draft:
+    with writing.whole_folder(root(data_dir) / name, "a prepared set", last=_METADATA) as draft:
         folder = draft / _TFDS_VERSION
         folder.mkdir()
         shards = {}
@@ -154,15 +155,15 @@ def write(qa_set: QASet, name: str, data_dir: files.PathLike | None) -> dict[str
             "notes": qa_set.notes,
             "provenance": qa_set.provenance,
         }
-        files.write_json(draft / _METADATA, metadata)
+        writing.write_json(draft / _METADATA, metadata)
     return {"name": name, "path": os.fspath(root(data_dir) / name / _TFDS_VERSION), **qa_set.summary()}
 
 
-def read(name: str, data_dir: files.PathLike | None) -> QASet:
+def read(name: str, data_dir: PathLike | None) -> QASet:
     from google.protobuf.message import DecodeError
 
     folder = root(data_dir) / name
-    metadata = files.read_versioned(folder / _METADATA, FORMAT_VERSION)
+    metadata = reading.read_versioned(folder / _METADATA, FORMAT_VERSION)
     try:
         examples: list[Example] = []
         for shard, expected in metadata["shards"].items():

@@ -7,7 +7,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from data_prep.common import files
+from data_prep.common import hashing, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import preparation, records
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
@@ -54,7 +55,7 @@ def divide(qa_set: QASet, parts: Mapping[str, float], seed: int) -> dict[str, QA
         raise InputError(f"{qa_set.name} has {len(sizes)} documents, too few for {len(parts)} parts.")
     filled = dict.fromkeys(parts, 0)
     part_of = {}
-    for group in sorted(sizes, key=lambda group: files.digest([seed, group])):
+    for group in sorted(sizes, key=lambda group: hashing.digest([seed, group])):
         part = min(parts, key=lambda part: (bool(filled[part]), (filled[part] + sizes[group] / 2) / parts[part]))
         part_of[group] = part
         filled[part] += sizes[group]
@@ -74,24 +75,24 @@ def divide(qa_set: QASet, parts: Mapping[str, float], seed: int) -> dict[str, QA
 
 
 def split(
-    source: files.PathLike,
+    source: PathLike,
     parts: Mapping[str, float],
     seed: int = 0,
-    out: files.PathLike | None = None,
-    data_dir: files.PathLike | None = None,
+    out: PathLike | None = None,
+    data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
 ) -> dict[str, Any]:
     """Writes each part as a prepared set of its name, or with `out`, as NAME.json in that folder."""
     for name in parts:
         records.check_name(name, data_dir)
         if out:
-            files.check_output(files.Path(out) / f"{name}.json", [source])
+            writing.check_output(Path(out) / f"{name}.json", [source])
         elif name == str(source):
             raise InputError(f"The part {name} would replace the set that is being split. Give it another name.")
     divided = divide(preparation.read(source, data_dir=data_dir, answers=answers), parts, seed)
     return {
         "parts": {
-            name: squad.write(part, files.Path(out) / f"{name}.json") if out else records.write(part, name, data_dir)
+            name: squad.write(part, Path(out) / f"{name}.json") if out else records.write(part, name, data_dir)
             for name, part in divided.items()
         }
     }

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 
 import google_crc32c
 
-from data_prep.common import files, limits
+from data_prep.common import limits, locations
+from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 _LENGTH = struct.Struct("<Q")
@@ -21,19 +22,19 @@ def _masked_crc(data: bytes) -> bytes:
     return _CRC.pack((((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def write(path: files.Path, payloads: Iterable[bytes]) -> None:
+def write(path: Path, payloads: Iterable[bytes]) -> None:
     with path.open("wb") as stream:
         for payload in payloads:
             length = _LENGTH.pack(len(payload))
             stream.write(length + _masked_crc(length) + payload + _masked_crc(payload))
 
 
-def read(path: files.Path) -> Iterator[bytes]:
+def read(path: Path) -> Iterator[bytes]:
     def broken(problem: str) -> InputError:
         return InputError(f"{path}, byte {offset}: the shard is {problem}. Copy or prepare the set again.")
 
     offset = 0
-    with files.explained("read", path), path.open("rb") as stream:
+    with locations.explained("read", path), path.open("rb") as stream:
         size = path.stat().length
         while offset < size:
             header = stream.read(_HEADER_SIZE)

@@ -5,23 +5,24 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from data_prep.common import files, limits
+from data_prep.common import limits, locations, reading
+from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _JSON_START = re.compile(r'\s*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
 _SPACE = re.compile(r"\s*")
 
 
-def too_large(path: files.PathLike, limit: int) -> InputError:
+def too_large(path: PathLike, limit: int) -> InputError:
     return InputError(f"{path} holds more than the limit of {limit:,} bytes, unpacked. Divide it into several files.")
 
 
-def unpacked(path: files.PathLike, limit: int | None = None) -> bytes:
+def unpacked(path: PathLike, limit: int | None = None) -> bytes:
     # Six times as fast as the standard library's, which takes over 4 s just to reach the limit.
     from zlib_ng import gzip_ng, zlib_ng
 
     limit = limit or limits.FILE_BYTES
-    with files.explained("read", path), files.absolute(path).open("rb") as stream:
+    with locations.explained("read", path), locations.absolute(path).open("rb") as stream:
         packed = stream.read(2) == b"\x1f\x8b"
         stream.seek(0)
         try:
@@ -33,12 +34,12 @@ def unpacked(path: files.PathLike, limit: int | None = None) -> bytes:
     return data
 
 
-def stem(path: files.PathLike) -> str:
+def stem(path: PathLike) -> str:
     """The same for `dev.jsonl` and `dev.jsonl.gz`."""
-    return files.Path(files.Path(path).name.removesuffix(".gz")).stem
+    return Path(Path(path).name.removesuffix(".gz")).stem
 
 
-def _check_lines(data: bytes, path: files.PathLike) -> None:
+def _check_lines(data: bytes, path: PathLike) -> None:
     start = 0
     while start + limits.LINE_BYTES < len(data):
         end = data.rfind(b"\n", start, start + limits.LINE_BYTES + 1)
@@ -50,14 +51,14 @@ def _check_lines(data: bytes, path: files.PathLike) -> None:
         start = end + 1
 
 
-def text_of(data: bytes, path: files.PathLike) -> str:
+def text_of(data: bytes, path: PathLike) -> str:
     if data.startswith(b"PK\x03\x04") or data.startswith(b"ustar\x00", 257) or data.startswith(b"ustar  \x00", 257):
         raise InputError(f"{path} is an archive or a workbook, not UTF-8 text. Unpack it, or save it as CSV UTF-8.")
     _check_lines(data, path)
     if (at := data.find(b"\0")) >= 0:  # Valid UTF-8, but in no text. UTF-16 is full of it.
         line = data.count(b"\n", 0, at) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text (it has a zero byte). Save the file as UTF-8.")
-    text = files.decode(data, path)
+    text = reading.decode(data, path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
     return text
@@ -76,7 +77,7 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def json_values(text: str, path: files.PathLike, first_line: int = 1) -> Iterator[tuple[int, Any]]:
+def json_values(text: str, path: PathLike, first_line: int = 1) -> Iterator[tuple[int, Any]]:
     """Each value with the line that it starts on: one for JSON, and several for JSON Lines."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -93,7 +94,7 @@ def json_values(text: str, path: files.PathLike, first_line: int = 1) -> Iterato
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise files.bad_json(error, path, first_line) from error
+            raise reading.bad_json(error, path, first_line) from error
         except RecursionError as error:
             raise InputError(too_deep) from error
         except ValueError as error:

@@ -7,7 +7,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from data_prep.common import files, limits
+from data_prep.common import hashing, limits
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import ANSWER_MODES, AnswerMode, Example, QASet, check_answer_mode
@@ -79,11 +80,11 @@ def parse(data: bytes, path: str, tally: Tally) -> QAFile:
     return QAFile(f"{layout.NAME}, in {found.container}", examples, found.top.get("answer_mode") or mode, found)
 
 
-_passage_digest = functools.lru_cache(maxsize=16)(files.digest)
+_passage_digest = functools.lru_cache(maxsize=16)(hashing.digest)
 
 
 def derived_id(example: Example) -> str:
-    return files.digest([example.question, _passage_digest(example.passage)])[:40]
+    return hashing.digest([example.question, _passage_digest(example.passage)])[:40]
 
 
 def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
@@ -104,7 +105,7 @@ def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
         yield dataclasses.replace(example, id=question_id, answers=answers)
 
 
-def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None = None) -> QASet:
+def read_files(paths: Sequence[PathLike], answer_mode: AnswerMode | None = None) -> QASet:
     """One set from one or more QA files. Whatever was repaired is logged, and counted in its `notes`."""
     check_answer_mode(answer_mode)
     tally = Tally()
@@ -121,9 +122,7 @@ def read_files(paths: Sequence[files.PathLike], answer_mode: AnswerMode | None =
         if answer_mode or stated or any(len(example.answer_texts) > 1 for example in found):
             modes[answer_mode or stated or infer_mode(found, path)] = path
         examples += found
-        sources.append(
-            {"file": files.Path(path).name, "sha256": hashlib.sha256(data).hexdigest(), "layout": file.layout}
-        )
+        sources.append({"file": Path(path).name, "sha256": hashlib.sha256(data).hexdigest(), "layout": file.layout})
     if len(modes) > 1:
         raise InputError(
             f"Several answers are parts in {modes['parts']}, but alternatives in {modes['alternatives']}. "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from data_prep.common import extras, files, progress
+from data_prep.common import extras, locations, progress
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -21,7 +21,7 @@ class SentenceModel:
     def __init__(self, name: str) -> None:
         if not name.strip():
             raise InputError("--sentence-model is empty. Name a model or a folder.")
-        files.check_model_name(name)
+        locations.check_model_name(name)
         library = extras.torch_module("sentence_transformers")
         extras.torch_module("transformers").logging.disable_progress_bar()
         try:

@@ -12,6 +12,7 @@ import corefqa_jax
 import data_prep
 from data_prep import InputError
 from data_prep.common import limits
+from data_prep.common.locations import Path
 from data_prep.coref import corpus
 from data_prep.datasets import tfrecord
 from data_prep.parsing import inputs
@@ -131,7 +132,7 @@ def test_a_record_past_the_limit_is_neither_written_nor_read(tmp_path, monkeypat
     length = struct.pack("<Q", limits.RECORD_BYTES + 1)
     (tmp_path / "shard").write_bytes(length + tfrecord._masked_crc(length))
     with pytest.raises(InputError, match="the limit is 100,000,000"):
-        list(tfrecord.read(data_prep.files.Path(tmp_path / "shard")))
+        list(tfrecord.read(Path(tmp_path / "shard")))
     monkeypatch.setattr(limits, "RECORD_BYTES", 100)
     with pytest.raises(InputError, match="id q: its record would have"):
         data_prep.prepare(write_qa(tmp_path / "a", ("Bo ran.", qa("q", "Bo"))), "a", data_dir=tmp_path / "sets")

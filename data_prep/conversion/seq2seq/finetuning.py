@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from data_prep.common import extras, files
+from data_prep.common import extras, hashing, locations, reading, writing
+from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.conversion import wording
 from data_prep.conversion.seq2seq import generation, prompts
@@ -42,7 +43,7 @@ def triples(examples: Iterable[Example], min_overlap: float, tally: Tally) -> It
             yield before, answer.text, after, example.question.strip()
 
 
-def _examples(sources: Sequence[files.PathLike], data_dir: files.PathLike | None, tally: Tally) -> Iterator[Example]:
+def _examples(sources: Sequence[PathLike], data_dir: PathLike | None, tally: Tally) -> Iterator[Example]:
     for qa_set in (preparation.read(source, data_dir=data_dir) for source in sources):
         for example in qa_set:
             if qa_set.answer_mode == "parts" and len(example.answer_texts) > 1:
@@ -51,18 +52,18 @@ def _examples(sources: Sequence[files.PathLike], data_dir: files.PathLike | None
                 yield example
 
 
-def _claim(folder: files.Path, settings: dict[str, Any]) -> None:
+def _claim(folder: Path, settings: dict[str, Any]) -> None:
     """Refuses to go on from the checkpoints of another training."""
     record = folder / "settings.json"
-    before = files.read_json(record) if record.exists() and any(folder.glob("checkpoint-*")) else settings
+    before = reading.read_json(record) if record.exists() and any(folder.glob("checkpoint-*")) else settings
     if changes := [
         f"{key} was {before.get(key)}, now {now}" for key, now in settings.items() if before.get(key) != now
     ]:
         raise InputError(f"{folder} holds another training ({'; '.join(changes)}). Restore those, or remove it.")
-    files.write_json(record, settings)
+    writing.write_json(record, settings)
 
 
-def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: files.Path, **settings: Any) -> Any:
+def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: Path, **settings: Any) -> Any:
     import transformers
 
     arguments = transformers.TrainingArguments(
@@ -88,9 +89,9 @@ def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: files.P
 
 
 def train_generator(
-    sources: Sequence[files.PathLike],
+    sources: Sequence[PathLike],
     model_name: str,
-    out: files.PathLike,
+    out: PathLike,
     *,
     prompt: str,
     epochs: int,
@@ -99,12 +100,12 @@ def train_generator(
     min_overlap: float,
     bf16: bool,
     seed: int,
-    data_dir: files.PathLike | None,
+    data_dir: PathLike | None,
 ) -> dict[str, Any]:
     """Fine-tunes the model and writes it to `out`. The same call resumes one that was stopped."""
-    if files.is_remote(out):
+    if locations.is_remote(out):
         raise InputError(f"{out}: transformers writes to local folders only. Copy the generator there afterwards.")
-    target = files.absolute(out)
+    target = locations.absolute(out)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{out} already exists. Remove it, or choose another --out.")
     prompts.check(prompt)
@@ -131,14 +132,14 @@ def train_generator(
         "seed": seed,
     }
     unfinished = target.parent / f"{target.name}.unfinished"
-    _claim(unfinished, settings | {"model": model_name, "prompt": prompt, "data": files.digest(rows)[:8]})
-    with files.explained("write", unfinished):
+    _claim(unfinished, settings | {"model": model_name, "prompt": prompt, "data": hashing.digest(rows)[:8]})
+    with locations.explained("write", unfinished):
         state = _fit(model, tokenizer, rows, unfinished, **settings)
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise InputError("Training diverged: the weights are not finite. Try a lower --learning-rate.")
     losses = [entry.get("loss", entry.get("train_loss", math.nan)) for entry in state.log_history]
     summary = {"questions": len(rows), "steps": state.global_step, "loss": losses[-2:][0], "skipped": tally.counts}
-    with files.whole_folder(out, "a generator", last=generation.MARKER) as folder:
+    with writing.whole_folder(out, "a generator", last=generation.MARKER) as folder:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         about = {
@@ -147,6 +148,6 @@ def train_generator(
             "model": model_name,
             "settings": settings,
         }
-        files.write_json(folder / generation.MARKER, about | summary)
+        writing.write_json(folder / generation.MARKER, about | summary)
     unfinished.rmtree(missing_ok=True)
     return {"path": str(out), **summary}

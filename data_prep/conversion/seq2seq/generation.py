@@ -7,7 +7,8 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
-from data_prep.common import extras, files, progress
+from data_prep.common import extras, hashing, locations, progress, reading
+from data_prep.common.locations import Path
 from data_prep.conversion import wording
 from data_prep.conversion.pairs import Pair
 from data_prep.conversion.seq2seq import prompts, round_trip
@@ -35,7 +36,7 @@ def load(name: str, task: str = "Seq2SeqLM") -> tuple[Any, Any]:
     extras.torch_module("torch")
     import transformers
 
-    files.check_model_name(name)
+    locations.check_model_name(name)
     try:
         loader = getattr(transformers, f"AutoModelFor{task}")
         model, loading = loader.from_pretrained(name, dtype="float32", output_loading_info=True)
@@ -88,8 +89,8 @@ class Generator:
     """Every batch's output goes to a cache on disk, so that a run that is stopped loses one batch at most."""
 
     def __init__(self, name: str, prompt: str | None, beams: int, checker: str | None = None) -> None:
-        marker = files.Path(name) / MARKER
-        trained_with = files.read_versioned(marker, FORMAT_VERSION)["prompt"] if marker.exists() else "paper"
+        marker = Path(name) / MARKER
+        trained_with = reading.read_versioned(marker, FORMAT_VERSION)["prompt"] if marker.exists() else "paper"
         self.prompt = prompt or trained_with
         prompts.check(self.prompt)
         self._search = _SEARCH | {"num_beams": beams, "do_sample": False}
@@ -97,7 +98,7 @@ class Generator:
         self._torch = extras.torch_module("torch")
         # Weights, and not a name, so that a model trained again in the same folder is another model.
         sums = [weight.detach().numpy().sum(dtype="float64").item() for weight in self._model.parameters()]
-        self.identity = files.digest([sums, self._search])
+        self.identity = hashing.digest([sums, self._search])
         self._model.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
         self._checker = None
         if checker:
@@ -113,7 +114,7 @@ class Generator:
         return self._tokenizer.batch_decode(ids, skip_special_tokens=True)
 
     def _generate_all(self, lengths: dict[str, int]) -> dict[str, str]:
-        path = files.cache_folder("questions") / f"{self.identity[:32]}.sqlite"
+        path = locations.cache_folder("questions") / f"{self.identity[:32]}.sqlite"
         try:
             with contextlib.closing(sqlite3.connect(path, timeout=60)) as cache:
                 cache.execute("CREATE TABLE IF NOT EXISTS made (prompt TEXT PRIMARY KEY, question TEXT)")

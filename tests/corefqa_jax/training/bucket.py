@@ -42,11 +42,11 @@ def main(folder):
     import data_prep
     from corefqa_jax.inference import export
     from corefqa_jax.storage import locks
-    from data_prep.common import files
+    from data_prep.common import locations, reading, writing
     from tests import helpers
 
     locks.Lease.SETTLE_SECONDS = 0.01
-    data, run = "gs://bucket/data", files.absolute("gs://bucket/run")
+    data, run = "gs://bucket/data", locations.absolute("gs://bucket/run")
     for name, sample in (("train", "test"), ("train", "train"), ("test", "test")):  # The second replaces the first.
         data_prep.prepare(helpers.SAMPLES / f"questions-{sample}.json", name, data_dir=data)
     config = helpers.tiny_config("checkpoint_every=4", "data.eval=test")
@@ -54,14 +54,14 @@ def main(folder):
     resumed = corefqa_jax.train(config, run, data_dir=data, stage_cache="gs://bucket/stages")
     other = corefqa_jax.train(config, "gs://bucket/other", data_dir=data, stage_cache="gs://bucket/stages")
     export.export("gs://bucket/other", "gs://bucket/exported")
-    files.copy_tree(files.absolute("gs://bucket/exported"), files.absolute(folder) / "exported")
+    writing.copy_tree(locations.absolute("gs://bucket/exported"), locations.absolute(folder) / "exported")
     return {
         "questions": len(data_prep.read("train", data_dir=data)),
         "resumed_from": resumed["resumed_from"],
         "reused_stages": other["reused_stages"],
-        "steps": [row["step"] for row in files.read_json_lines(run / "stage-1/metrics.jsonl")],
+        "steps": [row["step"] for row in reading.read_json_lines(run / "stage-1/metrics.jsonl")],
         "checkpoints": [path.name for path in (run / "stage-1/checkpoints").iterdir()],
-        "predictions": files.read_json(run / "eval/test/predictions.json"),
+        "predictions": reading.read_json(run / "eval/test/predictions.json"),
     }
 
 

@@ -15,7 +15,8 @@ import corefqa_jax
 from benchmarks import interruptions
 from corefqa_jax.storage import locks
 from data_prep import InputError
-from data_prep.common import files
+from data_prep.common import writing
+from data_prep.common.locations import Path
 from tests import helpers
 from tests.helpers import before_update, crash_at, final_weights, logged, same_weights, tiny_config
 
@@ -146,7 +147,7 @@ def test_two_runs_cannot_write_one_folder_and_a_dead_ones_lock_is_taken_over(tin
 def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_lost(tmp_path, monkeypatch):
     for name, seconds in {"RENEW": 0.05, "STALE": 1.5, "SETTLE": 0.05}.items():
         monkeypatch.setattr(locks.Lease, f"{name}_SECONDS", seconds)
-    path, ended = files.Path(tmp_path / "lease"), threading.Event()
+    path, ended = Path(tmp_path / "lease"), threading.Event()
     path.write_text("a holder that has died")
     first = locks.Lease(path)
     assert first.acquire()
@@ -157,7 +158,7 @@ def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_los
 
     monkeypatch.setattr(os, "_exit", lambda _: ended.set())
     for _ in range(200):
-        files.write_text(path, "another")
+        writing.write_text(path, "another")
         if ended.wait(0.05):
             break
     first.release()

@@ -37,7 +37,8 @@ def test_what_does_not_fit_says_what_to_change():
 @needs_compiler
 def test_the_default_mesh_lies_on_slices_of_any_shape():
     script = """
-from corefqa_jax.runtime import pretrained, sharding
+from corefqa_jax.runtime import sharding
+from corefqa_jax.storage import pretrained
 from corefqa_jax.training import memory
 for topology, size in [("v4:4x8x8", "large"), ("v4:4x4x4", "large"), ("v6e:16x16", "base"), ("v5p:2x2x1", "base")]:
     chips, (shape, _) = memory.chips(topology), pretrained.describe_offline(f"FacebookAI/roberta-{size}")

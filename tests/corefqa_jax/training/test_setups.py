@@ -16,6 +16,8 @@ from corefqa_jax.storage import stage_cache
 from corefqa_jax.storage.run_folder import StageFolder
 from corefqa_jax.training import feed, settings, stepper
 from data_prep import InputError
+from data_prep.common import writing
+from data_prep.common.locations import Path
 from tests import helpers
 from tests.helpers import final_weights, same_weights, tiny_config
 
@@ -129,9 +131,9 @@ def test_a_killed_holders_lock_is_taken_over(tmp_path, caplog):
         # The holder dies once we have said that we are waiting.
         caplog.set_level("INFO", stage_cache.__name__)
         caplog.handler.addFilter(lambda _: holder.kill() or True)
-        own = StageFolder(data_prep.files.Path(tmp_path / "own"))
+        own = StageFolder(Path(tmp_path / "own"))
         with stage_cache.StageCache(tmp_path).sharing("x", own) as reused:
-            data_prep.files.write_json(own.result, {})
+            writing.write_json(own.result, {})
         caplog.handler.filters.clear()
     assert (reused, holder.returncode) == (False, -signal.SIGKILL) and (tmp_path / "x/result.json").exists()
 

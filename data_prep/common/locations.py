@@ -1,0 +1,70 @@
+"""Where things are: local paths, `gs://` paths, model names and the user's cache."""
+
+import contextlib
+import functools
+import importlib.util
+import os
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from etils import epath
+
+from data_prep.errors import InputError, missing_extra
+
+Path: TypeAlias = epath.Path
+PathLike = str | os.PathLike[str]
+
+
+@functools.cache
+def _set_up_buckets() -> None:
+    if not importlib.util.find_spec("gcsfs"):
+        raise missing_extra("A gs:// path", "gcs")
+    import fsspec.config
+
+    # gcsfs remembers listings for ever, and so would not see what Orbax, other hosts and other runs write.
+    fsspec.config.conf.setdefault("gs", {})["use_listings_cache"] = False
+    os.environ.setdefault("EPATH_USE_TF", "0")  # Where TensorFlow is installed, epath would load it for this.
+    os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")
+
+
+def absolute(path: PathLike) -> Path:
+    if not is_remote(path):
+        return Path(path).expanduser().resolve()
+    if not os.fspath(path).startswith("gs://"):
+        raise InputError(f"{path}: a path must be local, or start with gs://.")
+    _set_up_buckets()
+    return Path(path)
+
+
+def is_remote(path: PathLike) -> bool:
+    return "://" in os.fspath(path)
+
+
+def is_file(path: PathLike) -> bool:
+    return absolute(path).exists() and not absolute(path).is_dir()
+
+
+@contextlib.contextmanager
+def explained(action: str, path: PathLike) -> Iterator[None]:
+    """Turns the operating system's refusal into a message that names the path."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot {action} {path}: {error.strerror or error}") from error
+
+
+def check_model_name(name: str) -> None:
+    """Refuses what looks like a path and is no folder, so that a mistyped one is not sent to the hub as a name."""
+    like_a_path = name.startswith((".", "/", "~")) or is_remote(name) or Path(name.split("/")[0]).exists()
+    if like_a_path and not absolute(name).is_dir():
+        raise InputError(f"{name} is not a folder. Name a folder, or a Hugging Face model.")
+
+
+def cache_folder(purpose: str) -> Path:
+    """A local folder for what can be made again: under `$COREFQA_CACHE`, else the user's cache."""
+    import platformdirs
+
+    folder = Path(os.environ.get("COREFQA_CACHE") or platformdirs.user_cache_dir("corefqa")) / purpose
+    with explained("write", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,130 @@
+"""Writing a file or a folder whole, or not at all."""
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from data_prep.common.locations import Path, PathLike, absolute, explained, is_remote
+from data_prep.common.reading import read_text
+from data_prep.errors import InputError
+
+LOCK = ".lock"
+_MANIFEST = ".written-by-corefqa"
+_DRAFT = re.compile(r"\.([^/]*)\.[0-9a-f]{8}\.tmp")
+
+
+def _beside(path: Path) -> Path:
+    return path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp"
+
+
+def remove_drafts(folder: Path, name: str | None = None) -> None:
+    """Removes what a killed writer left of `name`, or of anything. The caller must be the only writer."""
+    for path in list(folder.iterdir()) if folder.exists() else []:
+        if (draft := _DRAFT.fullmatch(path.name)) and name in (None, draft[1]):
+            path.rmtree() if path.is_dir() else path.unlink()
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    target = absolute(path)
+    draft = _beside(target)
+    with explained("write", path):
+        if is_remote(target):  # An object appears whole or not at all.
+            target.write_bytes(data)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())  # Or a machine that loses power could keep the name and not the contents.
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: PathLike, value: Any) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def write_json_lines(path: PathLike, values: Iterable[Any]) -> None:
+    write_text(path, "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values))
+
+
+def _contents(folder: Path, prefix: str = "") -> Iterator[str]:
+    for path in sorted(folder.iterdir()):
+        yield from _contents(path, f"{prefix}{path.name}/") if path.is_dir() else [prefix + path.name]
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    for name in _contents(source):
+        if name != _MANIFEST:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).copy(target / name)
+
+
+def check_replaceable(path: PathLike, kind: str) -> None:
+    """Refuses a folder that holds any file that `whole_folder` did not write as this `kind` of output."""
+    target = absolute(path)
+    if not target.exists():
+        return
+    with explained("write a folder at", path):
+        held, *ours = read_text(target / _MANIFEST).split("\n") if (target / _MANIFEST).exists() else [kind]
+        known = (*ours, _MANIFEST, LOCK, ".DS_Store")
+        foreign = next((name for name in _contents(target) if name not in known and not _DRAFT.match(name)), None)
+    if foreign or held != kind:
+        holding = f"{foreign}, which corefqa did not write" if foreign else held
+        raise InputError(f"{path} is not free for {kind}: it holds {holding}. Move that, or choose another place.")
+
+
+def _swap_in(draft: Path, target: Path) -> None:
+    old = _beside(target)
+    if target.exists():
+        target.rename(old)
+    draft.rename(target)
+    old.rmtree(missing_ok=True)
+
+
+def _upload(draft: Path, target: Path, last: str) -> None:
+    """A bucket cannot rename a folder in one step. So the file that readers look for goes first, and comes last."""
+    old = list(_contents(target)) if target.exists() else []
+    for name in sorted(old, key=lambda name: (name != last, name == _MANIFEST)):
+        (target / name).unlink()
+    for name in sorted(_contents(draft), key=lambda name: (name != _MANIFEST, name == last)):
+        (draft / name).copy(target / name)
+
+
+@contextlib.contextmanager
+def whole_folder(path: PathLike, kind: str, last: str = "") -> Iterator[Path]:
+    """Yields an empty local folder that takes the place of `path` if the block succeeds.
+
+    `last` is the file by which a reader knows that the folder is there.
+    """
+    check_replaceable(path, kind)
+    target = absolute(path)
+    draft = _beside(Path(tempfile.gettempdir()) / target.name if is_remote(target) else target)
+    with explained("write", path):
+        try:
+            draft.mkdir(parents=True)
+            yield draft
+            (draft / _MANIFEST).write_text("\n".join([kind, *_contents(draft)]))
+            _upload(draft, target, last) if is_remote(target) else _swap_in(draft, target)
+        finally:
+            draft.rmtree(missing_ok=True)
+
+
+def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Refuses, before any work, an output file that is a folder or one of the inputs."""
+    target = absolute(out)
+    if target.is_dir():
+        raise InputError(f"{out} is a folder. Name a file to write.")
+    if any(absolute(path) == target for path in inputs):
+        raise InputError(f"{out} is also an input, and would be overwritten. Name another output.")
