@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import TypedDict
 
 import numpy as np
 
@@ -12,6 +13,22 @@ RESAMPLES = 5000
 NO_INTERVAL = "One passage gives no interval, nor does one document whose questions mark an anaphor or an original."
 _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like the seeds' luck.
 _DRAWS_AT_ONCE = 10_000  # So that they stay in the processor's cache.
+
+
+class SeedAverage(TypedDict):
+    f1: float
+    low: float | None
+    high: float | None
+
+
+class Difference(TypedDict):
+    """`detectable` is the least true difference that is found 4 times in 5. One cluster gives `difference` alone."""
+
+    difference: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    detectable: float | None
 
 
 _digest = functools.lru_cache(maxsize=64)(hashing.digest)  # A novel is hashed once, and not for each of its questions.
@@ -78,7 +95,7 @@ def _error(weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]
     return float(variances.sum() ** 0.5), float(variances.sum() ** 2 / (variances**2 / freedoms).sum())
 
 
-def seed_average(values: np.ndarray, clusters: Sequence[str]) -> dict[str, float | None]:
+def seed_average(values: np.ndarray, clusters: Sequence[str]) -> SeedAverage:
     """[seeds, questions] -> the mean `f1`, `low` and `high`. One seed gives the interval that `score` gives."""
     from scipy.special import stdtrit
 
@@ -90,19 +107,19 @@ def seed_average(values: np.ndarray, clusters: Sequence[str]) -> dict[str, float
     return {"f1": mean, "low": max(mean - margin, 0.0), "high": min(mean + margin, 100.0)}
 
 
-def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> dict[str, float | None]:
-    """B's mean less A's, paired by question. `detectable` is the least true difference found 4 times in 5."""
+def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> Difference:
+    """B's mean less A's, paired by question."""
     from scipy.special import stdtr, stdtrit
 
     observed = float(b.mean() - a.mean())
     if not (found := _error([(-1.0, a), (1.0, b)], clusters)):
-        return {"difference": observed, **dict.fromkeys(("low", "high", "p", "detectable"))}
+        return {"difference": observed, "low": None, "high": None, "p": None, "detectable": None}
     error, freedom = found
     margin, unlucky = (error * stdtrit(freedom, [0.975, 0.8])).tolist()
     # With no spread at all, every passage differs alike, and this is the sign test's p.
     p = 2 * float(stdtr(freedom, -abs(observed) / error)) if error else 0.5**freedom if abs(observed) > 1e-9 else 1.0
-    interval = {"low": observed - margin, "high": observed + margin}
-    return {"difference": observed, **interval, "p": p, "detectable": margin + unlucky or None}
+    low, high = observed - margin, observed + margin
+    return {"difference": observed, "low": low, "high": high, "p": p, "detectable": margin + unlucky or None}
 
 
 def p_text(p: float) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NotRequired
 
 import numpy as np
 
@@ -13,6 +13,34 @@ from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
+
+
+class SystemScores(bootstrap.SeedAverage):
+    """One system's own figures. `missing` and `not_in_passage` count answers, over all its seeds."""
+
+    em: float
+    seeds: int
+    missing: int
+    not_in_passage: int
+
+
+class SliceComparison(bootstrap.Difference):
+    """Both systems' F1 on a part of the set. A part with no questions has no figures."""
+
+    questions: int
+    a: float | None
+    b: float | None
+
+
+class Comparison(bootstrap.Difference):
+    """What `compare` returns."""
+
+    questions: int
+    metric: str
+    a: SystemScores
+    b: SystemScores
+    by_probes: NotRequired[list[str]]
+    by: NotRequired[dict[str, dict[str, SliceComparison]]]
 
 
 def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
@@ -28,29 +56,36 @@ def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
 
 def _system(
     gold: QASet, system: Source | Sequence[Source], metric: str, allow_missing: bool
-) -> tuple[np.ndarray, list[str], dict[str, Any]]:
+) -> tuple[np.ndarray, list[str], SystemScores]:
     """F1 as [seeds, questions]; each question's cluster; and the system's own figures."""
-    seeds = []
+    seeds, not_in_passage = [], 0
     for source in _seeds(system):
         answers, _ = scores.align(gold, source, allow_missing)
-        rows = scores.score_rows(gold, answers, metric)
-        for row, answer, example in zip(rows, answers, gold, strict=True):
-            row["outside"] = any(span not in example.passage for span in answer or ())
-        seeds.append(scores.by_id(rows))
-    f1, em, missing, outside = (
-        np.array([[row[key] for row in rows] for rows in seeds]) for key in ("f1", "em", "missing", "outside")
-    )
+        seeds.append(scores.by_id(scores.score_rows(gold, answers, metric)))
+        outside = {
+            example.id: any(span not in example.passage for span in answer or ())
+            for example, answer in zip(gold, answers, strict=True)
+        }
+        not_in_passage += sum(outside.values())
+    f1 = 100 * np.array([[row["f1"] for row in rows] for rows in seeds])
     clusters = [row["cluster"] for row in seeds[0]]
-    counts = {"seeds": len(seeds), "missing": int(missing.sum()), "not_in_passage": int(outside.sum())}
-    return 100 * f1, clusters, {**bootstrap.seed_average(100 * f1, clusters), "em": 100 * float(em.mean()), **counts}
+    own: SystemScores = {
+        **bootstrap.seed_average(f1, clusters),
+        "em": 100 * float(np.mean([[row["em"] for row in rows] for rows in seeds])),
+        "seeds": len(seeds),
+        "missing": sum(row["missing"] for rows in seeds for row in rows),
+        "not_in_passage": not_in_passage,
+    }
+    return f1, clusters, own
 
 
-def _within(a: np.ndarray, b: np.ndarray, clusters: Sequence[str], places: Sequence[int]) -> dict[str, Any]:
+def _within(a: np.ndarray, b: np.ndarray, clusters: Sequence[str], places: Sequence[int]) -> SliceComparison:
     if not places:
-        return {"questions": 0, **dict.fromkeys(("a", "b", "difference", "low", "high", "p", "detectable"))}
+        nothing = bootstrap.Difference(difference=None, low=None, high=None, p=None, detectable=None)
+        return {"questions": 0, "a": None, "b": None, **nothing}
     a, b = a[:, places], b[:, places]
-    sides = {"questions": len(places), "a": float(a.mean()), "b": float(b.mean())}
-    return sides | bootstrap.difference(a, b, [clusters[place] for place in places])
+    difference = bootstrap.difference(a, b, [clusters[place] for place in places])
+    return {"questions": len(places), "a": float(a.mean()), "b": float(b.mean()), **difference}
 
 
 def compare(
@@ -63,7 +98,7 @@ def compare(
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
     by: PathLike | None = None,
-) -> dict[str, Any]:
+) -> Comparison:
     """B's F1 less A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
 
     `a` and `b` are each predictions as `score` takes them, or a list of those with one for each seed. The other
@@ -73,12 +108,13 @@ def compare(
     scores.check_labelled(qa_set)
     metric = scores.choose_metric(qa_set, metric)
     (f1_a, clusters, about_a), (f1_b, _, about_b) = (_system(qa_set, each, metric, allow_missing) for each in (a, b))
-    about = {"questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
+    difference = bootstrap.difference(f1_a, f1_b, clusters)
+    result: Comparison = {**difference, "questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
     if by:
         audit = breakdown.read(by)
-        about["by_probes"] = breakdown.models(audit.summary)
-        about["by"] = {
+        result["by_probes"] = breakdown.models(audit.summary)
+        result["by"] = {
             probe: {side: _within(f1_a, f1_b, clusters, places) for side, places in sides.items()}
             for probe, sides in audit.groups_of(qa_set).items()
         }
-    return bootstrap.difference(f1_a, f1_b, clusters) | about
+    return result

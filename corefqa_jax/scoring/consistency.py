@@ -1,24 +1,34 @@
 """Contrast consistency (Gardner et al. 2020): is an original question answered along with all its perturbations?"""
 
 import collections
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
 from corefqa_jax.scoring import bootstrap
 from data_prep.example import QASet
 
+if TYPE_CHECKING:
+    from corefqa_jax.scoring.scores import ScoredRow
+
 _GOOD_ENOUGH = 0.8
+
+
+class Consistency(TypedDict):
+    """The percentage of the contrast `sets` that are answered throughout, with its interval."""
+
+    percent: float
+    low: float | None
+    high: float | None
+    sets: int
 
 
 def original_ids(contrast: QASet) -> set[str]:
     return {example.original_id for example in contrast} - {""}
 
 
-def measure(
-    contrast: QASet, rows: Sequence[Mapping[str, Any]], original_rows: Sequence[Mapping[str, Any]]
-) -> dict[str, Any]:
+def measure(contrast: QASet, rows: Sequence["ScoredRow"], original_rows: Sequence["ScoredRow"]) -> Consistency:
     """The percentage of contrast sets in which every F1 is above 0.8, with its interval."""
     originals = {row["id"]: row for row in original_rows}
     members = collections.defaultdict(list)

@@ -1,8 +1,8 @@
 """Scoring a set: a row for each question, and the summary of those rows."""
 
 import logging
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NotRequired, TypedDict, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,52 @@ from data_prep.example import AnswerMode, Example, QASet
 METRICS = ("quoref", "squad")
 _MOST_MISSING = 0.05
 
-Row = dict[str, Any]
+_WithId = TypeVar("_WithId", bound=Mapping[str, object])
 
 _log = logging.getLogger(__name__)
+
+
+class ScoredRow(TypedDict):
+    """One question's scores, from 0 to 1. Questions of one `cluster` are resampled together."""
+
+    id: str
+    em: float
+    f1: float
+    kind: str
+    cluster: str
+    missing: bool
+
+
+class Means(TypedDict):
+    """Mean scores from 0 to 100, with intervals. `low` and `high` are F1's. No questions give no figures."""
+
+    questions: int
+    em: float | None
+    em_low: float | None
+    em_high: float | None
+    f1: float | None
+    low: float | None
+    high: float | None
+
+
+class Summary(Means):
+    """A whole set's scores."""
+
+    missing: int
+    repeated_ids: int
+    unextractable: int
+    metric: str
+    answer_mode: AnswerMode
+    by_kind: dict[str, Means]
+
+
+class ScoreResult(Summary):
+    """What `score` returns. `unknown` counts the predictions for ids that the set lacks."""
+
+    unknown: int
+    by_probes: NotRequired[list[str]]
+    by: NotRequired[dict[str, dict[str, Means]]]
+    consistency: NotRequired[consistency.Consistency]
 
 
 def choose_metric(gold: QASet, metric: str | None = None) -> str:
@@ -43,10 +86,10 @@ def _kind(example: Example, mode: AnswerMode) -> str:
     return "multi_span" if mode == "parts" and len(example.answers) > 1 else "single_span"
 
 
-def score_rows(gold: QASet, answers: Sequence[Sequence[str] | None], metric: str) -> list[Row]:
+def score_rows(gold: QASet, answers: Sequence[Sequence[str] | None], metric: str) -> list[ScoredRow]:
     """A row for each example. A missing answer (None) scores 0."""
     alternatives = gold.answer_mode == "alternatives"
-    rows = []
+    rows: list[ScoredRow] = []
     for example, answer in zip(gold, answers, strict=True):
         texts = example.answer_texts
         em, f1 = (0.0, 0.0) if answer is None else metrics.score_question(answer, texts, metric, alternatives)
@@ -63,22 +106,21 @@ def score_rows(gold: QASet, answers: Sequence[Sequence[str] | None], metric: str
     return rows
 
 
-def by_id(rows: Sequence[Row]) -> list[Row]:
+def by_id(rows: Sequence[_WithId]) -> list[_WithId]:
     """The rows that the official scorer counts: the last of each id."""
     return list({row["id"]: row for row in rows}.values())
 
 
-def means(rows: Sequence[Row]) -> dict[str, Any]:
-    """Mean scores from 0 to 100, with intervals. `low` and `high` are F1's. No rows gives no figures."""
+def means(rows: Sequence[ScoredRow]) -> Means:
     if not rows:
-        return {"questions": 0, **dict.fromkeys(("em", "em_low", "em_high", "f1", "low", "high"))}
-    values = 100 * np.array([[row[key] for row in rows] for key in ("em", "f1")])
+        return {"questions": 0, "em": None, "em_low": None, "em_high": None, "f1": None, "low": None, "high": None}
+    values = 100 * np.array([[row["em"] for row in rows], [row["f1"] for row in rows]])
     (em_low, em_high), (low, high) = bootstrap.intervals(values, [row["cluster"] for row in rows])
     em, f1 = values.mean(1).tolist()
     return {"questions": len(rows), "em": em, "em_low": em_low, "em_high": em_high, "f1": f1, "low": low, "high": high}
 
 
-def summarize(rows: Sequence[Row], gold: QASet, metric: str) -> dict[str, Any]:
+def summarize(rows: Sequence[ScoredRow], gold: QASet, metric: str) -> Summary:
     counted = by_id(rows)
     kinds = ("single_span", "multi_span", "unanswerable")
     return {
@@ -125,7 +167,7 @@ def score(
     answers: AnswerMode | None = None,
     originals: tuple[PathLike, predictions.Source] | None = None,
     by: PathLike | None = None,
-) -> dict[str, Any]:
+) -> ScoreResult:
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 
     Args:
@@ -144,7 +186,7 @@ def score(
     metric = choose_metric(qa_set, metric)
     aligned, unknown = align(qa_set, predictions, allow_missing)
     rows = score_rows(qa_set, aligned, metric)
-    summary = {**summarize(rows, qa_set, metric), "unknown": unknown}
+    summary: ScoreResult = {**summarize(rows, qa_set, metric), "unknown": unknown}
     if by:
         counted, audit = by_id(rows), breakdown.read(by)
         summary["by_probes"] = breakdown.models(audit.summary)
