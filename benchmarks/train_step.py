@@ -53,14 +53,16 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
     mesh = sharding.make_mesh(sharding.mesh_shape(jax.device_count(), spec.architecture, stage.batch_size))
     questions = stage.batch_size * (steps + 1)
     made = random_windows(spec, questions)
-    plan = packing.Plan(list(map(len, made)), spec.windowing.length, questions, stage.batch_size, stage.seed)
-    shape = feed.batch_shape(plan.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(mesh))
+    order = packing.DataOrder(list(map(len, made)), spec.windowing.length, questions, stage.batch_size, stage.seed)
+    shape = feed.batch_shape(
+        order.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(mesh)
+    )
     update = stepper.Stepper(spec, stage, steps + 1, mesh, remat)
     state = update.start(stepper.initial_weights(spec, {}, stage.seed, mesh))
 
     tokens, times = 0, [time.perf_counter()]
     for step in range(steps + 1):
-        rows = [[made[index] for index in row] for row in plan.rows(step)]
+        rows = [[made[index] for index in row] for row in order.rows(step)]
         state, metrics = update(state, feed.batch_of(spec, rows, shape), step)
         tokens += sum(len(window) for row in rows for window in row) if step else 0
         if step in (0, steps):
@@ -77,6 +79,7 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
         "real_tokens_per_second": tokens / seconds,
         "peak_device_bytes": devices.peak_bytes(),
         "last_loss": float(metrics["loss"]),
+        "last_lengths": [len(window) for row in rows for window in row],
     }
 
 

@@ -39,6 +39,7 @@ def stage(*datasets: str | FieldReference, **own: Any) -> ConfigDict:
 def _paper_tase() -> ConfigDict:
     config = ConfigDict()
     config.setup = ""  # A label for reports; by default the config file's name.
+    config.variant = ""  # A record of the variant, whose defaults the other settings start from.
     config.reader = "tase"
     config.encoder = ENCODERS["large"]  # A Hugging Face name or folder, or "tiny" for random weights.
     config.seed = 0
@@ -151,6 +152,7 @@ def get_config(variant: str = "") -> ConfigDict:
     reader, size = _choose(words, READERS, variant), _choose(words, tuple(ENCODERS), variant)
 
     config = _paper_tase()
+    config.variant = ",".join([reader, size, *(word for word in ("fast", "published") if word in words)])
     config.update(reader=reader, encoder=ENCODERS[size], remat=size == "large")
     if size == "tiny":
         _tiny(config)

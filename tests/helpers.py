@@ -34,14 +34,14 @@ def tiny_flags(*overrides):
 
 def model_parts(reader="tase", encoder="tiny", **changes):
     """A spec without dropout, and its tokenizer. `changes` are fields of the spec or of its windowing."""
-    from corefqa_jax.core import recipe
+    from corefqa_jax.core import encoders, recipe
     from corefqa_jax.storage import pretrained, tokens
 
     described = pretrained.describe(str(encoder))
     windowing = {"length": 512, "overlap": 128, "step": 0, "max_question": 64, "truncate": False}
     spec = recipe.ModelSpec(
         reader,
-        pretrained.architecture(described.config, str(encoder)),
+        encoders.architecture(described.config, str(encoder)),
         recipe.Windowing(**{key: changes.pop(key, value) for key, value in windowing.items()}),
         recipe.Decoding(max_answer=30, central_start=False, whole_words=False),
     )

@@ -1,16 +1,24 @@
 """The GPU checks seldom run, so this keeps them from rotting in between."""
 
+import json
+import math
+
+import pytest
+
 from tests import helpers
 
 
 def test_the_step_benchmark_runs_without_the_data_and_config_libraries():
     script = """
-import dataclasses, sys
+import dataclasses, json, sys
 sys.modules.update(dict.fromkeys("ml_collections tensorflow_datasets spacy google_crc32c platformdirs zlib_ng".split()))
 import tests.gpu.test_gpu
 from benchmarks import train_step
-spec = train_step.large_spec("tase", "bfloat16", layers=1, dropout=0.1)
+spec = train_step.large_spec("span", "bfloat16", layers=1, dropout=0.1)
 narrow = dataclasses.replace(spec.architecture, vocabulary=99, width=16, heads=1, mlp_width=16)
-print(train_step.measure(dataclasses.replace(spec, architecture=narrow), steps=1, remat=True)["last_loss"])
+print(json.dumps(train_step.measure(dataclasses.replace(spec, architecture=narrow), steps=1, remat=True)))
 """
-    assert 0 < float(helpers.python("-c", script)) < 1000
+    result = json.loads(helpers.python("-c", script))
+    # Narrow random weights spread each softmax evenly, so a window of n pieces has a loss of log n.
+    assert result["last_loss"] == pytest.approx(sum(map(math.log, result["last_lengths"])) / 12, rel=0.02)
+    assert (result["dtype"], result["remat"]) == ("bfloat16", True) and result["real_tokens_per_second"] > 0

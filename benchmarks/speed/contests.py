@@ -16,7 +16,7 @@ import numpy as np
 import corefqa_jax
 import data_prep
 from benchmarks.speed import processes
-from corefqa_jax.core import optimizers, readers
+from corefqa_jax.core import encoders, optimizers, readers
 from corefqa_jax.core.batching import packing
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import Architecture, ModelSpec
@@ -56,7 +56,7 @@ def _write_rows(path: pathlib.Path, examples: Sequence[Example]) -> pathlib.Path
 def _resolved(setup: str, overrides: Sequence[str]) -> tuple[settings.Settings, ModelSpec, Tokenizer]:
     resolved = settings.resolve(corefqa_jax.load_config(setup, overrides))
     encoder = pretrained.describe(resolved["encoder"])
-    spec = settings.model_spec(resolved, pretrained.architecture(encoder.config, resolved["encoder"]))
+    spec = settings.model_spec(resolved, encoders.architecture(encoder.config, resolved["encoder"]))
     return resolved, spec, Tokenizer(encoder.tokenizer, spec)
 
 
@@ -176,7 +176,7 @@ class Training:
         slots: dict[str, Callable[[list[list[Window]]], int]] = {
             "padded": lambda rows: 512 * sum(map(len, rows)),
             "unpadded": lambda rows: sum(map(len, itertools.chain(*rows))),
-            "packed": lambda _: 512 * data.plan.max_rows,
+            "packed": lambda _: 512 * data.order.max_rows,
         }
         return self._figures(slots[layout], done.output["seconds"]) | {
             "first_step_seconds": done.output["first_step_at"] - done.started_at,

@@ -7,14 +7,13 @@ import io
 import json
 import logging
 import os
-import pathlib
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 
 from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
-from data_prep.common import locations, progress
+from data_prep.common import progress
 from data_prep.errors import InputError, Transient
 
 
@@ -62,29 +61,11 @@ def _log_from(level: int) -> None:
         logger.setLevel(level)
 
 
-def _keep_compiled_programs() -> None:
-    """Unless the user has told JAX where. Set in the environment, since most commands never import JAX."""
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
-        return
-    with contextlib.suppress(InputError, OSError):  # With a read-only home, programs are just compiled each time.
-        folder = pathlib.Path(locations.cache_folder("compiled"))
-        (folder / ".lockfile").touch()  # JAX's own, which it must be able to write.
-        for program in folder.glob("*-cache"):
-            # A killed process can leave a program without its time of use, and JAX then refuses to store any more.
-            if not program.with_name(program.name.removesuffix("cache") + "atime").exists():
-                program.unlink()
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = os.fspath(folder)
-        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2 * 10**9))
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-
-
 @contextlib.contextmanager
 def _hosts(args: argparse.Namespace) -> Iterator[bool]:
     """Joins the other hosts, if that was asked for. Yields whether this one speaks for all."""
     given = [getattr(args, name, None) for name in ("coordinator", "hosts", "host")]
     if given == [None] * 3 and not getattr(args, "distributed", False):
-        # For one host alone: GPU hosts tune kernels together, and would wait for one that had found its program.
-        _keep_compiled_programs()
         yield True
         return
     if 0 < given.count(None) < 3 or (args.coordinator and not args.coordinator.rpartition(":")[2].isdecimal()):

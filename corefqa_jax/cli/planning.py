@@ -9,7 +9,7 @@ from corefqa_jax.cli.options import Result
 def _plan(args: argparse.Namespace) -> Result:
     from corefqa_jax.training import memory, settings
 
-    return memory.plan(
+    return memory.estimate(
         settings.resolve(settings.load_config(args.config, args.overrides)), args.topology, args.data_dir
     )
 
@@ -21,7 +21,7 @@ def _show(result: Result) -> str:
     mesh = ", ".join(f"{axis}={size}" for axis, size in result["mesh"].items())
     rows = [
         [
-            " + ".join(stage["datasets"]) + " *" * stage["assumed"],
+            " + ".join(stage["datasets"]) + (" *" if stage["assumed"] else ""),
             "?" if stage["steps"] is None else f"{stage['steps']:,}",
             f"{stage['microbatches']} x {stage['rows_per_microbatch']}",
             f"{stage['padding']:.0%}",

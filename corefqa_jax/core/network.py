@@ -8,22 +8,22 @@ import jax
 import jax.numpy as jnp
 from flax import nnx, traverse_util
 
-from corefqa_jax.core import readers
+from corefqa_jax.core import encoders, readers
 from corefqa_jax.core.batching.rows import Array, PerToken, Rows
-from corefqa_jax.core.encoders.bert import MOST_UNROLLED, Encoder
-from corefqa_jax.core.encoders.layers import Key, split_key
+from corefqa_jax.core.encoders.layers import MOST_UNROLLED, Key, split_key
 from corefqa_jax.core.recipe import ModelSpec
 
 Params = dict[str, Array]
 """Weights by dotted name. Those under STACKED have a first axis of layers."""
 
+ENCODER = "encoder."
 STACKED = "encoder.layers."
 SPAN_HEAD = "heads.span."
 
 
 class _Network(nnx.Module):
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
-        self.encoder = Encoder(spec, rngs)
+        self.encoder = encoders.get(spec.architecture.family).Encoder(spec, rngs)
         self.heads = readers.get(spec.reader).Heads(spec, rngs)
 
 
@@ -47,7 +47,7 @@ def random_weights(spec: ModelSpec, key: jax.Array) -> Params:
 
 def is_pretrained(name: str, spec: ModelSpec) -> bool:
     """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
-    return name.startswith("encoder.") or (spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD))
+    return name.startswith(ENCODER) or (spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD))
 
 
 def unstacked(params: Params) -> dict[str, Any]:

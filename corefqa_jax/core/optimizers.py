@@ -22,7 +22,7 @@ def _clip_each_tensor(limit: float) -> optax.GradientTransformation:
     """Each layer of a stacked weight is a tensor of its own in the original, and is clipped as one."""
 
     def clip(name: str, gradient: jax.Array) -> jax.Array:
-        axes = tuple(range(name.startswith(network.STACKED), gradient.ndim))
+        axes = tuple(range(1 if name.startswith(network.STACKED) else 0, gradient.ndim))
         norm = jnp.sqrt(jnp.square(gradient).sum(axes, keepdims=True))
         return gradient * jnp.minimum(1.0, limit / (norm + 1e-6))
 

@@ -20,6 +20,7 @@ class Architecture:
     token_types: int
     norm_epsilon: float
     has_answer_layer: bool
+    family: str = "bert"
 
     @property
     def max_length(self) -> int:

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     targets: PerToken
 
 
-class Turn(NamedTuple):
+class StepInputs(NamedTuple):
     """Given as values, not compiled in, so that one program serves every seed, rate and length of run."""
 
     seed: Array
@@ -48,10 +48,10 @@ def update(
     remat: bool,
     state: State,
     batch: Batch,
-    turn: Turn,
+    inputs: StepInputs,
 ) -> tuple[State, dict[str, jax.Array]]:
     """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
-    step_key = jax.random.fold_in(jax.random.key(turn.seed), turn.finished)
+    step_key = jax.random.fold_in(jax.random.key(inputs.seed), inputs.finished)
     params = network.unstacked(state.params)
 
     def gradient(index: Array) -> tuple[jax.Array, Params]:
@@ -68,6 +68,6 @@ def update(
         loss, gradients = jax.lax.fori_loop(0, in_use, lambda i, sums: optax.tree.add(sums, gradient(i)), zeros)
     gradients = network.restacked(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
-    updates = optax.tree.scale(-turn.learning_rate, updates)
+    updates = optax.tree.scale(-inputs.learning_rate, updates)
     metrics = {"loss": loss, "gradient_norm": optax.tree.norm(gradients)}
     return State(optax.apply_updates(state.params, updates), optimizer_state), metrics

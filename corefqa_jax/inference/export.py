@@ -2,37 +2,37 @@
 
 import dataclasses
 import json
-from typing import Any
+from typing import Any, TypedDict
 
 import jax
 import numpy as np
 import safetensors.numpy
 
-from corefqa_jax.core import network
+from corefqa_jax.core import encoders, network
+from corefqa_jax.core.recipe import Architecture
 from corefqa_jax.inference import loading
-from corefqa_jax.storage import pretrained, run_folder
+from corefqa_jax.storage import pretrained, released, run_folder
+from corefqa_jax.storage.run_folder import Unfinished
 from data_prep.common import reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
-_CLASSES = {"roberta": "Roberta", "xlm-roberta": "XLMRoberta", "bert": "Bert"}
-_SPECIAL_PIECES = {
-    "cls_token": ("<s>", "[CLS]"),
-    "sep_token": ("</s>", "[SEP]"),
-    "pad_token": ("<pad>", "[PAD]"),
-    "unk_token": ("<unk>", "[UNK]"),
-    "mask_token": ("<mask>", "[MASK]"),
-}
+
+class Exported(TypedDict):
+    path: str
+    reader: str
+    unfinished: Unfinished | None
 
 
-def _tokenizer_config(tokenizer: str, model_type: str, max_length: int) -> dict[str, Any]:
+def _tokenizer_config(tokenizer: str, shape: Architecture, model_type: encoders.ModelType) -> dict[str, Any]:
     """The generic class uses tokenizer.json as it is, where a model's own would rebuild it with its defaults."""
     added = {piece["content"] for piece in json.loads(tokenizer)["added_tokens"]}
+    spellings = encoders.get(shape.family).SPECIAL_PIECES
     return {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        "model_max_length": max_length,
-        "model_input_names": ["input_ids", *["token_type_ids"] * (model_type == "bert"), "attention_mask"],
-        **{role: piece for role, pieces in _SPECIAL_PIECES.items() for piece in pieces if piece in added},
+        "model_max_length": shape.max_length,
+        "model_input_names": model_type.input_names,
+        **{role: piece for role, pieces in spellings.items() for piece in pieces if piece in added},
     }
 
 
@@ -41,36 +41,34 @@ def _save(path: Path, tensors: dict[str, np.ndarray]) -> None:
     path.write_bytes(safetensors.numpy.save(contiguous, metadata={"format": "pt"}))
 
 
-def export(workdir: PathLike, out: PathLike) -> dict[str, Any]:
+def export(workdir: PathLike, out: PathLike) -> Exported:
     run = run_folder.RunFolder(workdir)
     if not run.exists:
         raise InputError(f"{workdir} is not a run folder: it has no {run_folder.MARKER}. Name a --workdir of `train`.")
     writing.check_replaceable(out, "an export")
     model = loading.load(run.path)
     params, spec = jax.device_get(model.params), model.spec
-    whole = spec.reader == "span"
     config, tokenizer = reading.read_json(run.encoder), reading.read_text(run.tokenizer)
-    kind = config["model_type"]
+    model_type = encoders.get(spec.architecture.family).MODEL_TYPES[config["model_type"]]
+    if spec.reader == "span":
+        class_name, prefix, held = "ForQuestionAnswering", model_type.weight_prefix, tuple(params)
+    else:
+        class_name, prefix, held = "Model", "", tuple(name for name in params if name.startswith(network.ENCODER))
     config = {key: value for key, value in config.items() if key not in ("_name_or_path", "torch_dtype")}
-    config |= {"architectures": [_CLASSES[kind] + ("ForQuestionAnswering" if whole else "Model")], "dtype": "float32"}
+    config |= {"architectures": [model_type.class_stem + class_name], "dtype": "float32"}
 
-    inside = {name: w for name, w in params.items() if name.startswith(("encoder.", *[network.SPAN_HEAD] * whole))}
     origin = dataclasses.asdict(model.origin) | {"training_passages": sorted(model.origin.training_passages)}
     del origin["name"]
+    about = {"format_version": loading.EXPORT_FORMAT_VERSION, "versions": run_folder.versions()}
+    about |= {"model": released.spec_to_json(spec), "origin": origin}
     with writing.whole_folder(out, "an export", last=loading.EXPORT_MARKER) as folder:
-        _save(
-            folder / "model.safetensors",
-            pretrained.to_theirs(inside, ("bert." if kind == "bert" else "roberta.") * whole),
-        )
-        if not whole:
-            _save(folder / loading.EXPORTED_HEADS, {name: w for name, w in params.items() if name not in inside})
+        tensors = pretrained.to_theirs({name: params[name] for name in held}, spec.architecture, prefix)
+        _save(folder / "model.safetensors", tensors)
+        if heads := {name: weight for name, weight in params.items() if name not in held}:
+            _save(folder / loading.EXPORTED_HEADS, heads)
         writing.write_json(folder / "config.json", config)
         writing.write_text(folder / "tokenizer.json", tokenizer)
-        writing.write_json(
-            folder / "tokenizer_config.json", _tokenizer_config(tokenizer, kind, spec.architecture.max_length)
-        )
-        about = {"format_version": loading.EXPORT_FORMAT_VERSION, "versions": run_folder.versions()}
-        writing.write_json(
-            folder / loading.EXPORT_MARKER, about | {"model": dataclasses.asdict(spec), "origin": origin}
-        )
+        tokenizer_config = _tokenizer_config(tokenizer, spec.architecture, model_type)
+        writing.write_json(folder / "tokenizer_config.json", tokenizer_config)
+        writing.write_json(folder / loading.EXPORT_MARKER, about)
     return {"path": str(out), "reader": spec.reader, "unfinished": model.origin.unfinished}

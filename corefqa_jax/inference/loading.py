@@ -7,11 +7,11 @@ import os
 import jax
 from jax.sharding import Mesh
 
-from corefqa_jax.core import network
+from corefqa_jax.core import encoders, network
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
-from corefqa_jax.runtime import hosts, sharding
-from corefqa_jax.storage import pretrained, run_folder
+from corefqa_jax.runtime import compilation, hosts, sharding
+from corefqa_jax.storage import pretrained, released, run_folder
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import reading
 from data_prep.common.locations import Path, PathLike
@@ -29,7 +29,7 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     from corefqa_jax.storage import checkpoints
 
     manifest = run.manifest()
-    spec = run_folder.spec_from_json(manifest["model"])
+    spec = released.spec_from_json(manifest["model"])
     stages = run.stages()
 
     def latest() -> tuple[int, str, int, bool]:
@@ -41,7 +41,7 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
         raise InputError(f"The run {run.path} has saved no weights yet. Run its `corefqa train` command again.")
 
     number, kept, step, finished = hosts.on_leader(latest)
-    unfinished = None if finished else {"stage": number, "stages": len(stages), "step": step}
+    unfinished = None if finished else run_folder.Unfinished(stage=number, stages=len(stages), step=step)
     if unfinished:
         _log.warning("%s is UNFINISHED: using step %d of stage %d of %d.", run.path, step, number, len(stages))
     shapes = sharding.abstract(network.shapes(spec), mesh)
@@ -60,8 +60,8 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
 def _from_export(folder: Path, mesh: Mesh) -> Model:
     about = reading.read_versioned(folder / EXPORT_MARKER, EXPORT_FORMAT_VERSION)
     encoder = pretrained.describe(str(folder))
-    shape = pretrained.architecture(encoder.config, str(folder))
-    spec = dataclasses.replace(run_folder.spec_from_json(about["model"]), architecture=shape)
+    shape = encoders.architecture(encoder.config, str(folder))
+    spec = dataclasses.replace(released.spec_from_json(about["model"]), architecture=shape)
     weights = pretrained.weights(str(folder), spec)
     if not shape.has_answer_layer:
         weights |= pretrained.read_tensors(folder / EXPORTED_HEADS)
@@ -76,7 +76,7 @@ def _from_export(folder: Path, mesh: Mesh) -> Model:
 
 def _from_hugging_face(name: str, mesh: Mesh) -> Model:
     encoder = pretrained.describe(name)
-    shape = pretrained.architecture(encoder.config, name)
+    shape = encoders.architecture(encoder.config, name)
     if not shape.has_answer_layer:
         raise InputError(
             f"{name} has no trained answer layer, so its answers would be random. Name a run folder or an "
@@ -100,4 +100,5 @@ def load_on(model: PathLike, mesh: Mesh) -> Model:
 
 def load(model: PathLike) -> Model:
     """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device."""
+    compilation.keep_programs()
     return load_on(model, sharding.make_mesh((jax.device_count(), 1, 1)))

@@ -16,6 +16,7 @@ from corefqa_jax.core.network import Params
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.storage.run_folder import Unfinished
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import limits, progress
 from data_prep.common.tally import Tally
@@ -54,7 +55,7 @@ class Origin:
 
     name: str = ""
     weights: str = ""
-    unfinished: dict[str, int] | None = None
+    unfinished: Unfinished | None = None
     abstains: bool = False
     dev_checksum: str = ""
     training_passages: frozenset[str] = frozenset()

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,9 +10,8 @@ from typing import Any
 from corefqa_jax.reporting import paper
 from corefqa_jax.scoring import breakdown, scores
 from corefqa_jax.scoring.breakdown import Audit
-from corefqa_jax.storage import run_folder
+from corefqa_jax.storage import run_folder, stored_config
 from corefqa_jax.storage.run_folder import RunFolder
-from corefqa_jax.training import settings as config_settings
 from data_prep.common import hashing, locations, reading
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
@@ -66,13 +66,13 @@ def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     return sets
 
 
-def _described(dataset: dict[str, Any]) -> str:
+def _described(dataset: run_folder.TrainingSet) -> str:
     """A set called conll_bart may have been made without a generator, so its name does not say enough."""
     conversion = dataset["provenance"].get("conversion")
     return f"{dataset['questions']:,} questions" + (f", converted by {conversion['questions']}" if conversion else "")
 
 
-def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]:
+def _departures(settings: stored_config.Settings, datasets: dict[str, run_folder.TrainingSet]) -> list[str]:
     stages = settings["stages"]
     trained_on = dict.fromkeys(name for stage in stages for name in stage["datasets"])
     other = [name for name in trained_on if not datasets[name]["paper_set"]]
@@ -80,16 +80,17 @@ def _departures(settings: dict[str, Any], datasets: dict[str, Any]) -> list[str]
     if settings["reader"] not in paper.F1.get(settings["setup"], ()):
         return found
 
-    papers = config_settings.resolve(config_settings.load_config(f"{settings['setup']}:{settings['reader']},published"))
-    as_known = [[datasets[name]["paper_set"] for name in stage["datasets"]] for stage in stages]
+    setup = importlib.import_module(f"corefqa_jax.configs.{settings['setup']}")
+    papers = stored_config.spelled_out(setup.get_config(f"{settings['reader']},published"))
+    as_known = [[datasets[name]["paper_set"] or "" for name in stage["datasets"]] for stage in stages]
     if not other and as_known != [stage["datasets"] for stage in papers["stages"]]:
         found.append("other stages than the paper's: " + ", then ".join(map(" + ".join, as_known)))
-    ours, theirs = (config_settings.experiment(each) for each in (settings, papers))
+    ours, theirs = (stored_config.experiment(each) for each in (settings, papers))
     changed = [key for key in ours if ours[key] != theirs.get(key) and not key.endswith((".datasets", ".dev", "seed"))]
     if (stages[-1]["dev"] and (datasets[stages[-1]["dev"]]["paper_set"] or "other")) != papers["data"]["dev"]:
         changed.append(f"stages[{len(stages) - 1}].dev")
     if changed:
-        more = ", and more (see config.json)" * (len(changed) > _SETTINGS_NAMED)
+        more = ", and more (see config.json)" if len(changed) > _SETTINGS_NAMED else ""
         shown = sorted(changed, key=lambda key: key != "encoder")[:_SETTINGS_NAMED]
         found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]!r}" for key in shown) + more)
     return found
@@ -103,7 +104,8 @@ def _from_run(run: RunFolder) -> Run:
         for recipe, stage in zip(settings["stages"], stages, strict=True)
         if stage.metrics.exists()
     ]
-    experiment = config_settings.experiment(settings) | {f"data in {k}": v["checksum"][:8] for k, v in datasets.items()}
+    experiment = stored_config.experiment(settings)
+    experiment |= {f"data in {name}": dataset["checksum"][:8] for name, dataset in datasets.items()}
     experiment["encoder weights"] = manifest["encoder_checksum"][:8]
     seed = experiment.pop("seed")
     # Results from before the run ended, or under other decoding settings, are not this model's.

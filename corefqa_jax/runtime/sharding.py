@@ -75,7 +75,7 @@ def replicated(mesh: Mesh) -> NamedSharding:
 
 
 def by_rows(mesh: Mesh, leading_axes: int = 0) -> NamedSharding:
-    return NamedSharding(mesh, P(*[None] * leading_axes, BATCH_AXES))
+    return NamedSharding(mesh, P(*(None for _ in range(leading_axes)), BATCH_AXES))
 
 
 def of_weights(tree: Any, mesh: Mesh) -> Any:

@@ -47,7 +47,10 @@ def _sums(tree: Any) -> jax.Array:
 
 @functools.cache
 def _quieten_abandoned_reads() -> None:
-    """When one read fails, Orbax drops the others, and each would print a page as it is collected."""
+    """When one read fails, Orbax 0.12 abandons the others, and each would print a page as it is collected.
+
+    It has no way to cancel them. So their reports are dropped, and only in a process that has met a damaged file.
+    """
     report = sys.unraisablehook
 
     def hook(unraisable: Any) -> None:
@@ -102,7 +105,9 @@ class Writer:
     def __init__(self, folder: Path, keep: int, keep_every: int = 0) -> None:
         self._folder, self._keep_every = folder, keep_every
         rules = ocp.checkpoint_managers
-        kept = [rules.LatestN(keep), *[rules.EveryNSteps(keep_every)] * bool(keep_every)]
+        kept = [rules.LatestN(keep)]
+        if keep_every:
+            kept.append(rules.EveryNSteps(keep_every))
         options = ocp.CheckpointManagerOptions(
             preservation_policy=rules.AnyPreservationPolicy(kept), cleanup_tmp_directories=True
         )
@@ -153,6 +158,9 @@ class Writer:
     def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
         if isinstance(error, Exception) and hosts.lost(error):
             return  # The save in hand would wait for the host that is gone.
-        # An error that is already on its way is the cause, and comes first.
-        with contextlib.suppress(*[InputError] * (error is not None)), self._explained():
-            self._manager.close()
+        try:
+            with self._explained():
+                self._manager.close()
+        except InputError:
+            if error is None:  # An error that is already on its way is the cause, and comes first.
+                raise

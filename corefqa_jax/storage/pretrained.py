@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 import tokenizers
 
-from corefqa_jax.core import network
+from corefqa_jax.core import encoders, network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.storage import run_folder
@@ -19,28 +19,25 @@ from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 TINY = "tiny"
-_MODEL_TYPES = ("roberta", "xlm-roberta", "bert")
 
-_BASE = Architecture(50265, 768, 12, 12, 3072, 514, 2, 1, 1e-5, has_answer_layer=False)
-_SHIPPED = {
-    "FacebookAI/roberta-large": dataclasses.replace(_BASE, width=1024, layers=24, heads=16, mlp_width=4096),
-    "FacebookAI/roberta-base": _BASE,
-    "deepset/tinyroberta-squad2": dataclasses.replace(_BASE, layers=6, has_answer_layer=True),
+_BASE = {
+    "model_type": "roberta",
+    "vocab_size": 50265,
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "intermediate_size": 3072,
+    "max_position_embeddings": 514,
+    "pad_token_id": 1,
+    "type_vocab_size": 1,
+    "layer_norm_eps": 1e-5,
 }
-
-_MODULES = {
-    "encoder.words": "embeddings.word_embeddings",
-    "encoder.positions": "embeddings.position_embeddings",
-    "encoder.types": "embeddings.token_type_embeddings",
-    "encoder.norm": "embeddings.LayerNorm",
-    "encoder.layers.query": "encoder.layer.{}.attention.self.query",
-    "encoder.layers.key": "encoder.layer.{}.attention.self.key",
-    "encoder.layers.value": "encoder.layer.{}.attention.self.value",
-    "encoder.layers.attention_out": "encoder.layer.{}.attention.output.dense",
-    "encoder.layers.attention_norm": "encoder.layer.{}.attention.output.LayerNorm",
-    "encoder.layers.mlp_in": "encoder.layer.{}.intermediate.dense",
-    "encoder.layers.mlp_out": "encoder.layer.{}.output.dense",
-    "encoder.layers.mlp_norm": "encoder.layer.{}.output.LayerNorm",
+_FOR_QA = {"architectures": ["RobertaForQuestionAnswering"]}
+_SHIPPED = {
+    "FacebookAI/roberta-large": _BASE
+    | {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096},
+    "FacebookAI/roberta-base": _BASE,
+    "deepset/tinyroberta-squad2": _BASE | _FOR_QA | {"num_hidden_layers": 6},
 }
 
 
@@ -52,31 +49,6 @@ class EncoderFiles:
     tokenizer: str
 
 
-def architecture(config: dict[str, Any], name: str) -> Architecture:
-    if config.get("model_type") not in _MODEL_TYPES:
-        raise InputError(
-            f"{name} is a {config.get('model_type')!r} model. The encoders supported are {', '.join(_MODEL_TYPES)}."
-        )
-    for key, supported in {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}.items():
-        if config.get(key, supported) != supported:
-            raise InputError(f"{name} has {key}={config[key]!r}, and only {supported!r} is supported.")
-    try:
-        return Architecture(
-            vocabulary=config["vocab_size"],
-            width=config["hidden_size"],
-            layers=config["num_hidden_layers"],
-            heads=config["num_attention_heads"],
-            mlp_width=config["intermediate_size"],
-            positions=config["max_position_embeddings"],
-            first_position=0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1,
-            token_types=config["type_vocab_size"],
-            norm_epsilon=config.get("layer_norm_eps", 1e-12),
-            has_answer_layer=any(each.endswith("ForQuestionAnswering") for each in config.get("architectures") or ()),
-        )
-    except KeyError as error:
-        raise InputError(f"{name}: config.json lacks {error}. Save the model again with transformers.") from error
-
-
 def _tiny() -> EncoderFiles:
     specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     pieces = specials + sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
@@ -85,19 +57,8 @@ def _tiny() -> EncoderFiles:
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
     tokenizer.decoder = tokenizers.decoders.ByteLevel()
-    config = {
-        "model_type": "roberta",
-        "vocab_size": len(pieces),
-        "hidden_size": 32,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-        "intermediate_size": 64,
-        "max_position_embeddings": 514,
-        "pad_token_id": 1,
-        "type_vocab_size": 1,
-        "layer_norm_eps": 1e-5,
-    }
-    return EncoderFiles(config, tokenizer.to_str())
+    narrow = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+    return EncoderFiles(_BASE | narrow | {"vocab_size": len(pieces)}, tokenizer.to_str())
 
 
 def _folder(name: str, patterns: list[str]) -> Path:
@@ -129,7 +90,7 @@ def describe(name: str) -> EncoderFiles:
     if (folder / run_folder.MARKER).exists():
         raise InputError(f"{name} is a run folder, not an encoder. Use `corefqa export` on it, and name the result.")
     config = reading.read_json(folder / "config.json")
-    architecture(config, name)
+    encoders.architecture(config, name)
     if (folder / "tokenizer.json").exists():
         return EncoderFiles(config, reading.read_text(folder / "tokenizer.json"))
     # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
@@ -142,15 +103,14 @@ def describe(name: str) -> EncoderFiles:
     )
 
 
-def describe_offline(name: str) -> tuple[Architecture, str | None]:
-    """The shape and the tokenizer. A shipped size's encoder is never fetched for this, so it may have no tokenizer."""
+def describe_offline(name: str) -> EncoderFiles:
+    """A shipped size's encoder is never fetched for this, so its tokenizer may be empty."""
     if name in _SHIPPED and not locations.absolute(name).is_dir():
         import huggingface_hub
 
         cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
-        return _SHIPPED[name], reading.read_text(cached) if isinstance(cached, str) else None
-    encoder = describe(name)
-    return architecture(encoder.config, name), encoder.tokenizer
+        return EncoderFiles(_SHIPPED[name], reading.read_text(cached) if isinstance(cached, str) else "")
+    return describe(name)
 
 
 def read_tensors(path: Path) -> dict[str, np.ndarray]:
@@ -178,31 +138,36 @@ def checksum(name: str) -> str:
     return TINY if name == TINY else hashing.digest([hashing.file_checksum(path) for path in _weight_files(name)])
 
 
-def _tensors(name: str) -> Iterator[tuple[str, np.ndarray]]:
+def _tensors(name: str, family: encoders.Family) -> Iterator[tuple[str, np.ndarray]]:
     for path in _weight_files(name):
         for key, tensor in read_tensors(path).items():
             # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
-            yield key.removeprefix("roberta.").removeprefix("bert."), tensor
+            for model_type in family.MODEL_TYPES.values():
+                key = key.removeprefix(model_type.weight_prefix)
+            yield key, tensor
 
 
-def _their_names(name: str, layers: int) -> list[str]:
+def _their_names(name: str, shape: Architecture) -> list[str]:
     """The checkpoint's tensors that make one of our weights: one for each layer, if it is stacked."""
     module, kind = name.rsplit(".", 1)
-    theirs = f"{_MODULES.get(module, 'qa_outputs')}.{'bias' if kind == 'bias' else 'weight'}"
-    return [theirs.format(layer) for layer in range(layers if name.startswith(network.STACKED) else 1)]
+    kind = "bias" if kind == "bias" else "weight"
+    if name.startswith(network.SPAN_HEAD):
+        return [f"qa_outputs.{kind}"]
+    theirs = f"{encoders.get(shape.family).MODULE_NAMES[module.removeprefix(network.ENCODER)]}.{kind}"
+    return [theirs.format(layer) for layer in range(shape.layers)] if name.startswith(network.STACKED) else [theirs]
 
 
 def weights(name: str, spec: ModelSpec) -> Params:
     """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them."""
     if name == TINY:
         return {}
-    tensors = dict(_tensors(name))
+    tensors = dict(_tensors(name, encoders.get(spec.architecture.family)))
     params = {}
     for ours, expected in network.shapes(spec).items():
         if not network.is_pretrained(ours, spec):
             continue
-        names = _their_names(ours, spec.architecture.layers)
+        names = _their_names(ours, spec.architecture)
         if lacking := [each for each in names if each not in tensors]:
             raise InputError(f"{name} lacks the weight {lacking[0]}. Download or save the model again.")
         parts = [tensors[each].T if ours.endswith(".kernel") else tensors[each] for each in names]
@@ -215,7 +180,7 @@ def weights(name: str, spec: ModelSpec) -> Params:
     return params
 
 
-def to_theirs(params: Params, prefix: str) -> dict[str, np.ndarray]:
+def to_theirs(params: Params, shape: Architecture, prefix: str) -> dict[str, np.ndarray]:
     """The way back from `weights`, for an encoder and any span head. `prefix` is the encoder's, such as "roberta."."""
     tensors = {}
     for ours, weight in params.items():
@@ -224,6 +189,7 @@ def to_theirs(params: Params, prefix: str) -> dict[str, np.ndarray]:
         elif ours.startswith(network.SPAN_HEAD):
             continue
         parts = weight if ours.startswith(network.STACKED) else [weight]
-        for theirs, part in zip(_their_names(ours, len(parts)), parts, strict=True):
-            tensors[prefix * ours.startswith("encoder.") + theirs] = part.T if ours.endswith(".kernel") else part
+        own_prefix = prefix if ours.startswith(network.ENCODER) else ""
+        for theirs, part in zip(_their_names(ours, shape), parts, strict=True):
+            tensors[own_prefix + theirs] = part.T if ours.endswith(".kernel") else part
     return tensors

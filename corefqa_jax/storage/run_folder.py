@@ -1,10 +1,9 @@
 """Where everything lies in a run folder. It needs nothing outside itself to answer questions."""
 
-import dataclasses
 import importlib.metadata
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypedDict, cast
 
-from corefqa_jax.core import recipe
 from data_prep.common import locations, reading, writing
 from data_prep.common.locations import Path, PathLike
 
@@ -13,14 +12,45 @@ MARKER = "run.json"
 SCORES = "scores.json"
 
 
-def spec_from_json(value: dict[str, Any]) -> recipe.ModelSpec:
-    parts: dict[str, Any] = {
-        "architecture": recipe.Architecture(**value["architecture"]),
-        "windowing": recipe.Windowing(**value["windowing"]),
-        "decoding": recipe.Decoding(**value["decoding"]),
-        "dropout": recipe.Dropout(**value["dropout"]),
-    }
-    return recipe.ModelSpec(**(value | parts))
+class Unfinished(TypedDict):
+    """How far a run has come."""
+
+    stage: int
+    stages: int
+    step: int
+
+
+class TrainingSet(TypedDict):
+    checksum: str
+    questions: int
+    answer_mode: str
+    paper_set: str | None
+    provenance: Mapping[str, Any]
+
+
+class Manifest(TypedDict):
+    """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions."""
+
+    format_version: int
+    versions: dict[str, str]
+    defaults_edition: int
+    model: dict[str, Any]
+    identity: str
+    stages: int
+    datasets: dict[str, TrainingSet]
+    encoder_checksum: str
+    dev_checksum: str
+    abstains: bool
+
+
+class StageResult(TypedDict):
+    """result.json. `weights` and `step` name the checkpoint that the stage hands on."""
+
+    steps: int
+    weights: str
+    step: int
+    peak_device_bytes: int | None
+    versions: dict[str, str]
 
 
 def versions() -> dict[str, str]:
@@ -36,14 +66,14 @@ class StageFolder:
         self.metrics = path / "metrics.jsonl"
         self.events = path / "tensorboard"
         self.dev_scores = path / "dev.jsonl"
-        self.plan = path / "plan.json"
+        self.summary = path / "plan.json"
         self.result = path / "result.json"
 
     @property
     def finished(self) -> bool:
         return self.result.exists()
 
-    def read_result(self) -> dict[str, Any] | None:
+    def read_result(self) -> StageResult | None:
         return reading.read_json(self.result) if self.finished else None
 
     def final_weights(self) -> tuple[str, int]:
@@ -66,12 +96,8 @@ class RunFolder:
     def exists(self) -> bool:
         return (self.path / MARKER).exists()
 
-    def manifest(self) -> dict[str, Any]:
-        return reading.read_versioned(self.path / MARKER, FORMAT_VERSION)
-
-    def write_manifest(self, spec: recipe.ModelSpec, **facts: Any) -> None:
-        about = {"format_version": FORMAT_VERSION, "versions": versions(), "model": dataclasses.asdict(spec)}
-        writing.write_json(self.path / MARKER, about | facts)
+    def manifest(self) -> Manifest:
+        return cast(Manifest, {"defaults_edition": 1} | reading.read_versioned(self.path / MARKER, FORMAT_VERSION))
 
     def stage(self, number: int) -> StageFolder:
         return StageFolder(self.path / f"stage-{number}")

@@ -7,10 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts
-from corefqa_jax.storage import locks, run_folder
+from corefqa_jax.storage import locks, released
 from corefqa_jax.storage.run_folder import StageFolder
 from data_prep.common import hashing, locations, writing
 from data_prep.common.locations import PathLike
+
+_TRAINING_VERSION = 1
+"""Raise it only when a change to the code makes the same recipe give other weights: it empties every cache."""
 
 _log = logging.getLogger(__name__)
 
@@ -19,9 +22,12 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
     """A stage is its recipe, its records' contents and its starting weights. Names and devices are no part of it."""
     found = []
     for stage in stages:
-        model = dataclasses.asdict(spec) | {"attention": None} | ({} if stage.dev else {"decoding": None})
+        model = released.spec_to_json(spec) | {"attention": None}
+        if not stage.dev:
+            model["decoding"] = None
         data = {"datasets": [checksums[name] for name in stage.datasets], "dev": stage.dev and checksums[stage.dev]}
-        start = hashing.digest([run_folder.FORMAT_VERSION, model, dataclasses.asdict(stage) | data, start])[:32]
+        recipe = released.without_added(dataclasses.asdict(stage)) | data
+        start = hashing.digest([_TRAINING_VERSION, model, recipe, start])[:32]
         found.append(start)
     return found
 

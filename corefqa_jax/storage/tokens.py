@@ -79,7 +79,7 @@ class Tokenizer:
             if len(ids) < len(encoding):
                 tally.add("questions_cut", f"id {example.id}: from {len(encoding)} pieces to {len(ids)}")
             gold = tuple(_gold(example, passage, tally))
-            question = Question(ids, passage, self._template, gold, qa_set.answer_mode == "alternatives")
+            question = Question(ids, passage, self._template, gold, qa_set.answer_mode == "alternatives", example.id)
             cut.append(windows.cut(question, self._spec.windowing))
             if cut[-1][-1].end < len(passage):
                 tally.add("passages_truncated")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import jax
 
@@ -30,6 +30,26 @@ def batch_shape(max_rows: int, row_shards: int, rows_per_device: int) -> tuple[i
     return microbatches, row_shards * math.ceil(max_rows / (row_shards * microbatches))
 
 
+class Layout(TypedDict):
+    """`padding` is the empty share of the packed rows; `spare_rows` that of the rows that devices run."""
+
+    padding: float
+    spare_rows: float
+    microbatches: int
+    rows_per_microbatch: int
+
+
+class FeedSummary(Layout):
+    """`notes` counts, for each set, what was cut or left out."""
+
+    steps: int
+    steps_per_epoch: int
+    questions: int
+    windows: int
+    tokens: int
+    notes: dict[str, dict[str, int]]
+
+
 class Feed:
     def __init__(self, spec: ModelSpec, stage: Stage, sets: Sequence[QASet], tokenizer: Tokenizer) -> None:
         self._spec = spec
@@ -47,25 +67,24 @@ class Feed:
         self._windows = [window for windows in questions for window in windows]
         self._lengths = list(map(len, self._windows))
         units = len(questions) if stage.batch_unit == "questions" else len(self._windows)
-        self.plan = packing.Plan(self._lengths, spec.windowing.length, units, stage.batch_size, stage.seed)
-        self.steps = min(stage.epochs * self.plan.steps_per_epoch, stage.max_steps or 2**62)
+        self.order = packing.DataOrder(self._lengths, spec.windowing.length, units, stage.batch_size, stage.seed)
+        self.steps = min(stage.epochs * self.order.steps_per_epoch, stage.max_steps or 2**62)
 
     def rows(self, step: int) -> list[list[Window]]:
-        return [[self._windows[index] for index in row] for row in self.plan.rows(step)]
+        return [[self._windows[index] for index in row] for row in self.order.rows(step)]
 
-    def summary(self, shape: tuple[int, int]) -> dict[str, Any]:
-        """`padding` is the empty share of the packed rows; `spare_rows` that of the rows that devices run."""
+    def summary(self, shape: tuple[int, int]) -> FeedSummary:
         rows_run = sum(
-            math.ceil(len(self.plan.rows(step)) / shape[1]) * shape[1] for step in range(self.plan.steps_per_epoch)
+            math.ceil(len(self.order.rows(step)) / shape[1]) * shape[1] for step in range(self.order.steps_per_epoch)
         )
         return {
             "steps": self.steps,
-            "steps_per_epoch": self.plan.steps_per_epoch,
+            "steps_per_epoch": self.order.steps_per_epoch,
             "questions": self._questions,
             "windows": len(self._windows),
             "tokens": sum(self._lengths),
-            "padding": 1 - sum(self._lengths) / (self.plan.rows_per_epoch * self._spec.windowing.length),
-            "spare_rows": 1 - self.plan.rows_per_epoch / rows_run,
+            "padding": 1 - sum(self._lengths) / (self.order.rows_per_epoch * self._spec.windowing.length),
+            "spare_rows": 1 - self.order.rows_per_epoch / rows_run,
             "microbatches": shape[0],
             "rows_per_microbatch": shape[1],
             "notes": self._notes,

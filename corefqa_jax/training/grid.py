@@ -4,8 +4,8 @@ import dataclasses
 import functools
 import itertools
 import logging
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
 
 from ml_collections import ConfigDict
 
@@ -15,14 +15,44 @@ from corefqa_jax.reporting import page
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import pretrained, stage_cache
 from corefqa_jax.storage.run_folder import RunFolder
-from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import feed, prerequisites, stages
+from corefqa_jax.training import prerequisites, run_plan, stages
 from corefqa_jax.training import settings as config_settings
-from data_prep.common import locations, reading
+from corefqa_jax.training.run_plan import RunPlan
+from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _log = logging.getLogger(__name__)
+
+
+class ListedStage(TypedDict):
+    """`steps` is None where data is missing. `shared_with` names an earlier run that has an equal stage."""
+
+    datasets: list[str]
+    steps: int | None
+    finished: bool
+    shared_with: str | None
+
+
+class ListedRun(TypedDict):
+    name: str
+    stages: list[ListedStage]
+    missing: list[str]
+    conflicts: list[str]
+
+
+class Listing(TypedDict):
+    """`steps` are those that are left to train, as far as they are known."""
+
+    runs: list[ListedRun]
+    steps: int
+    missing: list[str]
+
+
+class Reproduced(TypedDict):
+    runs: dict[str, stages.Trained]
+    failed: dict[str, str]
+    report: Mapping[str, Any] | None
 
 
 def configs(
@@ -44,52 +74,45 @@ def configs(
     return found
 
 
-def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> dict[str, Any]:
-    """Each run's stages with their steps (None where data is missing), and which are done or shared. Writes nothing."""
-    read = functools.cache(lambda name: data_prep.read(name, data_dir=data_dir))
-    describe = functools.cache(pretrained.describe)
+def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> Listing:
+    """Each run's stages with their steps, and which are done or shared. Writes nothing."""
+    read, describe = functools.cache(data_prep.read), functools.cache(pretrained.describe)
+    known_steps: dict[tuple[str, ModelSpec, Stage], int] = {}
 
-    @functools.cache
-    def steps(encoder: str, spec: ModelSpec, stage: Stage) -> int:
-        return feed.Feed(
-            spec, stage, list(map(read, stage.datasets)), Tokenizer(describe(encoder).tokenizer, spec)
-        ).steps
+    def steps(plan: RunPlan, stage: Stage) -> int | None:
+        if not plan.can_feed(stage):
+            return None
+        key = plan.settings["encoder"], plan.spec, dataclasses.replace(stage, seed=0, dev="")
+        if key not in known_steps:
+            known_steps[key] = plan.feed(stage).steps
+        return known_steps[key]
 
-    listed: list[dict[str, Any]] = []
+    listed: list[ListedRun] = []
     trained_by: dict[str, str] = {}
-    absent: dict[str, None] = {}
     for name, config in runs.items():
-        settings = config_settings.resolve(config)
-        encoder, lacks = settings["encoder"], prerequisites.missing(settings, data_dir)
-        absent |= dict.fromkeys(lacks)
-        spec = config_settings.model_spec(settings, pretrained.architecture(describe(encoder).config, encoder))
-        recipes = config_settings.stages(settings)
-        # Within one data folder a name stands for its contents, and a missing set has no checksum.
-        by_name = {each: each for stage in recipes for each in (*stage.datasets, stage.dev)}
         run = RunFolder(Path(workdir) / name)
-        conflicts = (
-            config_settings.differences(reading.read_json(run.config), settings) if stages.has_weights(run) else []
-        )
-        entries = []
-        for number, (stage, identity) in enumerate(
-            zip(recipes, stage_cache.identities(spec, recipes, by_name, encoder), strict=True), 1
-        ):
-            known = not set(stage.datasets) & set(lacks)
+        plan = run_plan.build(config_settings.resolve(config), data_dir, run, describe=describe, read=read)
+        # Names stand for contents here: a missing set has no checksum, and the encoder's would take a download.
+        by_name = {each: each for each in prerequisites.training_names(plan.settings)}
+        identities = stage_cache.identities(plan.spec, plan.stages, by_name, plan.settings["encoder"])
+        entries: list[ListedStage] = []
+        for number, (stage, identity) in enumerate(zip(plan.stages, identities, strict=True), 1):
             entries.append(
                 {
                     "datasets": list(stage.datasets),
-                    "steps": steps(encoder, spec, dataclasses.replace(stage, seed=0, dev="")) if known else None,
-                    "finished": run.stage(number).finished and not conflicts,
+                    "steps": steps(plan, stage),
+                    "finished": run.stage(number).finished and not plan.conflicts,
                     "shared_with": trained_by.get(identity),
                 }
             )
             trained_by.setdefault(identity, name)
-        listed.append({"name": name, "stages": entries, "missing": lacks, "conflicts": conflicts})
+        listed.append({"name": name, "stages": entries, "missing": plan.missing, "conflicts": plan.conflicts})
     left = [s["steps"] or 0 for run in listed for s in run["stages"] if not s["finished"] and not s["shared_with"]]
+    absent = dict.fromkeys(name for run in listed for name in run["missing"])
     return {"runs": listed, "steps": sum(left), "missing": list(absent)}
 
 
-def reproduce(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> dict[str, Any]:
+def reproduce(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> Reproduced:
     """Runs or resumes each in turn. One that fails is named under `failed`, and the others go on."""
     root = locations.absolute(workdir)
     lacks = {name: prerequisites.missing(config_settings.resolve(config), data_dir) for name, config in runs.items()}

@@ -10,18 +10,17 @@ from collections.abc import Callable
 from jax.sharding import Mesh
 
 from corefqa_jax.core.network import Params
-from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.core.recipe import Stage
 from corefqa_jax.core.step import State
-from corefqa_jax.inference import evaluation
+from corefqa_jax.inference import answers
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts, sharding, signals
 from corefqa_jax.storage import checkpoints, run_folder
 from corefqa_jax.storage.run_folder import StageFolder
-from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed
 from corefqa_jax.training.history import History
 from corefqa_jax.training.profiling import Profile
-from corefqa_jax.training.settings import Settings
+from corefqa_jax.training.run_plan import RunPlan
 from corefqa_jax.training.stepper import Stepper
 from data_prep.common import reading, writing
 from data_prep.example import QASet
@@ -39,11 +38,8 @@ _VOTE_EVERY = 10
 class Context:
     """What the stages of a run share."""
 
-    settings: Settings
-    spec: ModelSpec
-    tokenizer: Tokenizer
+    plan: RunPlan
     mesh: Mesh
-    sets: dict[str, QASet]
     profile: bool
 
 
@@ -52,7 +48,7 @@ def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Par
     seen = hosts.on_leader(lambda: reading.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else [])
     if any(row["step"] == step for row in seen):
         return
-    _, scores = evaluation.evaluate_set(Model(context.spec, params, context.tokenizer, context.mesh), dev)
+    scores = answers.summary_of(Model(context.plan.spec, params, context.plan.tokenizer, context.mesh), dev)
     _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev.name)
     best = all(scores["f1"] > row["f1"] for row in seen)
     if hosts.on_leader(lambda: best and step not in checkpoints.steps(folder.best)):
@@ -85,16 +81,16 @@ def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State
 
 
 def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str) -> tuple[int, int]:
-    """Chooses the batch's shape for these devices, and records and shows the plan."""
+    """Chooses the batch's shape for these devices, and records and shows what the stage holds."""
     mesh = context.mesh
-    per_device = context.settings["rows_per_device"] or devices.rows_per_device(mesh)
-    shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
-    plan = data.summary(shape)
-    hosts.on_leader(lambda: writing.write_json(folder.plan, plan | {"devices": devices.describe(mesh)}))
-    sets = " + ".join(f"{name} (answers as {context.sets[name].answer_mode})" for name in stage.datasets)
+    per_device = context.plan.settings["rows_per_device"] or devices.rows_per_device(mesh)
+    shape = feed.batch_shape(data.order.max_rows, sharding.row_shards(mesh), per_device)
+    summary = data.summary(shape)
+    hosts.on_leader(lambda: writing.write_json(folder.summary, {**summary, "devices": devices.describe(mesh)}))
+    sets = " + ".join(f"{name} (answers as {context.plan.sets[name].answer_mode})" for name in stage.datasets)
     _log.info(
-        f"{label}: {plan['questions']:,} questions of {sets} in {plan['windows']:,} windows; "
-        f"{data.steps:,} steps; {plan['padding']:.0%} padding, {plan['spare_rows']:.0%} spare rows."
+        f"{label}: {summary['questions']:,} questions of {sets} in {summary['windows']:,} windows; "
+        f"{data.steps:,} steps; {summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
     )
     return shape
 
@@ -115,12 +111,12 @@ class _Trainer:
 
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
-        settings, saved_at = self.context.settings, time.monotonic()
+        settings, saved_at = self.context.plan.settings, time.monotonic()
         with signals.deferred() as caught:
             for step in range(start + 1, end + 1):
                 # The step before is still running while this one's arrays are built and sent.
                 rows = self.data.rows(step - 1)
-                state, metrics = self.stepper(state, feed.batch_of(self.context.spec, rows, self.shape), step - 1)
+                state, metrics = self.stepper(state, feed.batch_of(self.context.plan.spec, rows, self.shape), step - 1)
                 self.history.add(step, sum(len(window) for row in rows for window in row), metrics)
 
                 logs = step == start + 1 or step % settings["log_every"] == 0
@@ -146,10 +142,14 @@ class _Trainer:
 
 def _finish(stage: Stage, folder: StageFolder, steps: int) -> None:
     kept = folder.best if stage.dev else folder.checkpoints
-    result = {"steps": steps, "weights": kept.name, "step": checkpoints.steps(kept)[-1]}
-    writing.write_json(
-        folder.result, result | {"peak_device_bytes": devices.peak_bytes(), "versions": run_folder.versions()}
-    )
+    result: run_folder.StageResult = {
+        "steps": steps,
+        "weights": kept.name,
+        "step": checkpoints.steps(kept)[-1],
+        "peak_device_bytes": devices.peak_bytes(),
+        "versions": run_folder.versions(),
+    }
+    writing.write_json(folder.result, result)
 
 
 def train_stage(
@@ -161,11 +161,11 @@ def train_stage(
     starting_weights: Callable[[], Params],
 ) -> int:
     """Trains to the stage's end, and returns the step that it resumed from."""
-    settings = context.settings
+    settings = context.plan.settings
     shape = _lay_out(context, stage, data, folder, label)
-    stepper = Stepper(context.spec, stage, data.steps, context.mesh, settings["remat"])
+    stepper = Stepper(context.plan.spec, stage, data.steps, context.mesh, settings["remat"])
     # Only saved weights are judged, so that a restart never replays a choice on other weights.
-    epoch = data.plan.steps_per_epoch
+    epoch = data.order.steps_per_epoch
     pauses = [*(range(epoch, data.steps, epoch) if stage.dev else ()), data.steps]
 
     with contextlib.ExitStack() as stack:
@@ -186,7 +186,7 @@ def train_stage(
             if step < pause:
                 state, step = trainer.advance(state, step, pause), pause
             if stage.dev:
-                _keep_if_best(context, context.sets[stage.dev], folder, state.params, step)
+                _keep_if_best(context, context.plan.sets[stage.dev], folder, state.params, step)
         writer.drop_before(data.steps)
     hosts.on_leader(lambda: _finish(stage, folder, data.steps))
     return start

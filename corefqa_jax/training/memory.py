@@ -4,7 +4,7 @@ import importlib.util
 import math
 import os
 import re
-from typing import Any
+from typing import TypedDict, cast
 
 import jax
 import numpy as np
@@ -15,14 +15,12 @@ from corefqa_jax.core.batching import windows
 from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
-from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime import compilation, devices, sharding
 from corefqa_jax.storage import pretrained
-from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import feed, prerequisites, stepper
-from corefqa_jax.training import settings as config_settings
-from corefqa_jax.training.settings import Settings
+from corefqa_jax.storage.stored_config import Settings
+from corefqa_jax.training import feed, run_plan, stepper
+from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common.locations import PathLike
-from data_prep.datasets import preparation
 from data_prep.errors import InputError, missing_extra
 
 _GIB = 2**30
@@ -40,6 +38,26 @@ _COMPILER_ONLY = {
     "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
     "ENABLE_RUNTIME_UPTIME_TELEMETRY": "0",
 }
+
+
+class StageEstimate(feed.Layout):
+    """A stage whose data is not at hand is `assumed` to have Quoref's lengths. Any other has its `FeedSummary` too."""
+
+    datasets: list[str]
+    steps: int | None
+    assumed: bool
+
+
+class Estimate(TypedDict):
+    topology: str
+    devices: int
+    mesh: dict[str, int]
+    bytes_per_device: int
+    state_bytes_per_device: int
+    capacity_bytes: int
+    fits: bool
+    remedies: list[str]
+    stages: list[StageEstimate]
 
 
 def chips(topology: str) -> list[jax.Device]:
@@ -70,16 +88,20 @@ def example_batch(spec: ModelSpec, shape: tuple[int, int]) -> Batch:
     return feed.batch_of(spec, [[windows.Window(question, 0, 1)]], shape)
 
 
-def _layout(stage: Stage, spec: ModelSpec, data: feed.Feed | None, mesh: Mesh, per_device: int) -> dict[str, Any]:
-    if data:
-        shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), per_device)
-        return data.summary(shape) | {"assumed": False}
-    length = spec.windowing.length
-    pieces = _PIECES_A_QUESTION if stage.batch_unit == "questions" else min(_PIECES_A_QUESTION, length * (1 - _PADDING))
-    rows = math.ceil(round(stage.batch_size * pieces / (length * (1 - _PADDING)), 6))
-    microbatches, each = feed.batch_shape(rows, sharding.row_shards(mesh), per_device)
-    shape_of = {"microbatches": microbatches, "rows_per_microbatch": each}
-    return shape_of | {
+def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
+    shards, per_device = sharding.row_shards(mesh), plan.settings["rows_per_device"] or devices.rows_per_device(mesh)
+    if plan.can_feed(stage):
+        data = plan.feed(stage)
+        summary = data.summary(feed.batch_shape(data.order.max_rows, shards, per_device))
+        return cast(StageEstimate, {"datasets": list(stage.datasets), **summary, "assumed": False})
+    filled = plan.spec.windowing.length * (1 - _PADDING)
+    pieces = _PIECES_A_QUESTION if stage.batch_unit == "questions" else min(_PIECES_A_QUESTION, filled)
+    rows = math.ceil(round(stage.batch_size * pieces / filled, 6))
+    microbatches, each = feed.batch_shape(rows, shards, per_device)
+    return {
+        "datasets": list(stage.datasets),
+        "microbatches": microbatches,
+        "rows_per_microbatch": each,
         "steps": None,
         "padding": _PADDING,
         "spare_rows": 1 - rows / (microbatches * each),
@@ -118,24 +140,14 @@ def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
     return [remedy for remedy, applies in options.items() if applies]
 
 
-def plan(settings: Settings, topology: str, data_dir: PathLike | None) -> dict[str, Any]:
+def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Estimate:
     """Returns what `corefqa plan --json` prints. The stage with the largest pass decides the memory."""
     slice_ = chips(topology)
-    architecture, tokenizer_json = pretrained.describe_offline(settings["encoder"])
-    spec, stages = config_settings.model_spec(settings, architecture), config_settings.stages(settings)
-    windows.check(spec.windowing, windows.Template((0,), (2,), (2,), 0), architecture.max_length)
-    sizes = sharding.mesh_shape(len(slice_), architecture, max(s.batch_size for s in stages), **settings["mesh"])
-    mesh = sharding.make_mesh(sizes, slice_)
-    per_device = settings["rows_per_device"] or devices.rows_per_device(mesh)
-
-    absent = set(prerequisites.missing(settings, data_dir))
-    layouts: list[dict[str, Any]] = []
-    for stage in stages:
-        data = None
-        if tokenizer_json and not absent & set(stage.datasets):
-            sets = [preparation.read(name, data_dir=data_dir) for name in stage.datasets]
-            data = feed.Feed(spec, stage, sets, Tokenizer(tokenizer_json, spec))
-        layouts.append({"datasets": list(stage.datasets)} | _layout(stage, spec, data, mesh, per_device))
+    compilation.keep_programs()
+    plan = run_plan.build(settings, data_dir, describe=pretrained.describe_offline)
+    spec, stages, mesh = plan.spec, plan.stages, plan.mesh(slice_)
+    windows.check(spec.windowing, windows.Template((0,), (2,), (2,), 0), spec.architecture.max_length)
+    layouts = [_stage_estimate(plan, stage, mesh) for stage in stages]
 
     # Accumulating holds a second copy of the gradients, so it can need more than a somewhat larger single pass.
     largest: dict[bool, tuple[Stage, tuple[int, int]]] = {}

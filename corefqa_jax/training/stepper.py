@@ -10,7 +10,7 @@ from corefqa_jax.core import network, optimizers, step
 from corefqa_jax.core.batching.rows import Array
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
-from corefqa_jax.core.step import Batch, State, Turn
+from corefqa_jax.core.step import Batch, State, StepInputs
 from corefqa_jax.runtime import devices, sharding
 
 
@@ -35,8 +35,8 @@ def _programs(
     abstract = sharding.abstract(State(shapes, jax.eval_shape(optimizer.init, shapes)), mesh)
     shardings = sharding.of_weights(abstract, mesh)
 
-    def update(state: State, batch: Batch, turn: Turn) -> tuple[State, dict[str, jax.Array]]:
-        return step.update(spec, batch_size, optimizer, remat, state, batch, turn)
+    def update(state: State, batch: Batch, inputs: StepInputs) -> tuple[State, dict[str, jax.Array]]:
+        return step.update(spec, batch_size, optimizer, remat, state, batch, inputs)
 
     return (
         abstract,
@@ -57,18 +57,18 @@ class Stepper:
     def start(self, params: Params) -> State:
         return State(params, self._start(params))
 
-    def _turn(self, finished: int) -> Turn:
-        return Turn(np.int32(self._seed), np.int32(finished), self.learning_rates[finished])
+    def _inputs(self, finished: int) -> StepInputs:
+        return StepInputs(np.int32(self._seed), np.int32(finished), self.learning_rates[finished])
 
     def compiled(self, batch: Batch) -> jax.stages.Compiled:
         """The update for batches like this one. It needs no weights, and the mesh's devices need not exist."""
         where = sharding.by_rows(self._mesh, leading_axes=1)
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=where), batch)
         with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
-            return self._update.lower(self.abstract, shapes, self._turn(0)).compile()
+            return self._update.lower(self.abstract, shapes, self._inputs(0)).compile()
 
     def __call__(self, state: State, batch: Batch, number: int) -> tuple[State, dict[str, jax.Array]]:
         """Launches the update that follows `number` finished ones, and does not wait for it. It consumes `state`."""
         with jax.set_mesh(self._mesh):
             batch = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self._mesh, leading_axes=1)), batch)
-            return self._update(state, batch, self._turn(number))
+            return self._update(state, batch, self._inputs(number))

@@ -37,8 +37,9 @@ def test_an_update_equals_the_cpus(reader, dtype, kernel):
 
 @pytest.mark.parametrize(("dtype", "remat"), [("float32", True), ("bfloat16", False)])
 def test_the_papers_batch_trains_at_full_size(dtype, remat):
-    result = train_step.measure(train_step.large_spec("tase", dtype, layers=24, dropout=0.1), steps=2, remat=remat)
-    assert 0 < result["last_loss"] < 1000
+    result = train_step.measure(train_step.large_spec("span", dtype, layers=24, dropout=0.1), steps=2, remat=remat)
+    # Random weights spread each softmax almost evenly, so a window of n pieces has a loss near log n.
+    assert result["last_loss"] == pytest.approx(np.log(result["last_lengths"]).sum() / 12, rel=0.2)
 
 
 @pytest.mark.parametrize("kernel", ["cudnn", "pallas"])

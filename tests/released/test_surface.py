@@ -9,6 +9,7 @@ from corefqa_jax.cli import main
 from corefqa_jax.configs import base
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference.model import Model
+from corefqa_jax.storage import stored_config
 from corefqa_jax.training import settings
 
 
@@ -33,7 +34,7 @@ def flags(parser):
 
 def config_names():
     one_stage = {"stages": [base.stage().to_dict()]}
-    yield from (f"config.{key}" for key, _ in settings.flattened(base.get_config().to_dict() | one_stage))
+    yield from (f"config.{key}" for key, _ in stored_config.flattened(base.get_config().to_dict() | one_stage))
     yield from (f"config.{key} {choice}" for key, choices in settings._CHOICES.items() for choice in choices)
     yield from (f"setup {name}" for name in settings.shipped_setups())
     yield from (f"variant {word}" for word in base.VARIANT_WORDS)

@@ -11,15 +11,16 @@ import numpy as np
 SLOTS = 16
 """The most windows that a row holds. Per-window arrays have this size."""
 
-Row = list[int]
+WindowNumbers = list[int]
+"""A row, as the places of its windows in a list of all."""
 
 
-def pack(lengths: np.ndarray, row_length: int, order: np.ndarray | None = None) -> list[Row]:
+def pack(lengths: np.ndarray, row_length: int, order: np.ndarray | None = None) -> list[WindowNumbers]:
     """Best-fit decreasing: rows of indices into `lengths`. `order` breaks ties between equal lengths."""
     order = np.arange(len(lengths)) if order is None else order
     order = order[np.argsort(-lengths[order], kind="stable")]
-    rows: list[Row] = []
-    rows_by_room: dict[int, list[Row]] = collections.defaultdict(list)
+    rows: list[WindowNumbers] = []
+    rows_by_room: dict[int, list[WindowNumbers]] = collections.defaultdict(list)
     rooms: list[int] = []
     for index, length in zip(order.tolist(), lengths[order].tolist(), strict=True):
         at = bisect.bisect_left(rooms, length)
@@ -39,7 +40,7 @@ def pack(lengths: np.ndarray, row_length: int, order: np.ndarray | None = None) 
     return rows
 
 
-class Plan:
+class DataOrder:
     """The rows of every update of a stage. The step number is the whole of the data position.
 
     An epoch's rows are shared evenly among as many updates as give the batch size on average. Where
@@ -51,13 +52,13 @@ class Plan:
         self._lengths = np.asarray(lengths)
         self._row_length = row_length
         self._seed = seed
-        self._epoch = functools.lru_cache(maxsize=1)(self._plan_epoch)
+        self._epoch = functools.lru_cache(maxsize=1)(self._order_epoch)
         self.steps_per_epoch = math.ceil(units / batch_size)
         # Only ties are shuffled before packing, so every epoch has as many rows as the first.
         self.rows_per_epoch = sum(map(len, self._epoch(0)))
         self.max_rows = math.ceil(self.rows_per_epoch / self.steps_per_epoch)
 
-    def _plan_epoch(self, epoch: int) -> list[list[Row]]:
+    def _order_epoch(self, epoch: int) -> list[list[WindowNumbers]]:
         random = np.random.default_rng([self._seed, epoch])
         rows = pack(self._lengths, self._row_length, random.permutation(len(self._lengths)))
         while len(rows) < self.steps_per_epoch:
@@ -70,7 +71,7 @@ class Plan:
         bounds = [len(rows) * update // self.steps_per_epoch for update in range(self.steps_per_epoch + 1)]
         return [shuffled[bounds[update] : bounds[update + 1]] for update in range(self.steps_per_epoch)]
 
-    def rows(self, step: int) -> list[Row]:
+    def rows(self, step: int) -> list[WindowNumbers]:
         """The rows of the update that follows `step` finished ones."""
         epoch, update = divmod(step, self.steps_per_epoch)
         return self._epoch(epoch)[update]

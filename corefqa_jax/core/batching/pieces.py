@@ -27,9 +27,9 @@ class Passage:
     def from_offsets(cls, text: str, ids: list[int], offsets: list[Range]) -> "Passage":
         starts, ends = np.array(offsets, np.int32).reshape(-1, 2).T
         characters = np.frombuffer(text.encode("utf-32-le"), "<U1")
-        solid = np.flatnonzero(~np.strings.isspace(characters))
-        first, after = np.searchsorted(solid, starts), np.searchsorted(solid, ends)
-        padded = np.append(solid, 0)
+        visible = np.flatnonzero(~np.strings.isspace(characters))
+        first, after = np.searchsorted(visible, starts), np.searchsorted(visible, ends)
+        padded = np.append(visible, 0)
         starts = np.where(after > first, padded[first], ends).astype(np.int32)
         ends = np.where(after > first, padded[after - 1] + 1, ends).astype(np.int32)
         return cls(text, np.array(ids, np.int32), starts, ends)
@@ -38,7 +38,7 @@ class Passage:
         return len(self.ids)
 
     @functools.cached_property
-    def solid(self) -> np.ndarray:
+    def visible(self) -> np.ndarray:
         """Which pieces hold more than white space. Only these may start or end an answer."""
         return self.ends > self.starts
 
@@ -46,7 +46,7 @@ class Passage:
     def words(self) -> np.ndarray:
         """Each piece's word number. A word is a run of letters and digits; words that share a piece merge."""
         continues = np.zeros(len(self), bool)
-        continues[1:] = self.solid[1:] & self.solid[:-1] & (self.starts[1:] <= self.ends[:-1])
+        continues[1:] = self.visible[1:] & self.visible[:-1] & (self.starts[1:] <= self.ends[:-1])
         for i in np.flatnonzero(continues):
             at = self.starts[i]
             continues[i] = at < self.ends[i - 1] or all(map(_joins_word, self.text[at - 1 : at + 1]))
@@ -54,7 +54,7 @@ class Passage:
 
     def pieces_of(self, characters: Range) -> Range | None:
         """The pieces that overlap the characters; None if the tokenizer dropped them all."""
-        found = np.flatnonzero(self.solid & (self.ends > characters[0]) & (self.starts < characters[1]))
+        found = np.flatnonzero(self.visible & (self.ends > characters[0]) & (self.starts < characters[1]))
         return (int(found[0]), int(found[-1]) + 1) if len(found) else None
 
     def characters_of(self, pieces: Range) -> Range:

@@ -40,6 +40,7 @@ class Question:
     template: Template
     gold: tuple[Gold, ...] = ()
     alternatives: bool = False
+    example_id: str = ""
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)

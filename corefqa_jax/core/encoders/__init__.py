@@ -1,1 +1,62 @@
-"""The encoders."""
+"""The encoders. Each family is one module of this package that follows `Family`, and is listed in `FAMILIES`."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol, cast
+
+import jax
+from flax import nnx
+
+from corefqa_jax.core.batching.rows import Rows
+from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.recipe import Architecture, ModelSpec
+from data_prep.errors import InputError
+
+FAMILIES = ("bert",)
+
+
+class ModelType(NamedTuple):
+    """What transformers calls the things of one `model_type`.
+
+    Attributes:
+        class_stem: Its classes' names start so, as in RobertaModel.
+        weight_prefix: The encoder's weights start so in a checkpoint that also has a head.
+        input_names: The arrays that its tokenizer makes.
+    """
+
+    class_stem: str
+    weight_prefix: str
+    input_names: tuple[str, ...]
+
+
+class Family(Protocol):
+    MODEL_TYPES: Mapping[str, ModelType]
+    """By the `model_type` of a Hugging Face config."""
+
+    MODULE_NAMES: Mapping[str, str]
+    """A checkpoint's name for each module of `Encoder`. Those under `layers` have {} for the layer's number."""
+
+    SPECIAL_PIECES: Mapping[str, tuple[str, ...]]
+    """The ways in which its tokenizers spell each special token, by transformers' name for the role."""
+
+    def architecture(self, config: Mapping[str, Any], name: str) -> Architecture:
+        """The shape that a Hugging Face config describes. It refuses, by `name`, what `Encoder` does not compute."""
+
+    def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Rows, Key, bool], jax.Array]:
+        """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states [R, T, D]."""
+
+
+def get(family: str) -> Family:
+    return cast(Family, importlib.import_module(f"{__name__}.{family}"))
+
+
+def architecture(config: Mapping[str, Any], name: str) -> Architecture:
+    """The shape that a Hugging Face config describes, by whichever family has its `model_type`."""
+    families = {model_type: family for family in map(get, FAMILIES) for model_type in family.MODEL_TYPES}
+    model_type = config.get("model_type")
+    if not isinstance(model_type, str) or model_type not in families:
+        raise InputError(f"{name} is a {model_type!r} model. The encoders supported are {', '.join(families)}.")
+    try:
+        return families[model_type].architecture(config, name)
+    except KeyError as error:
+        raise InputError(f"{name}: config.json lacks {error}. Save the model again with transformers.") from error

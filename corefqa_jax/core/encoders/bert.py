@@ -1,6 +1,7 @@
-"""The encoder of RoBERTa, XLM-R and BERT, over packed rows."""
+"""The family of RoBERTa, XLM-R and BERT: absolute positions, and LayerNorm after each residual sum."""
 
 import functools
+from collections.abc import Mapping
 from operator import itemgetter
 from typing import Any
 
@@ -9,13 +10,57 @@ import jax.numpy as jnp
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
+from corefqa_jax.core.encoders import ModelType
 from corefqa_jax.core.encoders.attention import attend
-from corefqa_jax.core.encoders.layers import MODEL_AXIS, Key, by_row, dropout, split_key
-from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, MOST_UNROLLED, Key, by_row, dropout, split_key
+from corefqa_jax.core.recipe import Architecture, ModelSpec
+from data_prep.errors import InputError
 
-BERT_INIT = nnx.initializers.normal(0.02)
-MOST_UNROLLED = 6
-"""A scan copies each layer's weights and saved values as it goes. A few layers compile well without one."""
+MODEL_TYPES = {
+    "roberta": ModelType("Roberta", "roberta.", ("input_ids", "attention_mask")),
+    "xlm-roberta": ModelType("XLMRoberta", "roberta.", ("input_ids", "attention_mask")),
+    "bert": ModelType("Bert", "bert.", ("input_ids", "token_type_ids", "attention_mask")),
+}
+MODULE_NAMES = {
+    "words": "embeddings.word_embeddings",
+    "positions": "embeddings.position_embeddings",
+    "types": "embeddings.token_type_embeddings",
+    "norm": "embeddings.LayerNorm",
+    "layers.query": "encoder.layer.{}.attention.self.query",
+    "layers.key": "encoder.layer.{}.attention.self.key",
+    "layers.value": "encoder.layer.{}.attention.self.value",
+    "layers.attention_out": "encoder.layer.{}.attention.output.dense",
+    "layers.attention_norm": "encoder.layer.{}.attention.output.LayerNorm",
+    "layers.mlp_in": "encoder.layer.{}.intermediate.dense",
+    "layers.mlp_out": "encoder.layer.{}.output.dense",
+    "layers.mlp_norm": "encoder.layer.{}.output.LayerNorm",
+}
+SPECIAL_PIECES = {
+    "cls_token": ("<s>", "[CLS]"),
+    "sep_token": ("</s>", "[SEP]"),
+    "pad_token": ("<pad>", "[PAD]"),
+    "unk_token": ("<unk>", "[UNK]"),
+    "mask_token": ("<mask>", "[MASK]"),
+}
+
+
+def architecture(config: Mapping[str, Any], name: str) -> Architecture:
+    for key, supported in {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}.items():
+        if config.get(key, supported) != supported:
+            raise InputError(f"{name} has {key}={config[key]!r}, and only {supported!r} is supported.")
+    return Architecture(
+        vocabulary=config["vocab_size"],
+        width=config["hidden_size"],
+        layers=config["num_hidden_layers"],
+        heads=config["num_attention_heads"],
+        mlp_width=config["intermediate_size"],
+        positions=config["max_position_embeddings"],
+        first_position=0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1,
+        token_types=config["type_vocab_size"],
+        norm_epsilon=config.get("layer_norm_eps", 1e-12),
+        has_answer_layer=any(each.endswith("ForQuestionAnswering") for each in config.get("architectures") or ()),
+        family="bert",
+    )
 
 
 def _norm(spec: ModelSpec, rngs: nnx.Rngs) -> nnx.LayerNorm:

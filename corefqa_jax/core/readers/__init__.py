@@ -1,4 +1,4 @@
-"""The readers. Each is one module of this package that follows `Reader`; its file name is its name."""
+"""The readers. Each is one module of this package that follows `Reader`, and is listed in the base config."""
 
 import importlib
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from corefqa_jax.core.recipe import Decoding, ModelSpec
 
 class Reader(Protocol):
     def Heads(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[jax.Array, Rows, Key], PerToken]:
-        """An NNX module from hidden states [R, T, D] to outputs [R, T, ...].
+        """An NNX module from hidden states [R, T, D] to logits [R, T, ...].
 
         An attribute `span` that is a `SpanHead` starts as an extractive-QA checkpoint's answer layer.
         """

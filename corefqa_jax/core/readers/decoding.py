@@ -45,12 +45,12 @@ def best_span(
         longest: The most pieces in a span; 0 for no limit.
         may_start: Which of the window's passage pieces may start a span.
     """
-    solid = window.question.passage.solid[window.start : window.end]
-    if not (solid & may_start).any():
+    visible = window.question.passage.visible[window.start : window.end]
+    if not (visible & may_start).any():
         return None
-    longest = min(longest or len(solid), len(solid))
-    start = np.where(solid & may_start, start[window.passage_slice], -np.inf)
-    end = np.append(np.where(solid, end[window.passage_slice], -np.inf), np.full(longest - 1, -np.inf))
+    longest = min(longest or len(visible), len(visible))
+    start = np.where(visible & may_start, start[window.passage_slice], -np.inf)
+    end = np.append(np.where(visible, end[window.passage_slice], -np.inf), np.full(longest - 1, -np.inf))
     scores = start[:, None] + np.lib.stride_tricks.sliding_window_view(end, longest)
     first, more = map(int, np.unravel_index(scores.argmax(), scores.shape))
     return float(scores[first, more]), (window.start + first, window.start + first + more + 1)

@@ -13,8 +13,7 @@ from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
-from corefqa_jax.core.encoders.bert import BERT_INIT
-from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.encoders.layers import BERT_INIT, Key
 from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
 from corefqa_jax.core.recipe import Decoding, ModelSpec
 

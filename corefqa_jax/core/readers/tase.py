@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from scipy.special import log_softmax
 
 from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.pieces import Passage, Range
@@ -40,7 +41,7 @@ def _linear(fan_in: int, fan_out: int, rngs: nnx.Rngs) -> nnx.Linear:
 
 
 class _Classifier(nnx.Module):
-    """Log probabilities of two classes."""
+    """The logits of two classes."""
 
     def __init__(self, fan_in: int, width: int, rate: float, rngs: nnx.Rngs) -> None:
         self.inner = _linear(fan_in, width, rngs)
@@ -48,7 +49,7 @@ class _Classifier(nnx.Module):
         self.rate = rate
 
     def __call__(self, x: jax.Array, key: Key) -> jax.Array:
-        return jax.nn.log_softmax(self.out(dropout(jax.nn.relu(self.inner(x)), self.rate, key)))
+        return self.out(dropout(jax.nn.relu(self.inner(x)), self.rate, key))
 
 
 class Heads(nnx.Module):
@@ -63,7 +64,7 @@ class Heads(nnx.Module):
             self.tagger.out.bias = nnx.Param(jnp.log(jnp.array([1 - spec.tag_prior, spec.tag_prior])))
 
     def __call__(self, hidden: jax.Array, rows: Rows, key: Key) -> PerToken:
-        """Log probabilities: `start` and `end` [R, T]; `tags` and the window's `head` [R, T, 2]."""
+        """Logits: `start` and `end` [R, T]; `tags` and the window's `head` [R, T, 2]."""
         selector_key, tagger_key = split_key(key, 2)
 
         def summary(scorer: nnx.Linear, tokens: jax.Array) -> jax.Array:
@@ -73,13 +74,8 @@ class Heads(nnx.Module):
         summaries = (summary(self.passage_summary, rows.in_passage), summary(self.question_summary, rows.in_question))
         head = self.selector(jnp.concatenate(summaries, -1), selector_key)
         start, end = self.span(hidden)
-        allowed = rows.in_passage | (rows.positions == 0)
-        return {
-            "head": segments.spread(head, rows.segments),
-            "start": segments.log_softmax(start, allowed, rows.segments),
-            "end": segments.log_softmax(end, allowed, rows.segments),
-            "tags": self.tagger(hidden, tagger_key),
-        }
+        tags = self.tagger(hidden, tagger_key)
+        return {"head": segments.spread(head, rows.segments), "start": start, "end": end, "tags": tags}
 
 
 def trained_gold(question: Question) -> tuple[Gold, ...]:
@@ -149,13 +145,23 @@ def loss(outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
         in_use = segments.total(marks, rows.segments) > 0
         return jax.nn.logsumexp(jnp.where(in_use, log_probs, segments.LOG_ZERO), -1)
 
-    spans = total(outputs["start"][..., None], targets["start"]) + total(outputs["end"][..., None], targets["end"])
-    tags = jnp.where(targets["tags"], outputs["tags"][..., _INSIDE, None], outputs["tags"][..., _OUTSIDE, None])
+    allowed = rows.in_passage | (rows.positions == 0)
+    start, end = (segments.log_softmax(outputs[side], allowed, rows.segments) for side in ("start", "end"))
+    spans = total(start[..., None], targets["start"]) + total(end[..., None], targets["end"])
+    tags = jax.nn.log_softmax(outputs["tags"])
+    tags = jnp.where(targets["tags"], tags[..., _INSIDE, None], tags[..., _OUTSIDE, None])
     taggings = total(tags, rows.in_passage[..., None])
-    head = total(outputs["head"], (rows.positions == 0)[..., None])
+    head = total(jax.nn.log_softmax(outputs["head"]), (rows.positions == 0)[..., None])
     return -jnp.logaddexp(
         head[..., _SPAN] + log_any(spans, targets["start"]), head[..., _TAGS] + log_any(taggings, targets["tags"])
     )
+
+
+def _log_probabilities(window: Window, logits: PerToken) -> PerToken:
+    allowed = np.zeros(len(window), bool)
+    allowed[0] = allowed[window.passage_slice] = True
+    sides = {side: log_softmax(np.where(allowed, logits[side], -np.inf)) for side in ("start", "end")}
+    return sides | {name: log_softmax(logits[name], -1) for name in ("head", "tags")}
 
 
 def _log_empty(window: Window, output: PerToken) -> float:
@@ -205,13 +211,13 @@ def _decode_tags(windows: Sequence[Window], outputs: Sequence[PerToken]) -> tupl
     for index, (window, output) in enumerate(zip(windows, outputs, strict=True)):
         own = owners[window.start : window.end] == index
         log_inside[window.start : window.end][own] = output["tags"][window.passage_slice, _INSIDE][own]
-    solid = passage.solid[: len(owners)]
+    visible = passage.visible[: len(owners)]
     inside = log_inside > math.log(0.5)
-    if not (inside & solid).any():
-        inside[np.where(solid, log_inside, -np.inf).argmax()] = True
+    if not (inside & visible).any():
+        inside[np.where(visible, log_inside, -np.inf).argmax()] = True
     spans = []
     for first, after in _runs(passage, inside):
-        kept = first + np.flatnonzero(passage.solid[first:after])
+        kept = first + np.flatnonzero(passage.visible[first:after])
         if len(kept):
             characters = passage.characters_of((kept[0], kept[-1] + 1))
             spans.append(Span.of(passage, characters, log_inside[first:after][inside[first:after]].mean()))
@@ -221,11 +227,12 @@ def _decode_tags(windows: Sequence[Window], outputs: Sequence[PerToken]) -> tupl
 def decode(windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool) -> Prediction:
     """The window least likely to be empty picks the head. Tags then come from the whole passage."""
     passage = windows[0].question.passage
+    outputs = list(map(_log_probabilities, windows, outputs))
     log_empty = [_log_empty(window, output) for window, output in zip(windows, outputs, strict=True)]
     chosen = int(np.argmin(log_empty))
     window, output = windows[chosen], outputs[chosen]
     head = "span" if output["head"][0, _SPAN] >= output["head"][0, _TAGS] else "tags"
-    if not passage.solid[: windows[-1].end].any() or (may_abstain and log_empty[chosen] > math.log(0.5)):
+    if not passage.visible[: windows[-1].end].any() or (may_abstain and log_empty[chosen] > math.log(0.5)):
         return Prediction((), head)
     if head == "span" and (found := best_span(window, output["start"], output["end"], decoding.max_answer)):
         return Prediction((Span.of(passage, passage.characters_of(found[1]), found[0]),), "span")

@@ -8,7 +8,7 @@ import torch
 
 import data_prep
 from corefqa_jax.core import network, optimizers, recipe
-from corefqa_jax.core.encoders import bert
+from corefqa_jax.core.encoders.layers import MOST_UNROLLED
 from corefqa_jax.core.readers import span
 from corefqa_jax.runtime import sharding
 from corefqa_jax.storage import pretrained
@@ -26,12 +26,12 @@ def start(spec, given, steps=10, remat=False):
     return update, update.start(stepper.initial_weights(spec, given, 0, mesh))
 
 
-@pytest.mark.parametrize("layers", [2, bert.MOST_UNROLLED + 1])
+@pytest.mark.parametrize("layers", [2, MOST_UNROLLED + 1])
 def test_ten_updates_give_pytorchs_losses(tmp_path, layers):
     model = helpers.save_torch_model(tmp_path, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path, length=192, overlap=32)
     data = feed.Feed(spec, STAGE, [TRAIN], tokenizer)
-    shape = feed.batch_shape(data.plan.max_rows, 1, 2)
+    shape = feed.batch_shape(data.order.max_rows, 1, 2)
     update, state = start(spec, pretrained.weights(str(tmp_path), spec))
 
     named = list(model.named_parameters())

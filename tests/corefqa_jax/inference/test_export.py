@@ -33,8 +33,8 @@ def test_pytorch_gives_an_exported_span_readers_answers(cli, data_dir, tmp_path,
         offsets = inputs.pop("offset_mapping")[0].tolist()
         with torch.no_grad():
             start, end = (logits[0].numpy() for logits in model(**inputs).to_tuple())
-        solid = [i for i, side in enumerate(inputs.sequence_ids()) if side == 1 and offsets[i][0] < offsets[i][1]]
-        _, first, last = max((start[i] + end[j], i, j) for i in solid for j in solid if 0 <= j - i < 30)
+        visible = [i for i, side in enumerate(inputs.sequence_ids()) if side == 1 and offsets[i][0] < offsets[i][1]]
+        _, first, last = max((start[i] + end[j], i, j) for i in visible for j in visible if 0 <= j - i < 30)
         [answer] = ours[example.id]
         assert (answer["start"], answer["end"]) == (offsets[first][0], offsets[last][1])
         assert answer["score"] == pytest.approx(

@@ -33,7 +33,7 @@ results, reference = {}, None
 for sizes in [(1, 1, 1), (1, 8, 1), (1, 4, 2), (2, 2, 2)]:
     mesh = sharding.make_mesh(sizes, jax.devices()[: np.prod(sizes)])
     update = stepper.Stepper(spec, stage, 1, mesh, remat=False)
-    shape = feed.batch_shape(data.plan.max_rows, sharding.row_shards(mesh), 2)
+    shape = feed.batch_shape(data.order.max_rows, sharding.row_shards(mesh), 2)
     state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
     before, share_at_start = flat(state.params), largest_share(state)
     state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape), 0)

@@ -66,8 +66,8 @@ def test_an_answer_at_the_start_with_a_prefix_space(vocabulary):
 
 def test_white_space_pieces_are_not_solid(roberta, vocabulary):
     passage = windows_of(roberta, example("Ada  met\n\nBo"))[0][0].question.passage
-    assert {vocabulary.decode([i]).strip() for i in passage.ids[~passage.solid]} == {""}
-    assert (~passage.solid).sum() >= 2
+    assert {vocabulary.decode([i]).strip() for i in passage.ids[~passage.visible]} == {""}
+    assert (~passage.visible).sum() >= 2
 
 
 def test_literal_special_tokens_are_text(roberta):

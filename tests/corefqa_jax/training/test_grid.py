@@ -66,7 +66,7 @@ def test_the_grid_survives_a_failure_and_a_stop_and_repeats_nothing(grid, traine
         [run["sets"]["test"]["f1"] for run in whole["runs"].values()]
     )
     assert [cell["baseline"] for cell in cells] == [None, "baseline", "baseline"]
-    monkeypatch.setattr(evaluation, "evaluate_set", None)
+    monkeypatch.setattr(evaluation, "answer_set", None)
     assert grid("--setups", "baseline", "--json").json["report"] == whole["report"]
     assert "would be refused: stages[0].epochs was 1, now 2" in grid("--config.epochs=2", "--dry-run").out
     fast = grid("--fast", "--config.windows.length=256", "--dry-run").out

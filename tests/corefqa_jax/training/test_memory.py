@@ -4,6 +4,7 @@ import json
 import pytest
 
 from corefqa_jax.configs import base
+from corefqa_jax.core import encoders
 from corefqa_jax.storage import pretrained
 from tests import helpers
 
@@ -37,11 +38,13 @@ def test_what_does_not_fit_says_what_to_change():
 @needs_compiler
 def test_the_default_mesh_lies_on_slices_of_any_shape():
     script = """
+from corefqa_jax.core import encoders
 from corefqa_jax.runtime import sharding
 from corefqa_jax.storage import pretrained
 from corefqa_jax.training import memory
 for topology, size in [("v4:4x8x8", "large"), ("v4:4x4x4", "large"), ("v6e:16x16", "base"), ("v5p:2x2x1", "base")]:
-    chips, (shape, _) = memory.chips(topology), pretrained.describe_offline(f"FacebookAI/roberta-{size}")
+    chips = memory.chips(topology)
+    shape = encoders.architecture(pretrained.describe_offline(f"FacebookAI/roberta-{size}").config, size)
     print(sharding.make_mesh(sharding.mesh_shape(len(chips), shape, 6), chips).size)
 """
     assert helpers.python("-c", script, isolated=True).split() == ["256", "64", "256", "4"]
@@ -57,7 +60,9 @@ def test_the_papers_recipe_on_eight_chips():
 @pytest.mark.parametrize("size", ["large", "base", "small"])
 def test_the_shapes_known_offline_are_the_hubs(size):
     name = base.ENCODERS[size]
-    assert pretrained.describe_offline(name)[0] == pretrained.architecture(pretrained.describe(name).config, name)
+    assert encoders.architecture(pretrained.describe_offline(name).config, name) == encoders.architecture(
+        pretrained.describe(name).config, name
+    )
 
 
 def test_a_mistyped_topology_is_refused(cli):

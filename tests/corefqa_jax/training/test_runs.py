@@ -8,7 +8,7 @@ import pytest
 import corefqa_jax
 import data_prep
 from corefqa_jax.configs import base
-from corefqa_jax.inference import evaluation, model
+from corefqa_jax.inference import answers, evaluation, model
 from corefqa_jax.training import stepper
 from data_prep import InputError
 from tests import helpers
@@ -65,9 +65,9 @@ def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monk
         seen.append(jax.tree.map(np.array, model.params))
         if (f1 := next(f1_by_epoch)) is None:
             raise Crash
-        return [], {"em": 0, "f1": f1}
+        return {"em": 0, "f1": f1}
 
-    monkeypatch.setattr(evaluation, "evaluate_set", scripted)
+    monkeypatch.setattr(answers, "summary_of", scripted)
     config = tiny_config("data.train=test", "data.dev=train", "epochs=3", "checkpoint_every=3")
     with pytest.raises(Crash):
         corefqa_jax.train(config, tmp_path, data_dir=data_dir)

@@ -9,19 +9,19 @@ from corefqa_jax.training import feed
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.integers(1, 64), min_size=1, max_size=200), st.integers(1, 20), st.integers(0, 3))
 def test_each_epoch_holds_each_window_once_in_rows_that_fit(lengths, batch_size, seed):
-    plan = packing.Plan(lengths, 64, len(lengths), batch_size, seed)
-    assert plan.steps_per_epoch == -(-len(lengths) // batch_size)
+    order = packing.DataOrder(lengths, 64, len(lengths), batch_size, seed)
+    assert order.steps_per_epoch == -(-len(lengths) // batch_size)
     for epoch in (2, 0):
-        updates = [plan.rows(epoch * plan.steps_per_epoch + step) for step in range(plan.steps_per_epoch)]
+        updates = [order.rows(epoch * order.steps_per_epoch + step) for step in range(order.steps_per_epoch)]
         rows = [row for update in updates for row in update]
         assert sorted(index for row in rows for index in row) == list(range(len(lengths)))
         assert all(sum(lengths[i] for i in row) <= 64 and 0 < len(row) <= packing.SLOTS for row in rows)
-        assert all(0 < len(update) <= plan.max_rows for update in updates)
+        assert all(0 < len(update) <= order.max_rows for update in updates)
 
 
 def test_the_plan_depends_on_seed_and_epoch_alone():
     lengths = np.random.default_rng(0).integers(10, 64, 100)
-    one, again, other = (packing.Plan(lengths, 64, 100, 10, seed) for seed in (0, 0, 1))
+    one, again, other = (packing.DataOrder(lengths, 64, 100, 10, seed) for seed in (0, 0, 1))
     assert [one.rows(step) for step in range(30)][23] == again.rows(23) != other.rows(23)
     assert one.rows(3) != one.rows(13)
 

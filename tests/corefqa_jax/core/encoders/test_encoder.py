@@ -11,6 +11,7 @@ import data_prep
 from corefqa_jax.core import network
 from corefqa_jax.core.batching import rows
 from corefqa_jax.core.encoders import bert
+from corefqa_jax.core.encoders.layers import MOST_UNROLLED
 from corefqa_jax.storage import pretrained
 from tests import helpers
 
@@ -48,7 +49,7 @@ def test_a_full_window_of_quoref_equals_pytorchs(shared):
     assert_equals_torch(helpers.TINYROBERTA, spec, helpers.windows_of(tokenizer, longest)[0][:1], 512)
 
 
-@pytest.mark.parametrize(("family", "layers"), [("Bert", 2), ("XLMRoberta", bert.MOST_UNROLLED + 1)])
+@pytest.mark.parametrize(("family", "layers"), [("Bert", 2), ("XLMRoberta", MOST_UNROLLED + 1)])
 def test_the_other_encoders_equal_pytorchs_unrolled_or_scanned(tmp_path, family, layers):
     helpers.save_torch_model(tmp_path, "ForMaskedLM", family, type_vocab_size=2, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path)

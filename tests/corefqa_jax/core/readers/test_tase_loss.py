@@ -55,7 +55,9 @@ def is_correct(inside, case, mode):
 def test_the_loss_is_a_sum_over_all_correct_taggings(params, case, mode, spans):
     [[window]] = windows_of(TOKENIZER, case, mode=mode)
     packed = batch([window])
-    p = {name: np.exp(np.asarray(v[0], np.float64)) for name, v in outputs_of(params, packed.rows).items()}
+    logits = {name: np.asarray(v[0], np.float64) for name, v in outputs_of(params, packed.rows).items()}
+    allowed = np.isin(np.arange(64), np.r_[0, window.passage_slice])
+    p = {name: softmax(np.where(allowed, v, -np.inf) if v.ndim == 1 else v, -1) for name, v in logits.items()}
     tags, shift = p["tags"][window.passage_slice], window.passage_slice.start
     taggings = sum(
         tags[np.arange(len(tags)), tagging].prod()
@@ -80,19 +82,17 @@ def test_the_heads_are_the_papers(params):
         return x @ np.asarray(params[f"heads.{name}.kernel"]) + np.asarray(params[f"heads.{name}.bias"])
 
     def classifier(name, x):
-        return softmax(linear(f"{name}.out", np.maximum(linear(f"{name}.inner", x), 0)), axis=-1)
+        return linear(f"{name}.out", np.maximum(linear(f"{name}.inner", x), 0))
 
     for window, ours in rows.unpack([windows], {**jax.device_get(found), "hidden": hidden}):
         passage, question = ours["hidden"][window.passage_slice], ours["hidden"][window.question_slice]
         summaries = [
             softmax(linear(f"{n}_summary", x)[:, 0]) @ x for n, x in (("passage", passage), ("question", question))
         ]
-        np.testing.assert_allclose(np.exp(ours["head"][0]), classifier("selector", np.concatenate(summaries)), 1e-5)
-        np.testing.assert_allclose(np.exp(ours["tags"][window.passage_slice]), classifier("tagger", passage), 1e-5)
-        allowed = np.r_[0, window.passage_slice]
+        np.testing.assert_allclose(ours["head"][0], classifier("selector", np.concatenate(summaries)), atol=1e-5)
+        np.testing.assert_allclose(ours["tags"][window.passage_slice], classifier("tagger", passage), atol=1e-5)
         for side in ("start", "end"):
-            expected = softmax(linear(f"span.{side}", ours["hidden"][allowed])[:, 0])
-            np.testing.assert_allclose(np.exp(ours[side][allowed]), expected, 1e-5)
+            np.testing.assert_allclose(ours[side], linear(f"span.{side}", ours["hidden"])[:, 0], atol=1e-5)
 
 
 def test_a_window_trains_on_the_spans_inside_it():

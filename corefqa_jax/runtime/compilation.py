@@ -1,0 +1,35 @@
+"""Keeping compiled programs from one process to the next."""
+
+import contextlib
+import os
+import pathlib
+
+import jax
+
+from data_prep.common import locations
+from data_prep.errors import InputError
+
+_DEFAULTS = {"jax_compilation_cache_max_size": 2 * 10**9, "jax_persistent_cache_min_compile_time_secs": 0.1}
+
+
+def _remove_half_written(folder: pathlib.Path) -> None:
+    """JAX 0.10 writes a program, then its time of use. After a kill between the two, it stores no more programs."""
+    for program in folder.glob("*-cache"):
+        if not program.with_name(program.name.removesuffix("cache") + "atime").exists():
+            program.unlink()
+
+
+def keep_programs() -> None:
+    """Turns on JAX's own cache, unless the user has told JAX where to keep it. Call it before compiling."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    if jax.distributed.is_initialized():
+        return  # GPU hosts tune kernels together, and would wait for one that had found its program.
+    with contextlib.suppress(InputError, OSError):  # With a read-only home, programs are just compiled each time.
+        folder = pathlib.Path(locations.cache_folder("compiled"))
+        (folder / ".lockfile").touch()  # JAX's own, which it must be able to write.
+        _remove_half_written(folder)
+        jax.config.update("jax_compilation_cache_dir", os.fspath(folder))
+        for option, value in _DEFAULTS.items():
+            if option.upper() not in os.environ:
+                jax.config.update(option, value)

@@ -1,0 +1,132 @@
+"""What a config comes to, given the data, the encoder and any earlier attempt. Planning writes nothing."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+import jax
+from jax.sharding import Mesh
+
+import data_prep
+from corefqa_jax.core import encoders
+from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.runtime import sharding
+from corefqa_jax.scoring import scores
+from corefqa_jax.storage import checkpoints, pretrained, released, stage_cache, stored_config
+from corefqa_jax.storage.pretrained import EncoderFiles
+from corefqa_jax.storage.run_folder import RunFolder
+from corefqa_jax.storage.stored_config import Settings
+from corefqa_jax.storage.tokens import Tokenizer
+from corefqa_jax.training import prerequisites
+from corefqa_jax.training import settings as config_settings
+from corefqa_jax.training.feed import Feed
+from data_prep.common import hashing, reading
+from data_prep.common.locations import PathLike
+from data_prep.example import QASet
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RunPlan:
+    """Training, the grid's listing and the memory estimate all work from this.
+
+    Attributes:
+        settings: For a run that is resumed, these hold the defaults that it began with.
+        former_defaults: Where they therefore differ from what the command means today.
+        conflicts: The changes that forbid resuming the run.
+        sets: The training and dev sets that are at hand.
+        missing: The names of all sets, those to evaluate too, that are not.
+        resumed: The run folder, if it holds weights of this very experiment.
+    """
+
+    settings: Settings
+    spec: ModelSpec
+    stages: list[Stage]
+    encoder: EncoderFiles
+    sets: dict[str, QASet]
+    missing: list[str]
+    resumed: RunFolder | None
+    former_defaults: list[str]
+    conflicts: list[str]
+
+    @functools.cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.encoder.tokenizer, self.spec)
+
+    @functools.cached_property
+    def encoder_checksum(self) -> str:
+        """That of the starting weights, which it may have to download."""
+        if self.resumed:
+            return self.resumed.manifest()["encoder_checksum"]
+        return pretrained.checksum(self.settings["encoder"])
+
+    @functools.cached_property
+    def identities(self) -> list[str]:
+        """Each stage's key in a stage cache."""
+        checksums = {name: qa_set.checksum for name, qa_set in self.sets.items()}
+        start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
+        return stage_cache.identities(self.spec, self.stages, checksums, start)
+
+    @property
+    def defaults_edition(self) -> int:
+        return self.resumed.manifest()["defaults_edition"] if self.resumed else released.DEFAULTS_EDITION
+
+    def can_feed(self, stage: Stage) -> bool:
+        return bool(self.encoder.tokenizer) and all(name in self.sets for name in stage.datasets)
+
+    def feed(self, stage: Stage) -> Feed:
+        return Feed(self.spec, stage, [self.sets[name] for name in stage.datasets], self.tokenizer)
+
+    def mesh(self, devices: Sequence[jax.Device]) -> Mesh:
+        batch_size = max(stage.batch_size for stage in self.stages)
+        sizes = sharding.mesh_shape(len(devices), self.spec.architecture, batch_size, **self.settings["mesh"])
+        return sharding.make_mesh(sizes, devices)
+
+
+def has_weights(run: RunFolder) -> bool:
+    return run.exists and any(stage.finished or checkpoints.steps(stage.checkpoints) for stage in run.stages())
+
+
+def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet]) -> list[str]:
+    """Why these settings and sets are another experiment than the one whose weights the folder holds."""
+    changes = stored_config.differences(reading.read_json(run.config), settings)
+    for name, then in run.manifest()["datasets"].items():
+        if name in sets and sets[name].checksum != then["checksum"]:
+            changes.append(f"the set {name} holds other data than it did")
+    return changes
+
+
+def build(
+    asked: Settings,
+    data_dir: PathLike | None,
+    run: RunFolder | None = None,
+    *,
+    describe: Callable[[str], EncoderFiles] = pretrained.describe,
+    read: Callable[..., QASet] = data_prep.read,
+) -> RunPlan:
+    """`describe` and `read` are for callers that plan many runs, or must not reach the network."""
+    missing = prerequisites.missing(asked, data_dir)
+    sets = {name: read(name, data_dir=data_dir) for name in prerequisites.training_names(asked) if name not in missing}
+    for qa_set in sets.values():
+        scores.check_labelled(qa_set)
+
+    settings, resumed, found = asked, None, []
+    if run and has_weights(run):
+        edition = run.manifest()["defaults_edition"]
+        as_begun = stored_config.with_former_defaults(asked, reading.read_json(run.config), edition)
+        if not (found := conflicts(run, as_begun, sets)):
+            settings, resumed = as_begun, run
+    if resumed:
+        encoder = EncoderFiles(reading.read_json(resumed.encoder), reading.read_text(resumed.tokenizer))
+    else:
+        encoder = describe(settings["encoder"])
+    return RunPlan(
+        settings=settings,
+        spec=config_settings.model_spec(settings, encoders.architecture(encoder.config, settings["encoder"])),
+        stages=config_settings.stages(settings),
+        encoder=encoder,
+        sets=sets,
+        missing=missing,
+        resumed=resumed,
+        former_defaults=stored_config.differences(settings, asked),
+        conflicts=found,
+    )
