@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+import types
 
 import pytest
 
@@ -85,21 +86,24 @@ def conll(text, name="doc", part="000"):
     return "\n".join([*lines, "#end document", ""])
 
 
+def made_up_probe(name, places, **details):
+    """A probe that solves the questions at the given places."""
+    from corefqa_jax.auditing.probes.values import Finding, Outcome
+
+    def run(inputs):
+        findings = [Finding(i in places, (), float(i in places)) for i in range(len(inputs.qa_set))]
+        return Outcome(findings, {"notes": {}, **details})
+
+    return types.SimpleNamespace(NAME=name, REASON=f"{name} says so", TRAINS=False, load=lambda _: None, run=run)
+
+
 def made_up_audit(gold, out, solved):
     """The real audit's files, for probes that solve the questions at the given places."""
     import corefqa_jax
-    from corefqa_jax.auditing import probes, running
-
-    def outcomes(_, qa_set, *__):
-        return {
-            name: probes.Outcome(
-                [probes.Finding(i in places, (), i in places) for i in range(len(qa_set))], {"notes": {}}
-            )
-            for name, places in solved.items()
-        }
+    from corefqa_jax.auditing import probes
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(running, "_run_probes", outcomes)
+        patch.setattr(probes, "PROBES", [made_up_probe(name, places) for name, places in solved.items()])
         corefqa_jax.audit(gold, out, subsamples="3x5")
     return out
 

@@ -1,43 +1,52 @@
 """`audit`."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 import corefqa_jax
+from corefqa_jax.auditing import probes
 from corefqa_jax.cli import display, options
-from corefqa_jax.cli.options import Result
 from corefqa_jax.reporting import paper
 
+if TYPE_CHECKING:
+    from corefqa_jax.auditing.running import AuditResult
 
-def _audit(args: argparse.Namespace) -> Result:
+
+def _audit(args: argparse.Namespace) -> "AuditResult":
     chosen = options.pick(args, "train stage_cache probes sentence_model subsamples seed data_dir answers")
     if args.config or args.overrides:
         chosen["config"] = corefqa_jax.load_config(args.config or "baseline", args.overrides)
     return corefqa_jax.audit(args.file, args.out, **{key: value for key, value in chosen.items() if value is not None})
 
 
-def _show(result: Result) -> str:
+def _show(result: "AuditResult") -> str:
     from corefqa_jax.scoring import breakdown
 
     rows = [["solved by", "percent [95%]", "the paper"]]
-    for name, share in (result["probes"] | {"none of these": result["unsolved"]}).items():
-        papers = f"{share['paper']:.2f}" if share.get("paper") else ""
+    for name, share in result["probes"].items():
+        papers = f"{share['paper']:.2f}" if share["paper"] else ""
         rows.append([name, display.estimate(share["percent"], share["low"], share["high"]), papers])
+    unsolved = result["unsolved"]
+    rows.append(["none of these", display.estimate(unsolved["percent"], unsolved["low"], unsolved["high"]), ""])
     lines = [
         f"{result['set']}: {result['questions']:,} questions. {display.answer_mode(result['answer_mode'])}",
         display.table([row if any(each[2] for each in rows[1:]) else row[:2] for row in rows]),
         *breakdown.models(result),
         *breakdown.caveats(result),
     ]
-    lines += [paper.SHORTCUT_METHOD] * any(share["paper"] for share in result["probes"].values())
+    if any(share["paper"] for share in result["probes"].values()):
+        lines.append(paper.SHORTCUT_METHOD)
     if result["not_run"]:
         lines.append(
-            f"Not run: {', '.join(result['not_run'])}. For all five, leave out --probes and add --train FILE; "
+            f"Not run: {', '.join(result['not_run'])}. For all of them, leave out --probes and add --train FILE; "
             "without an accelerator, also --config=baseline:tase,small."
         )
     return "\n".join([*lines, f"Wrote {result['path']}; open audit.html there."])
 
 
 def add_commands(commands: options.Commands) -> None:
+    names = ", ".join(probe.NAME for probe in probes.PROBES)
+    *trained, last = (probe.NAME for probe in probes.PROBES if probe.TRAINS)
     parser = options.command(
         commands,
         "audit",
@@ -48,10 +57,10 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
     parser.add_argument("--out", required=True, metavar="O", help="gets flags.jsonl, unsolved.json and audit.html")
-    parser.add_argument("--train", metavar="FILE", help="what wh-word, empty-question and short-distance learn from")
+    parser.add_argument("--train", metavar="FILE", help=f"what {', '.join(trained)} and {last} learn from")
     options.add_config(parser, required=False)
     parser.add_argument("--stage-cache", metavar="DIR", help="keeps those runs for other audits (default: the cache)")
-    parser.add_argument("--probes", metavar="A,B", help=f"of {', '.join(paper.PROBES)} (default: all that can run)")
+    parser.add_argument("--probes", metavar="A,B", help=f"of {names} (default: all that can run)")
     parser.add_argument("--sentence-model", metavar="M", help="default: sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--subsamples", metavar="NxSIZE", help="for the plot (default: 10x100)")
     parser.add_argument("--seed", type=options.count, help="for the random entity and the subsamples (default: 0)")

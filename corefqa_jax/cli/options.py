@@ -1,13 +1,15 @@
 """What the commands' definitions share."""
 
 import argparse
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from data_prep.example import ANSWER_MODES
 
 Commands = argparse._SubParsersAction
-Result = dict[str, Any]
+Result = Mapping[str, Any]
+"""Any command's result, as the JSON object that `--json` prints."""
+_AnyResult = TypeVar("_AnyResult", bound=Result)
 
 MODEL_HELP = "a run folder, an exported folder, or a Hugging Face extractive-QA model's name or folder"
 SET_HELP = "a QA file, or a prepared set's name"
@@ -29,8 +31,8 @@ def command(
     name: str,
     summary: str,
     example: str,
-    run: Callable[[argparse.Namespace], Result],
-    show: Callable[[Result], str],
+    run: Callable[[argparse.Namespace], _AnyResult],
+    show: Callable[[_AnyResult], str],
 ) -> argparse.ArgumentParser:
     """`run` gives the result, which `--json` prints as it is, and `show` words for a person."""
     parser = parser_for(commands, name, summary, example)

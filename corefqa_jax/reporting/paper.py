@@ -1,5 +1,6 @@
 """Figures as printed in Wu, Moosavi, Roth and Gurevych 2021 (arXiv:2012.15573)."""
 
+# The five that the paper ran, in the order of SHORTCUTS. The audit's own list is in `auditing.probes`.
 PROBES = ("random-entity", "wh-word", "empty-question", "semantic-overlap", "short-distance")
 SETS = ("quoref_dev", "quoref_test", "challenge", "contrast", "multirc")
 
@@ -27,7 +28,9 @@ _AUDITED = {"quoref_dev": "Quoref dev", "challenge": "challenge", "conll_bart_de
 
 
 def shortcut(probe: str, paper_set: str) -> float | None:
-    return SHORTCUTS[_AUDITED[paper_set]][PROBES.index(probe)] if paper_set in _AUDITED else None
+    if probe not in PROBES or paper_set not in _AUDITED:
+        return None
+    return SHORTCUTS[_AUDITED[paper_set]][PROBES.index(probe)]
 
 
 def f1(setup: str, reader: str, paper_set: str) -> float | None:

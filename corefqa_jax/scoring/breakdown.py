@@ -1,10 +1,11 @@
 """An audit's flags, and a set's rows divided by them: the paper's Table 7."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import cast
 
 from corefqa_jax.scoring import bootstrap, predictions
+from corefqa_jax.scoring.audit_format import AuditSummary
 from data_prep.common import locations, reading
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
@@ -14,24 +15,24 @@ FORMAT_VERSION = 1
 MARKER, FLAGS = "audit.json", "flags.jsonl"
 ANY = "any"
 
-Key = tuple[str, str, tuple[str, ...]]
+QuestionKey = tuple[str, str, tuple[str, ...]]
 """A question's id, fingerprint and gold strings. Different sets reuse ids, and a flag depends on the answer."""
 
 Groups = dict[str, dict[str, list[int]]]
 """By probe, and for `any` of them, the places of the rows that are `solved` and `unsolved`."""
 
 
-def key(question_id: str, question: str, passage: str, gold: Sequence[str]) -> Key:
+def key(question_id: str, question: str, passage: str, gold: Sequence[str]) -> QuestionKey:
     return question_id, predictions.fingerprint(question, passage), tuple(gold)
 
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
     path: Path
-    summary: dict[str, Any]
-    flags: dict[Key, dict[str, bool]]
+    summary: AuditSummary
+    flags: dict[QuestionKey, dict[str, bool]]
 
-    def groups(self, keys: Sequence[Key]) -> Groups | None:
+    def groups(self, keys: Sequence[QuestionKey]) -> Groups | None:
         """None unless it audited every one of these questions."""
         if not all(each in self.flags for each in keys):
             return None
@@ -60,7 +61,7 @@ def read(source: PathLike) -> Audit:
     folder = folder.parent if folder.name in (MARKER, FLAGS) else folder
     if not locations.is_file(folder / MARKER):
         raise InputError(f"{source} is not an audit: it has no {MARKER}. Name an --out of `corefqa audit`.")
-    summary = reading.read_versioned(folder / MARKER, FORMAT_VERSION)
+    summary = cast(AuditSummary, reading.read_versioned(folder / MARKER, FORMAT_VERSION))
     try:
         rows = reading.read_json_lines(folder / FLAGS)
         flags = {
@@ -78,22 +79,23 @@ def label(probe: str, side: str) -> str:
     return probe if side == "solved" else f"not {probe}"
 
 
-def models(summary: Mapping[str, Any]) -> list[str]:
-    """What each probe used."""
+def models(summary: AuditSummary) -> list[str]:
+    """What each probe used, if it used a model."""
     lines = []
     for name, probe in summary["probes"].items():
-        parts = [probe[field] for field in ("entity_model", "sentence_model") if field in probe]
+        parts = [str(value) for field, value in probe.items() if field.endswith("_model")]
         if "encoder" in probe:
             parts.append(
                 "{reader} from {encoder}, {steps:,} steps ({epochs:.2g} epochs) on {trained_on:,} questions".format(
                     **probe
                 )
             )
-        lines.append(f"{name}: {'; '.join(parts)}")
+        if parts:
+            lines.append(f"{name}: {'; '.join(parts)}")
     return lines
 
 
-def caveats(summary: Mapping[str, Any]) -> list[str]:
+def caveats(summary: AuditSummary) -> list[str]:
     """How the figures must be read."""
     counts = {
         "rows share an id with a later one, which alone is counted": summary["repeated_ids"],
@@ -103,7 +105,8 @@ def caveats(summary: Mapping[str, Any]) -> list[str]:
     lines = [f"{count:,} {what}." for what, count in counts.items() if count]
     if "random-entity" in summary["probes"]:
         lines.append("Random entity's figure is an expectation. Its flags, and what no probe solves, use one draw.")
-    lines += [bootstrap.NO_INTERVAL] * (summary["unsolved"]["low"] is None)
+    if summary["unsolved"]["low"] is None:
+        lines.append(bootstrap.NO_INTERVAL)
     for name, probe in summary["probes"].items():
         lines += [f"{name}, {reason.replace('_', ' ')}: {count:,}." for reason, count in probe["notes"].items()]
     return lines

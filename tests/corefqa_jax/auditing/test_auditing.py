@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 import xml.etree.ElementTree
 
@@ -7,9 +8,11 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from corefqa_jax.auditing import trained_probes
+from corefqa_jax.auditing import probes
+from corefqa_jax.auditing.probes import trained
 from data_prep import InputError
 from data_prep.common.tally import Tally
+from data_prep.datasets import catalog
 from data_prep.example import QASet
 from data_prep.shortcuts import alterations, language
 from tests import helpers
@@ -88,6 +91,40 @@ def test_an_audit_and_its_files(cli, open_page, tmp_path):
     assert tab.inner_text("#count") == f"{len(unsolved)} of 4 questions."
 
 
+def test_a_probe_that_is_listed_once_is_everywhere(cli, open_page, tmp_path, monkeypatch, capsys):
+    sixth = helpers.made_up_probe("first-three", range(3), counting_model="abacus")
+    monkeypatch.setattr(probes, "PROBES", (*probes.PROBES, sixth))
+    monkeypatch.setattr(catalog, "paper_set", lambda _: "quoref_dev")  # The paper has figures, but not for this probe.
+    gold = write_qa(tmp_path / "gold.json", *((f"Ada met Bo {i}.", qa(str(i), "Bo")) for i in range(10)))
+    assert sixth in probes.choose(None, can_train=False)
+    with pytest.raises(SystemExit):
+        cli("audit", "--help")
+    assert "first-three" in "".join(capsys.readouterr().out.split())
+
+    out = cli("audit", gold, "--out", tmp_path / "o", "--probes=first-three", "--subsamples=3x5").out
+    assert re.search(r"first-three +30\.00", out) and "first-three: abacus" in out
+    assert json.loads((tmp_path / "o/audit.json").read_text())["probes"]["first-three"]["paper"] is None
+    assert "first-three" in (tmp_path / "o/subsamples.svg").read_text()
+    by = corefqa_jax.score(gold, {str(i): "Bo" for i in range(10)}, by=tmp_path / "o")["by"]
+    assert by["first-three"]["solved"]["questions"] == 3
+    cli("report", tmp_path / "o", "--out", tmp_path / "r.html")
+    assert "| first-three | 30.00" in (tmp_path / "r.md").read_text()
+    tab = open_page(tmp_path / "o/audit.html")
+    assert "1 of 6" in tab.inner_text(".lead") and sixth.REASON in tab.locator("article").first.inner_text()
+
+
+def test_listing_the_probes_loads_no_large_library():
+    loaded = helpers.python("-c", "import sys, corefqa_jax.auditing.probes; print(*sys.modules)").split()
+    assert not {"jax", "torch", "spacy", "transformers", "ml_collections"} & set(loaded)
+
+
+def test_short_distance_refuses_a_set_that_leaves_it_nothing_to_train_on(tmp_path):
+    gold = write_qa(tmp_path / "a.json", (STORY, qa("food", "bread", question="What was sold at noon?")))
+    with pytest.raises(InputError, match="nothing to train on"):
+        config = corefqa_jax.load_config("baseline:tiny")
+        corefqa_jax.audit(gold, tmp_path / "o", train=gold, config=config, probes="short-distance")
+
+
 def planted(probe, has_shortcut, chance):
     """A passage and its question. Without the shortcut, the answer is any one of six words that look alike."""
     nouns = chance.sample(NOUNS, 6)
@@ -129,15 +166,15 @@ def test_a_trained_probe_finds_its_planted_shortcut_and_not_the_control(probe, t
 
 
 def test_a_probe_never_starts_from_a_qa_model():
-    assert trained_probes.adapted(corefqa_jax.load_config("baseline:small")).encoder == "distilbert/distilroberta-base"
+    assert trained.adapted(corefqa_jax.load_config("baseline:small")).encoder == "distilbert/distilroberta-base"
     with pytest.raises(InputError, match="one stage"):
-        trained_probes.adapted(corefqa_jax.load_config("transfer_dec:tiny"))
+        trained.adapted(corefqa_jax.load_config("transfer_dec:tiny"))
 
 
 def test_a_qa_checkpoint_is_refused_as_a_probes_encoder(tmp_path):
     helpers.save_torch_model(tmp_path)
     with pytest.raises(InputError, match="was trained on QA"):
-        trained_probes.adapted(corefqa_jax.load_config("baseline:tiny", [f"encoder={tmp_path}"]))
+        trained.adapted(corefqa_jax.load_config("baseline:tiny", [f"encoder={tmp_path}"]))
 
 
 @pytest.mark.parametrize(
@@ -183,6 +220,37 @@ def test_scores_and_comparisons_by_an_audit(cli, tmp_path):
         corefqa_jax.audit(audit / "unsolved.json", audit)
 
 
+def test_the_untrained_probes_agree_with_an_independent_implementation(tmp_path):
+    """Both probes, written out from their definitions on the same models, with none of the audit's code."""
+    import sentence_transformers
+    import spacy
+
+    english, splitter = spacy.load("en_core_web_sm"), spacy.blank("en")
+    splitter.add_pipe("sentencizer")
+    model = sentence_transformers.SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+
+    def words(text):
+        return [word for word in re.findall(r"\w+", text.lower()) if word not in ("a", "an", "the")]
+
+    source, chances, overlaps = helpers.SAMPLES / "questions-train.json", [], []
+    for paragraph in (each for article in json.loads(source.read_text())["data"] for each in article["paragraphs"]):
+        people = [entity.text for entity in english(paragraph["context"]).ents if entity.label_ == "PERSON"]
+        sentences = [sentence.text.strip() for sentence in splitter(paragraph["context"]).sents]
+        vectors = model.encode(sentences)
+        for question in paragraph["qas"]:
+            gold = [answer["text"] for answer in question["answers"]]
+            right = [name for name in people if [words(name)] == list(map(words, gold))]
+            chances.append(len(right) / len(people) if people else 0)
+            closest = sentences[model.similarity(model.encode(question["question"]), vectors).argmax()]
+            overlaps.append(any(re.search(rf"\b{re.escape(text)}", closest, re.IGNORECASE) for text in gold))
+    assert any(chances) and any(overlaps) and not all(overlaps)
+
+    corefqa_jax.audit(source, tmp_path)
+    rows = read_lines(tmp_path / "flags.jsonl")
+    assert [row["chances"]["random-entity"] for row in rows] == pytest.approx(chances)
+    assert [row["flags"]["semantic-overlap"] for row in rows] == overlaps
+
+
 @pytest.mark.parametrize(
     ("name", "entity", "overlap"),
     [
@@ -190,7 +258,8 @@ def test_scores_and_comparisons_by_an_audit(cli, tmp_path):
         pytest.param("quoref/quoref-dev-v0.1.json", 8.5, 23.2, marks=pytest.mark.slow),
     ],
 )
-def test_the_untrained_probes_agree_with_an_independent_implementation(shared, tmp_path, name, entity, overlap):
+def test_the_untrained_probes_give_the_documented_figures(shared, tmp_path, name, entity, overlap):
+    """The figures are this project's own, as in docs/results.md. They show a change, and not that it is right."""
     found = corefqa_jax.audit(shared / "data" / name, tmp_path)["probes"]
     assert found["random-entity"]["percent"] == pytest.approx(entity, abs=1)
     assert found["semantic-overlap"]["percent"] == pytest.approx(overlap, abs=3)

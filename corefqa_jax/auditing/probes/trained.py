@@ -1,34 +1,36 @@
-"""The three probes that train a reader on altered data, as an ordinary run, and then answer the unaltered set.
+"""What the trained probes share: each trains a reader on altered data, and then answers the unaltered set.
 
-A run's folder is named by all that decides its weights, so that one training serves every set that is audited.
+That is an ordinary run. Its folder is named by all that decides its weights, so that one training serves every set
+that is audited. What needs JAX is imported inside the functions, since `corefqa --help` imports every probe.
 """
 
 import copy
 import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from ml_collections import ConfigDict
-
-from corefqa_jax.auditing.probes import Finding, Outcome
-from corefqa_jax.configs import base
-from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import hosts
-from corefqa_jax.storage import locks, pretrained
-from corefqa_jax.storage.run_folder import RunFolder
-from corefqa_jax.training import settings as config_settings
-from corefqa_jax.training import stages
+from corefqa_jax.auditing.probes.values import Finding, Inputs, Outcome
+from corefqa_jax.scoring.audit_format import ProbeDetails
 from data_prep.common import hashing, reading
-from data_prep.common.locations import Path
+from data_prep.common.tally import Tally
 from data_prep.datasets import records
 from data_prep.errors import InputError
 from data_prep.example import QASet
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 _SMALL_ENCODER = "distilbert/distilroberta-base"
 
 _log = logging.getLogger(__name__)
 
 
-def adapted(config: ConfigDict) -> ConfigDict:
+def adapted(config: "ConfigDict") -> "ConfigDict":
     """The config as a probe uses it. An encoder that was trained on QA would have that training measured."""
+    from corefqa_jax.configs import base
+    from corefqa_jax.storage import pretrained
+    from corefqa_jax.training import settings as config_settings
+
     config, usual = copy.deepcopy(config), base.get_config().data
     if len(config.stages) != 1 or config.data.dev or (config.data.train, config.data.eval) != (usual.train, usual.eval):
         raise InputError(
@@ -47,10 +49,20 @@ def adapted(config: ConfigDict) -> ConfigDict:
     return config
 
 
-def run(probe: str, altered: QASet, audited: QASet, config: ConfigDict, home: Path) -> Outcome:
-    if not altered:
-        raise InputError(f"{probe} has nothing to train on: no answer in {altered.name} is in its closest sentence.")
-    config, data = copy.deepcopy(config), f"{probe}-{altered.checksum[:12]}"
+def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> Outcome:
+    """`alter` takes from the training set all but the shortcut, and counts in the tally what it leaves out."""
+    from corefqa_jax.inference import evaluation, loading
+    from corefqa_jax.runtime import hosts
+    from corefqa_jax.storage import locks, pretrained
+    from corefqa_jax.storage.run_folder import RunFolder
+    from corefqa_jax.training import settings as config_settings
+    from corefqa_jax.training import stages
+
+    assert inputs.training, f"{probe} trains, so it must set TRAINS."
+    audited, home, tally = inputs.qa_set, inputs.training.home, Tally()
+    altered = alter(inputs.training.qa_set, tally)
+    tally.warn(inputs.training.qa_set.name)
+    config, data = copy.deepcopy(inputs.training.config), f"{probe}-{altered.checksum[:12]}"
     config.update(setup=probe)
     config.stages[0].datasets = (data,)
     experiment = config_settings.experiment(config_settings.resolve(config))
@@ -69,6 +81,14 @@ def run(probe: str, altered: QASet, audited: QASet, config: ConfigDict, home: Pa
             )
         )
     findings = [Finding(bool(r["em"]), [(s["start"], s["end"]) for s in r["answers"]], r["em"]) for r in rows]
-    about = {"reader": config.reader, "encoder": config.encoder, "run": str(folder.path), "steps": result["steps"]}
-    about |= {"trained_on": plan["questions"], "epochs": result["steps"] / plan["steps_per_epoch"]}
-    return Outcome(findings, about | {"f1": summary[name]["f1"], "notes": plan["notes"][data]})
+    details: ProbeDetails = {
+        "reader": config.reader,
+        "encoder": config.encoder,
+        "run": str(folder.path),
+        "steps": result["steps"],
+        "trained_on": plan["questions"],
+        "epochs": result["steps"] / plan["steps_per_epoch"],
+        "f1": summary[name]["f1"],
+        "notes": plan["notes"][data] | tally.counts,
+    }
+    return Outcome(findings, details)

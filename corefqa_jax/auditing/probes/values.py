@@ -1,0 +1,58 @@
+"""What a probe is given, and what it gives back."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from corefqa_jax.scoring.audit_format import ProbeDetails
+from data_prep.common.locations import Path
+from data_prep.example import QASet
+from data_prep.shortcuts.language import Range
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+    from data_prep.shortcuts.similarity import SentenceModel
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    """What the probes that train learn from, their recipe, and the folder that keeps their runs."""
+
+    qa_set: QASet
+    config: "ConfigDict"
+    home: Path
+
+
+@dataclasses.dataclass
+class Inputs:
+    """All that the probes of one audit share. `qa_set` is the audited set."""
+
+    qa_set: QASet
+    seed: int
+    sentence_model_name: str
+    training: Training | None
+    _sentence_model: "SentenceModel | None" = dataclasses.field(default=None, init=False)
+
+    def sentence_model(self) -> "SentenceModel":
+        """Loaded once, and only if a probe asks."""
+        from data_prep.shortcuts.similarity import SentenceModel
+
+        if self._sentence_model is None:
+            self._sentence_model = SentenceModel(self.sentence_model_name)
+        return self._sentence_model
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """One question's. `spans` are what the probe chose in the passage. `chance` is what its percentage counts."""
+
+    solved: bool
+    spans: Sequence[Range]
+    chance: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    findings: list[Finding]
+    details: ProbeDetails
