@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal, NotRequired, TypedDict, overload
 
 from data_prep.common import hashing
 from data_prep.errors import InputError
@@ -50,6 +50,27 @@ class Example:
 
 Parsed = tuple[list[Example], AnswerMode | None]
 """What a layout gives: the examples as written, and the answer mode if the layout settles it."""
+
+
+class SetSummary(TypedDict):
+    """A set's counts. Those after `answer_mode` count questions; `notes` is as in `QASet`."""
+
+    questions: int
+    ids: int
+    passages: int
+    answer_mode: AnswerMode
+    several_answers: int
+    unanswerable: int
+    unextractable: int
+    unlabelled: int
+    notes: dict[str, int]
+
+
+class WrittenSet(SetSummary):
+    """A set's counts, and where it was written. Only a prepared set has a `name`."""
+
+    path: str
+    name: NotRequired[str]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -117,7 +138,7 @@ class QASet(Sequence[Example]):
         """A short fingerprint of each passage, white space aside, to tell which two sets share."""
         return {hashing.digest("".join(passage.split()))[:12] for passage in {example.passage for example in self}}
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> SetSummary:
         return {
             "questions": len(self),
             "ids": len({example.id for example in self}),

@@ -60,7 +60,7 @@ def _fetch(args: argparse.Namespace) -> Result:
 
         resolved = settings.resolve(settings.load_config(args.config, args.overrides))
         result = prerequisites.fetch(resolved, args.data_dir, args.accept_ldc)
-    return result | ({"litbank": download.fetch_litbank(args.data_dir)} if args.corpus else {})
+    return {**result, "litbank": download.fetch_litbank(args.data_dir)} if args.corpus else result
 
 
 def _show_fetched(result: Result) -> str:

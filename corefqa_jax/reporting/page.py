@@ -1,14 +1,15 @@
 """The report: one HTML page that needs no other file, and its table in three more formats."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
 
 from corefqa_jax.reporting import audit_page, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
+from corefqa_jax.scoring.audit_format import Share
 from corefqa_jax.scoring.breakdown import Audit
 from data_prep.common import pages, reading, writing
 from data_prep.common.locations import Path, PathLike
@@ -17,7 +18,25 @@ from data_prep.errors import InputError
 _POINTS = 120
 
 
-def _curve(metrics: Sequence[dict[str, Any]]) -> list[list[float]]:
+class AuditLine(Share):
+    """The share of an audited set that one probe, named under `system`, solves."""
+
+    system: str
+    set: str
+    questions: int
+
+
+class Report(TypedDict):
+    """`by` holds the cells of the sets that audits divide."""
+
+    files: list[str]
+    table: list[tables.Cell]
+    remarks: list[str]
+    by: list[tables.Cell]
+    audits: list[AuditLine]
+
+
+def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     """Mean losses over stretches of steps, since one step's is noisy and there may be tens of thousands."""
     points = np.array([[row["step"], row["loss"]] for row in metrics])
     return [[round(float(x), 3) for x in part.mean(0)] for part in np.array_split(points, min(len(points), _POINTS))]
@@ -38,7 +57,7 @@ def _browser_set(key: SetKey, label: str, runs: Sequence[Run]) -> dict[str, Any]
         for row in rows
     ]
 
-    def answer(row: dict[str, Any]) -> list[Any]:
+    def answer(row: Mapping[str, Any]) -> list[Any]:
         return [round(100 * row["f1"]), int(row["past_first_window"]), [[s["start"], s["end"]] for s in row["answers"]]]
 
     answers = [list(map(answer, run.sets[key].rows)) if key in run.sets else None for run in runs]
@@ -85,6 +104,20 @@ def _told_apart(audit: Audit, audits: Sequence[Audit]) -> str:
     return f" ({os.path.relpath(audit.path, os.path.commonpath(twins))})" if len(twins) > 1 else ""
 
 
+def _audit_lines(audits: audit_page.NamedAudits) -> Iterator[AuditLine]:
+    for name, summary in audits:
+        shares: dict[str, Share] = {**summary["probes"], "no probe": summary["unsolved"]}
+        for probe, share in shares.items():
+            yield {
+                "system": probe,
+                "set": name,
+                "questions": summary["questions"],
+                "percent": share["percent"],
+                "low": share["low"],
+                "high": share["high"],
+            }
+
+
 def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
     remarks = [f"Left out: {run.path.name} is {run.unfinished}." for run in runs if run.unfinished]
     remarks += [f"Left out: {name} failed." for name in failed]
@@ -97,7 +130,7 @@ def report(
     out: PathLike,
     failed: Sequence[str] = (),
     by: Sequence[PathLike] = (),
-) -> dict[str, Any]:
+) -> Report:
     """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
     page = Path(out)
     if page.suffix.lower() not in (".html", ".htm"):
@@ -113,14 +146,12 @@ def report(
 
     worded = [tables.as_text(table)] if table.flat else []
     worded += [tables.as_text(part, f"{name}, by the probes that solve its questions.") for name, part in divided]
-    worded += [tables.Text(list(audit_page.rows(audits)), audit_page.footnotes(audits))] if audits else []
-    parts = [cell | {"set": name, "subset": cell["set"]} for name, part in divided for cell in part.flat]
-    shares = [
-        {"system": probe, "set": name, "questions": summary["questions"]}
-        | {k: share[k] for k in ("percent", "low", "high")}
-        for name, summary in audits
-        for probe, share in (summary["probes"] | {"no probe": summary["unsolved"]}).items()
+    if audits:
+        worded.append(tables.Text(list(audit_page.rows(audits)), audit_page.footnotes(audits)))
+    parts: list[tables.Cell] = [
+        {**cell, "set": name, "subset": cell["set"]} for name, part in divided for cell in part.flat
     ]
+    shares = list(_audit_lines(audits))
     values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided}
     values |= {"data": table.flat and _data(table), **(audit_page.section(audits) if audits else {"shortcuts": None})}
     texts = {
@@ -132,8 +163,13 @@ def report(
     _check_ours(page, list(texts))
     for path, text in texts.items():
         writing.write_text(path, text)
-    result = {"files": list(map(str, texts)), "table": table.flat, "remarks": table.remarks}
-    return result | {"by": parts, "audits": shares}
+    return {
+        "files": list(map(str, texts)),
+        "table": table.flat,
+        "remarks": table.remarks,
+        "by": parts,
+        "audits": shares,
+    }
 
 
 def _check_ours(page: Path, paths: Sequence[Path]) -> None:

@@ -4,8 +4,8 @@ import csv
 import dataclasses
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -13,17 +13,11 @@ from corefqa_jax.reporting import paper
 from corefqa_jax.reporting.results import Run, Scored, SetKey, System
 from corefqa_jax.scoring import bootstrap, breakdown
 
-Cell = dict[str, Any]
-
 METHOD = (
     "F1 with 95% intervals, by a bootstrap over passages and, where there are several, seeds. "
     "A difference is from the same reader's baseline, paired by question. "
     "A star marks p < 0.05 after Holm's correction over all the differences in the table."
 )
-_FIELDS = (
-    "system reader set seeds questions em f1 low high paper_f1 baseline difference difference_low difference_high "
-    "p p_holm detectable consistency notes subset percent"
-).split()
 _LATEX = {
     **{c: f"\\{c}" for c in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -37,6 +31,39 @@ _LATEX = {
     "*": "{*}",
     "\n": " ",
 }
+
+
+class Cell(TypedDict):
+    """One system on one set. The fields, in this order, are the CSV's columns.
+
+    Those from `baseline` to `detectable` are None where there is no baseline to compare with. `subset` is set where an
+    audit divides the set. `percent` is None in every cell: its column is for the audits' lines of the CSV.
+    """
+
+    system: str
+    reader: str
+    set: str
+    seeds: int
+    questions: int
+    em: float
+    f1: float
+    low: float | None
+    high: float | None
+    paper_f1: float | None
+    baseline: str | None
+    difference: float | None
+    difference_low: float | None
+    difference_high: float | None
+    p: float | None
+    p_holm: float | None
+    detectable: float | None
+    consistency: float | None
+    notes: list[str]
+    subset: str | None
+    percent: None
+
+
+_COLUMNS = list(Cell.__annotations__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,22 +145,34 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     if len(scored) < len(system.runs):
         notes.append("not every seed was evaluated on this set")
     consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]
-    cell = dict.fromkeys(_FIELDS) | bootstrap.seed_average(_values(system, key), clusters)
-    cell.update(
-        system=system.name, reader=first.reader, set=label, seeds=len(scored), questions=len(clusters), notes=notes
-    )
-    cell.update(
-        em=float(np.mean([each.summary["em"] for each in scored])),
-        paper_f1=None if first.seed is None else paper.f1(first.setup, first.reader, summary["paper_set"]),
-        consistency=float(np.mean(consistency)) if consistency else None,
-    )
+    cell: Cell = {
+        "system": system.name,
+        "reader": first.reader,
+        "set": label,
+        "seeds": len(scored),
+        "questions": len(clusters),
+        "em": float(np.mean([each.summary["em"] for each in scored])),
+        **bootstrap.seed_average(_values(system, key), clusters),
+        "paper_f1": None if first.seed is None else paper.f1(first.setup, first.reader, summary["paper_set"]),
+        "baseline": None,
+        "difference": None,
+        "difference_low": None,
+        "difference_high": None,
+        "p": None,
+        "p_holm": None,
+        "detectable": None,
+        "consistency": float(np.mean(consistency)) if consistency else None,
+        "notes": notes,
+        "subset": None,
+        "percent": None,
+    }
     if baseline and any(key in run.sets for run in baseline.runs):
         if mismatches := _mismatches(first, baseline.runs[0]):
             notes.append(f"its difference from {baseline.name} is also one of {', '.join(mismatches)}")
         found = bootstrap.difference(_values(baseline, key), _values(system, key), clusters)
-        cell.update(
-            {f"difference_{k}" if k in ("low", "high") else k: v for k, v in found.items()}, baseline=baseline.name
-        )
+        cell["baseline"], cell["difference"] = baseline.name, found["difference"]
+        cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
+        cell["p"], cell["detectable"] = found["p"], found["detectable"]
     return cell
 
 
@@ -142,8 +181,8 @@ def build(systems: list[System], remarks: list[str], sets: dict[SetKey, str] | N
     baselines = {system: _baseline(system, systems) for system in systems}
     cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
     table = Table(systems, sets, cells, remarks)
-    tested = [cell for cell in table.flat if cell["p"] is not None]
-    for cell, corrected in zip(tested, bootstrap.holm([cell["p"] for cell in tested]), strict=True):
+    tested = [(cell, p) for cell in table.flat if (p := cell["p"]) is not None]
+    for (cell, _), corrected in zip(tested, bootstrap.holm([p for _, p in tested]), strict=True):
         cell["p_holm"] = corrected
     return table
 
@@ -239,12 +278,12 @@ def latex(table: Text) -> str:
     return "\n".join([*opening, *body, r"\end{tabular}}", caption, r"\end{table*}"]) + "\n"
 
 
-def as_csv(cells: Sequence[Cell]) -> str:
+def as_csv(lines: Sequence[Mapping[str, object]]) -> str:
     def value(each: Any) -> Any:
         each = "; ".join(each) if isinstance(each, list) else each
         # A spreadsheet would run this as a formula. The apostrophe is its own mark for text.
         return f"'{each}" if isinstance(each, str) and re.match(r"\s*[=+\-@]", each) else each
 
     text = io.StringIO()
-    csv.writer(text).writerows([_FIELDS, *([value(cell.get(field)) for field in _FIELDS] for cell in cells)])
+    csv.writer(text).writerows([_COLUMNS, *([value(line.get(column)) for column in _COLUMNS] for line in lines)])
     return text.getvalue()

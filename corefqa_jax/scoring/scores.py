@@ -20,14 +20,19 @@ _WithId = TypeVar("_WithId", bound=Mapping[str, object])
 _log = logging.getLogger(__name__)
 
 
-class ScoredRow(TypedDict):
-    """One question's scores, from 0 to 1. Questions of one `cluster` are resampled together."""
+class AnswerScore(TypedDict):
+    """One answer's scores, from 0 to 1. Those of one `cluster` are resampled together."""
 
-    id: str
     em: float
     f1: float
-    kind: str
     cluster: str
+
+
+class ScoredRow(AnswerScore):
+    """One question of a set. A `missing` one had no prediction."""
+
+    id: str
+    kind: str
     missing: bool
 
 
@@ -111,7 +116,7 @@ def by_id(rows: Sequence[_WithId]) -> list[_WithId]:
     return list({row["id"]: row for row in rows}.values())
 
 
-def means(rows: Sequence[ScoredRow]) -> Means:
+def means(rows: Sequence[AnswerScore]) -> Means:
     if not rows:
         return {"questions": 0, "em": None, "em_low": None, "em_high": None, "f1": None, "low": None, "high": None}
     values = 100 * np.array([[row["em"] for row in rows], [row["f1"] for row in rows]])

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import re
-from typing import Any
+from typing import Any, TypedDict
 
 from data_prep.challenge import guideline, sheets
 from data_prep.common import hashing, pages, writing
@@ -13,6 +13,13 @@ from data_prep.errors import InputError
 from data_prep.example import Example
 from data_prep.parsing.fields import checked_text
 from data_prep.qa import loader
+
+
+class WrittenPage(TypedDict):
+    path: str
+    passages: int
+    questions: int
+    blind: bool
 
 
 def _question(example: Example, hide: bool) -> dict[str, Any]:
@@ -27,7 +34,7 @@ def _question(example: Example, hide: bool) -> dict[str, Any]:
     }
 
 
-def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir: PathLike | None) -> dict[str, Any]:
+def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir: PathLike | None) -> WrittenPage:
     writing.check_output(out, [source])
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: this is a page, so its name must end in .html.")

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from data_prep.challenge import guideline, sheets
 from data_prep.challenge.sheets import Sheet
@@ -20,17 +20,48 @@ Metric = Callable[[Sequence[str], Sequence[str]], tuple[float, float]]
 _UNFIT = (*guideline.RULES, "answer_not_in_passage", "no_answer", "copy_of_reference")
 
 
+class Problem(TypedDict):
+    problem: str
+    file: str
+    id: str
+    question: str
+    detail: str
+
+
+class SecondAnswer(TypedDict):
+    """How well a second person's answer agrees with the writer's. `cluster` stands for the passage."""
+
+    em: float
+    f1: float
+    cluster: str
+
+
+class CheckResult(TypedDict):
+    """`read` counts every answer in the files, and `questions` those that were kept. `problems` counts `findings`."""
+
+    path: str | None
+    read: int
+    questions: int
+    unfit: int
+    strict: bool
+    without_anaphor: int
+    problems: dict[str, int]
+    findings: list[Problem]
+
+
 @dataclasses.dataclass
 class _Entry:
     """One person's answer to one question, and what is amiss with it."""
 
     example: Example
     sheet: Sheet
-    findings: list[dict[str, str]] = dataclasses.field(default_factory=list)
+    findings: list[Problem] = dataclasses.field(default_factory=list)
 
     def note(self, problem: str, detail: str = "") -> None:
-        where = {"file": self.sheet.name, "id": self.example.id, "question": self.example.question}
-        self.findings.append({"problem": problem, **where, "detail": detail})
+        example = self.example
+        self.findings.append(
+            Problem(problem=problem, file=self.sheet.name, id=example.id, question=example.question, detail=detail)
+        )
 
 
 def _plain(text: str) -> str:
@@ -125,8 +156,8 @@ def _compare(kept: Sequence[_Entry], reference: Sheet) -> None:
             entry.note("id_in_reference", reference.name)
 
 
-def _agreement(pairs: Sequence[tuple[_Entry, _Entry]], metric: Metric) -> list[dict[str, Any]]:
-    rows = []
+def _agreement(pairs: Sequence[tuple[_Entry, _Entry]], metric: Metric) -> list[SecondAnswer]:
+    rows: list[SecondAnswer] = []
     for writer, second in pairs:
         em, f1 = metric(second.example.answer_texts, writer.example.answer_texts)
         if not em:
@@ -142,7 +173,7 @@ def check(
     strict: bool,
     metric: Metric,
     data_dir: PathLike | None,
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+) -> tuple[CheckResult, list[SecondAnswer]]:
     """The findings, and a row for each second answer. With `strict`, unfit questions are left out of `out`."""
     if out:
         sheets.check_output(out, [*sources, *references])
@@ -167,7 +198,7 @@ def check(
     if out:
         writing.write_json(out, sheets.to_json({example.passage: example.document for example in written}, written))
     findings = [found for entry in entries for found in entry.findings]
-    result = {
+    result: CheckResult = {
         "path": str(out) if out else None,
         "read": len(entries),
         "questions": len(written),

@@ -4,7 +4,6 @@ import collections
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 from data_prep.common import hashing, writing
 from data_prep.common.locations import PathLike
@@ -18,11 +17,19 @@ from data_prep.coref import corpus
 from data_prep.coref.document import Document, Span
 from data_prep.datasets import records
 from data_prep.errors import InputError
-from data_prep.example import Answer, Example, QASet
+from data_prep.example import Answer, Example, QASet, WrittenSet
 from data_prep.qa import squad
 
 QUESTIONS = ("dec", "bart", "rules")
 _PAPERS_BEAMS = 10
+
+
+class ConversionResult(WrittenSet):
+    """`skipped` counts, by reason, the mentions that gave no question."""
+
+    documents: int
+    mentions: int
+    skipped: dict[str, int]
 
 
 def _distinct(documents: Sequence[Document], skipped: Tally, notes: Tally) -> Iterator[Document]:
@@ -116,7 +123,7 @@ def convert(
     beams: int | None = None,
     checker: str | None = None,
     data_dir: PathLike | None = None,
-) -> dict[str, Any]:
+) -> ConversionResult:
     """Converts coreference corpora, and returns what `corefqa convert --json` prints.
 
     Every mention is accounted for: `questions` and the counts in `skipped` add up to `mentions`.
@@ -188,7 +195,8 @@ def convert(
         "", examples, "alternatives" if antecedent == "both" else "parts", read.notes | notes.counts, provenance
     )
     summary = records.write(qa_set, name, data_dir) if name is not None else squad.write(qa_set, out or "")
-    return summary | {
+    return {
+        **summary,
         "documents": len(read.documents),
         "mentions": read.summary()["mentions"],
         "skipped": skipped.counts,

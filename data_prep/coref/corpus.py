@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TypedDict
 
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
@@ -22,6 +22,16 @@ _ENDINGS = (*_CONLL_ENDINGS, ".jsonlines", ".jsonl")
 Parser = Callable[[str, str, Tally], Iterator[Document]]
 
 
+class CorpusSummary(TypedDict):
+    documents: int
+    sentences: int
+    words: int
+    mentions: int
+    chains: int
+    singletons: int
+    notes: dict[str, int]
+
+
 @dataclasses.dataclass(frozen=True)
 class Corpus:
     documents: list[Document]
@@ -29,7 +39,7 @@ class Corpus:
     sources: list[dict[str, str]]
     paths: list[Path]
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> CorpusSummary:
         chains = [chain for document in self.documents for chain in document.chains]
         return {
             "documents": len(self.documents),

@@ -19,7 +19,7 @@ LITBANK_SHA256 = "0377fbb23e6af2d6b76336970257317534ef17d1409318e550e92f1131ffce
 
 
 @dataclasses.dataclass(frozen=True)
-class Known:
+class KnownSet:
     """`sha256` is that of the download. Where it was never recorded, `git_blob` is Git's id for the file.
 
     Attributes:
@@ -39,57 +39,57 @@ class Known:
 
 
 SETS = {
-    "quoref_train": Known(_QUOREF, 19399, _QUOREF_SHA256, member="quoref-train-dev-v0.1/quoref-train-v0.1.json"),
-    "quoref_dev": Known(_QUOREF, 2418, _QUOREF_SHA256, member="quoref-train-dev-v0.1/quoref-dev-v0.1.json"),
-    "quoref_test": Known(
+    "quoref_train": KnownSet(_QUOREF, 19399, _QUOREF_SHA256, member="quoref-train-dev-v0.1/quoref-train-v0.1.json"),
+    "quoref_dev": KnownSet(_QUOREF, 2418, _QUOREF_SHA256, member="quoref-train-dev-v0.1/quoref-dev-v0.1.json"),
+    "quoref_test": KnownSet(
         f"{_AUTHORS}/quoref/quoref-test-questions-v0.1.json",
         2537,
         "4873e75ddcde4bf99d054d6369bec7a90c64cc2fbd2114b7c582f8449521bd64",
     ),
-    "challenge": Known(
+    "challenge": KnownSet(
         f"{_AUTHORS}/challenge/challenging.json",
         200,
         "6cd6abb7f07012fffc76010e43b56bbdadfb952d86d6bd6c2e0a0d1dd3f3652f",
     ),
-    "contrast": Known(
+    "contrast": KnownSet(
         f"{_AUTHORS}/contrast.json", 700, "c2cb627a2e90a910feac470066b1384640cf6a3842f20a5f4d0209ac39c1be04"
     ),
-    "contrast_original": Known(
+    "contrast_original": KnownSet(
         f"{_CONTRAST}/quoref_original_subset_20191206_merged.json",
         415,
         "ee9be9ded5fe52adc413fa7ea1409abbc76e7f569977eae14ad75ee0b17c02c4",
     ),
-    "multirc": Known(
+    "multirc": KnownSet(
         f"{_AUTHORS}/multiRC/dev.json", 389, "672bcb5e4b395269133ad5d772c9289596c052b52cd4c77cb289426c3ce503db"
     ),
     # The paper counts 86,588 SQuAD questions, so its file was not quite this one.
-    "squad_train": Known(
+    "squad_train": KnownSet(
         f"{_SQUAD}/train-v1.1.json",
         87599,
         "3527663986b8295af4f7fcdff1ba1ff3f72d07d61a20f487cb238a6ef92fd955",
         answer_mode="alternatives",
         papers=False,
     ),
-    "squad_dev": Known(
+    "squad_dev": KnownSet(
         f"{_SQUAD}/dev-v1.1.json",
         10570,
         "95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9",
         answer_mode="alternatives",
         papers=False,
     ),
-    "conll_dec_published": Known(
+    "conll_dec_published": KnownSet(
         f"{_AUTHORS}/conll_data/train-dec.json",
         89403,
         git_blob="0e97c42fa96b4ae2384ebbf7f447558a0c901247",
         licensed=True,
     ),
-    "conll_bart_published": Known(
+    "conll_bart_published": KnownSet(
         f"{_AUTHORS}/conll_data/train-bart.json",
         18906,
         git_blob="1b78e6116bcf75f2de6bd99e82ab03c93014be96",
         licensed=True,
     ),
-    "conll_bart_dev_published": Known(
+    "conll_bart_dev_published": KnownSet(
         f"{_AUTHORS}/conll_data/dev-bart.json",
         2362,
         "8f856ff534bfbbc0daa7d1dbbdfc1b2790b0bc78f2694a609a372d702b12464e",
@@ -113,7 +113,7 @@ def paper_set(qa_set: QASet) -> str:
 def remedy(name: str) -> str:
     """The command that makes a missing set."""
     if name in SETS:
-        return f"corefqa prepare --name {name}" + " --accept-ldc" * SETS[name].licensed
+        return f"corefqa prepare --name {name}" + (" --accept-ldc" if SETS[name].licensed else "")
     converted = {"conll_dec": "dec", "conll_bart": "bart --generator MODEL (with no generator, --questions rules)"}
     if name in converted:
         return f"corefqa convert CORPUS --name {name} --questions {converted[name]}"

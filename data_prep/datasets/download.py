@@ -7,12 +7,12 @@ import os
 import pathlib
 import posixpath
 import zipfile
-from typing import Any
 
 from data_prep.common import hashing, locations, writing
 from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog, records
 from data_prep.errors import InputError
+from data_prep.example import WrittenSet
 from data_prep.qa import loader
 
 _RETRIES = 2
@@ -48,7 +48,7 @@ def _reject(path: pathlib.Path, url: str) -> InputError:
     return InputError(f"{url} is not the file on record: its checksum differs. Nothing was kept.")
 
 
-def _file(known: catalog.Known) -> pathlib.Path:
+def _file(known: catalog.KnownSet) -> pathlib.Path:
     path = _fetch(known.url, known.sha256)
     if known.git_blob:
         data = path.read_bytes()
@@ -62,7 +62,7 @@ def _file(known: catalog.Known) -> pathlib.Path:
     return unpacked
 
 
-def prepare_known(name: str, data_dir: PathLike | None, accept_ldc: bool) -> dict[str, Any]:
+def prepare_known(name: str, data_dir: PathLike | None, accept_ldc: bool) -> WrittenSet:
     if name not in catalog.SETS:
         raise InputError(
             f"{name} is not a set that can be downloaded ({', '.join(catalog.SETS)}). Run: {catalog.remedy(name)}"

@@ -2,35 +2,63 @@
 
 import itertools
 import statistics
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence, Set
+from typing import TypedDict
 
 from data_prep.common.locations import Path, PathLike
 from data_prep.coref import corpus
 from data_prep.datasets import preparation, records
-from data_prep.example import AnswerMode, QASet
+from data_prep.example import AnswerMode, QASet, SetSummary
+
+_Contents = dict[str, Set[Hashable]]
+"""What a source may share with another, by kind: its passages, questions and ids, or its documents."""
 
 
-def _word_counts(texts: Iterable[str]) -> dict[str, int] | None:
+class WordCounts(TypedDict):
+    median: int
+    longest: int
+
+
+class InspectedSet(SetSummary):
+    file: str
+    layouts: list[str]
+    repeated_questions: int
+    passage_words: WordCounts | None
+    question_words: WordCounts | None
+    answer_words: WordCounts | None
+
+
+class InspectedCorpus(corpus.CorpusSummary):
+    file: str
+
+
+class Inspection(TypedDict):
+    """Each of `shared` names two `files`, and counts by kind what both hold."""
+
+    files: list[InspectedSet | InspectedCorpus]
+    shared: list[dict[str, list[str] | int]]
+
+
+def _word_counts(texts: Iterable[str]) -> WordCounts | None:
     counts = [len(text.split()) for text in texts]
     return {"median": round(statistics.median(counts)), "longest": max(counts)} if counts else None
 
 
-def _describe(qa_set: QASet, keys: dict[str, set[Any]]) -> dict[str, Any]:
+def _describe(qa_set: QASet, contents: _Contents) -> InspectedSet:
     layouts = (source.get("layout") for source in qa_set.provenance.get("sources", ()))
     return {
         "file": qa_set.name,
         "layouts": list(dict.fromkeys(filter(None, layouts))),
         **qa_set.summary(),
-        "repeated_questions": len(qa_set) - len(keys["questions"]),
+        "repeated_questions": len(qa_set) - len(contents["questions"]),
         "passage_words": _word_counts({example.passage for example in qa_set}),
         "question_words": _word_counts(example.question for example in qa_set),
         "answer_words": _word_counts(text for example in qa_set for text in example.answer_texts),
     }
 
 
-def _keys(qa_set: QASet) -> dict[str, set[Any]]:
-    """What two sets may have in common. A question is the same only if its passage is too."""
+def _contents(qa_set: QASet) -> _Contents:
+    """A question is the same only if its passage is too."""
     tidy = {passage: " ".join(passage.split()) for passage in {example.passage for example in qa_set}}
     return {
         "passages": qa_set.passage_marks(),
@@ -41,19 +69,20 @@ def _keys(qa_set: QASet) -> dict[str, set[Any]]:
 
 def _inspect_one(
     source: PathLike, data_dir: PathLike | None, answers: AnswerMode | None
-) -> tuple[dict[str, Any], dict[str, set[Any]]]:
+) -> tuple[InspectedSet | InspectedCorpus, _Contents]:
     if not records.exists(str(source), data_dir) and Path(source).exists() and corpus.is_corpus(source):
         read = corpus.read([source])
         texts = {document.bare_text for document in read.documents}
-        return {"file": str(source), **read.summary()}, {"documents": texts}
+        described: InspectedCorpus = {"file": str(source), **read.summary()}
+        return described, {"documents": texts}
     qa_set = preparation.read(source, data_dir=data_dir, answers=answers)
-    keys = _keys(qa_set)
-    return _describe(qa_set, keys), keys
+    contents = _contents(qa_set)
+    return _describe(qa_set, contents), contents
 
 
 def inspect(
     sources: Sequence[PathLike], data_dir: PathLike | None = None, answers: AnswerMode | None = None
-) -> dict[str, Any]:
+) -> Inspection:
     """Counts for each source, in order, and what each two of a kind share."""
     found = [_inspect_one(source, data_dir, answers) for source in sources]
     return {

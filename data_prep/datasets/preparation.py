@@ -3,13 +3,12 @@
 import dataclasses
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from data_prep.common import locations
 from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog, download, records
 from data_prep.errors import InputError
-from data_prep.example import AnswerMode, QASet, check_answer_mode
+from data_prep.example import AnswerMode, QASet, WrittenSet, check_answer_mode
 from data_prep.qa import loader
 
 
@@ -44,7 +43,7 @@ def prepare(
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
     accept_ldc: bool = False,
-) -> dict[str, Any]:
+) -> WrittenSet:
     """Writes QA files as one set of TFRecords called `name`, and returns its counts.
 
     With an empty list of paths, it downloads the known set of that name. One that holds OntoNotes text needs

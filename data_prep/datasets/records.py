@@ -14,7 +14,7 @@ from data_prep.common import limits, locations, reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import tfrecord
 from data_prep.errors import InputError
-from data_prep.example import Answer, Example, QASet
+from data_prep.example import Answer, Example, QASet, WrittenSet
 
 FORMAT_VERSION = 1
 _TFDS_VERSION = "1.0.0"
@@ -132,7 +132,7 @@ def _write_tfds_metadata(folder: Path, shards: dict[str, int]) -> None:
         )
 
 
-def write(qa_set: QASet, name: str, data_dir: PathLike | None) -> dict[str, Any]:
+def write(qa_set: QASet, name: str, data_dir: PathLike | None) -> WrittenSet:
     """Writes the set under `name`, in place of any earlier one, and returns its summary."""
     check_name(name, data_dir)
     starts = range(0, len(qa_set), _QUESTIONS_PER_SHARD)

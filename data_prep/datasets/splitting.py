@@ -5,14 +5,18 @@ import dataclasses
 import logging
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TypedDict
 
 from data_prep.common import hashing, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import preparation, records
 from data_prep.errors import InputError
-from data_prep.example import AnswerMode, QASet
+from data_prep.example import AnswerMode, QASet, WrittenSet
 from data_prep.qa import squad
+
+
+class SplitResult(TypedDict):
+    parts: dict[str, WrittenSet]
 
 
 def parse_parts(text: str) -> dict[str, float]:
@@ -81,7 +85,7 @@ def split(
     out: PathLike | None = None,
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
-) -> dict[str, Any]:
+) -> SplitResult:
     """Writes each part as a prepared set of its name, or with `out`, as NAME.json in that folder."""
     for name in parts:
         records.check_name(name, data_dir)

@@ -9,7 +9,7 @@ from typing import Any
 from data_prep.common import writing
 from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
-from data_prep.example import Example, Parsed, QASet
+from data_prep.example import Example, Parsed, QASet, WrittenSet
 from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
@@ -78,7 +78,7 @@ def to_json(qa_set: QASet) -> dict[str, Any]:
     }
 
 
-def write(qa_set: QASet, path: PathLike) -> dict[str, Any]:
+def write(qa_set: QASet, path: PathLike) -> WrittenSet:
     """Writes the set as one file, and returns its summary."""
     writing.write_json(path, to_json(qa_set))
     return {"path": str(path), **qa_set.summary()}

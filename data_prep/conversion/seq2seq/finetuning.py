@@ -5,7 +5,7 @@ import functools
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from data_prep.common import extras, hashing, locations, reading, writing
 from data_prep.common.locations import Path, PathLike
@@ -18,6 +18,17 @@ from data_prep.example import Example
 
 _MAX_QUESTION_PIECES = 100
 _SAVE_EVERY = 200
+
+
+class _Training(TypedDict):
+    questions: int
+    steps: int
+    loss: float
+    skipped: dict[str, int]
+
+
+class TrainedGenerator(_Training):
+    path: str
 
 
 def triples(examples: Iterable[Example], min_overlap: float, tally: Tally) -> Iterator[tuple[str, str, str, str]]:
@@ -101,7 +112,7 @@ def train_generator(
     bf16: bool,
     seed: int,
     data_dir: PathLike | None,
-) -> dict[str, Any]:
+) -> TrainedGenerator:
     """Fine-tunes the model and writes it to `out`. The same call resumes one that was stopped."""
     if locations.is_remote(out):
         raise InputError(f"{out}: transformers writes to local folders only. Copy the generator there afterwards.")
@@ -138,7 +149,12 @@ def train_generator(
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise InputError("Training diverged: the weights are not finite. Try a lower --learning-rate.")
     losses = [entry.get("loss", entry.get("train_loss", math.nan)) for entry in state.log_history]
-    summary = {"questions": len(rows), "steps": state.global_step, "loss": losses[-2:][0], "skipped": tally.counts}
+    summary: _Training = {
+        "questions": len(rows),
+        "steps": state.global_step,
+        "loss": losses[-2:][0],
+        "skipped": tally.counts,
+    }
     with writing.whole_folder(out, "a generator", last=generation.MARKER) as folder:
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
@@ -148,6 +164,6 @@ def train_generator(
             "model": model_name,
             "settings": settings,
         }
-        writing.write_json(folder / generation.MARKER, about | summary)
+        writing.write_json(folder / generation.MARKER, {**about, **summary})
     unfinished.rmtree(missing_ok=True)
     return {"path": str(out), **summary}
