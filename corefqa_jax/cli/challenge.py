@@ -48,7 +48,8 @@ def _show_check(result: Result) -> str:
         found = [each for each in result["findings"] if each["problem"] == problem][:_SHOWN]
         lines.append(f"{problem.replace('_', ' ')}: {count:,}")
         lines += [display.printable('    id {id}, "{question}": {detail}'.format(**each)) for each in found]
-        lines += [f"    and {count - _SHOWN:,} more, which --json lists"] * (count > _SHOWN)
+        if count > _SHOWN:
+            lines.append(f"    and {count - _SHOWN:,} more, which --json lists")
     if result["without_anaphor"]:
         lines.append(
             f"{result['without_anaphor']:,} questions do not mark their referring expression, "

@@ -19,7 +19,7 @@ def _seeds(text: str) -> list[int]:
 def _reproduce(args: argparse.Namespace) -> Result:
     from corefqa_jax.training import grid
 
-    variant = args.size + ",fast" * args.fast + ",published" * args.as_published
+    variant = args.size + (",fast" if args.fast else "") + (",published" if args.as_published else "")
     runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides)
     return (grid.dry_run if args.dry_run else grid.reproduce)(runs, args.workdir, args.data_dir)
 

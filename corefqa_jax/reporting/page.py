@@ -147,7 +147,7 @@ def report(
     worded = [tables.as_text(table)] if table.flat else []
     worded += [tables.as_text(part, f"{name}, by the probes that solve its questions.") for name, part in divided]
     if audits:
-        worded.append(tables.Text(list(audit_page.rows(audits)), audit_page.footnotes(audits)))
+        worded.append(tables.TextTable(list(audit_page.rows(audits)), audit_page.footnotes(audits)))
     parts: list[tables.Cell] = [
         {**cell, "set": name, "subset": cell["set"]} for name, part in divided for cell in part.flat
     ]

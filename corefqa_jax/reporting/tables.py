@@ -88,22 +88,23 @@ class Table:
 
 
 @dataclasses.dataclass(frozen=True)
-class Text:
+class TextTable:
     """Any table, in words. The first row is its header."""
 
     rows: list[list[str]]
     footnotes: list[str]
 
 
-def _scored(systems: Sequence[System]) -> dict[SetKey, str]:
+def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
     """A label for each set that has scores, the paper's first."""
     found = {key: s.summary for system in systems for run in system.runs for key, s in run.sets.items() if s.rows}
     rank = {name: index for index, name in enumerate(paper.SETS)}
     keys = sorted(found, key=lambda key: (rank.get(found[key]["paper_set"] or key[0], len(rank)), key))
-    return {key: key[0] + f" ({key[1][:6]})" * (sum(other[0] == key[0] for other in keys) > 1) for key in keys}
+    names = [name for name, _ in keys]
+    return {(name, checksum): f"{name} ({checksum[:6]})" if names.count(name) > 1 else name for name, checksum in keys}
 
 
-def _values(system: System, key: SetKey) -> np.ndarray:
+def _f1_by_seed(system: System, key: SetKey) -> np.ndarray:
     return 100 * np.array([[row["f1"] for row in run.sets[key].rows] for run in system.runs if key in run.sets])
 
 
@@ -152,7 +153,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "seeds": len(scored),
         "questions": len(clusters),
         "em": float(np.mean([each.summary["em"] for each in scored])),
-        **bootstrap.seed_average(_values(system, key), clusters),
+        **bootstrap.seed_average(_f1_by_seed(system, key), clusters),
         "paper_f1": None if first.seed is None else paper.f1(first.setup, first.reader, summary["paper_set"]),
         "baseline": None,
         "difference": None,
@@ -169,7 +170,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     if baseline and any(key in run.sets for run in baseline.runs):
         if mismatches := _mismatches(first, baseline.runs[0]):
             notes.append(f"its difference from {baseline.name} is also one of {', '.join(mismatches)}")
-        found = bootstrap.difference(_values(baseline, key), _values(system, key), clusters)
+        found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
         cell["p"], cell["detectable"] = found["p"], found["detectable"]
@@ -177,7 +178,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
 
 
 def build(systems: list[System], remarks: list[str], sets: dict[SetKey, str] | None = None) -> Table:
-    sets = sets or _scored(systems)
+    sets = sets or _set_labels(systems)
     baselines = {system: _baseline(system, systems) for system in systems}
     cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
     table = Table(systems, sets, cells, remarks)
@@ -225,7 +226,7 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
     def difference(cell: Cell) -> str:
         if cell["difference"] is None:
             return ""
-        star = "*" * is_significant(cell)
+        star = "*" if is_significant(cell) else ""
         return f"{cell['difference']:+.2f}{star} {interval(cell['difference_low'], cell['difference_high'], '+')}"
 
     def papers(cell: Cell) -> str:
@@ -244,12 +245,12 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
                 yield head + [text or ("n/a" if show is score else "") for text in texts]
 
 
-def as_text(table: Table, title: str = "") -> Text:
+def as_text(table: Table, title: str = "") -> TextTable:
     notes = [f"({number}) {note}." for number, note in enumerate(table.notes, 1)]
-    return Text(list(_text_rows(table)), [f"{title} {METHOD}".strip(), *notes, *table.remarks])
+    return TextTable(list(_text_rows(table)), [f"{title} {METHOD}".strip(), *notes, *table.remarks])
 
 
-def markdown(table: Text) -> str:
+def markdown(table: TextTable) -> str:
     def escaped(text: str) -> str:
         # An underscore inside a word, and a bracket that opens a number, mean nothing to Markdown.
         special = r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|\[(?![-+\d])|(?<=\])\("
@@ -260,7 +261,7 @@ def markdown(table: Text) -> str:
     return "\n\n".join(["\n".join(lines), *map(escaped, table.footnotes)]) + "\n"
 
 
-def latex(table: Text) -> str:
+def latex(table: TextTable) -> str:
     def escaped(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in text)
 

@@ -62,7 +62,7 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
             if builder:
                 raise InputError(f"{place}: a document begins before the last has ended. Add '#end document'.")
             count += 1
-            name = (begin[1] or begin[2] or "").strip() or inputs.stem(path) + (f"#{count}" * (count > 1))
+            name = (begin[1] or begin[2] or "").strip() or inputs.stem(path) + (f"#{count}" if count > 1 else "")
             builder = Builder(name, begin[3] or "", place, tally)
         elif builder is None:
             if not line or line.startswith("#"):

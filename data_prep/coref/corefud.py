@@ -18,21 +18,21 @@ _NEWDOC = re.compile(r"#\s*newdoc\b(?:\s+id\s*=\s*(.*))?", re.IGNORECASE)
 _ENTITY_FIELDS = re.compile(r"#\s*global\.Entity\s*=\s*(.*)", re.IGNORECASE)
 _MOST_PARTS = 100  # Of one multiword token.
 
-Row = tuple[list[str], str]
-"""The ten columns, and the place."""
+_WordLine = tuple[list[str], str]
+"""A line's ten columns, and its place in the file."""
 
 
 def _attribute(columns: list[str], name: str) -> str:
     return next((each.split("=", 1)[1] for each in columns[9].split("|") if each.startswith(f"{name}=")), "")
 
 
-def _marks(row: Row, id_field: int) -> Iterator[tuple[str, bool, bool]]:
+def _marks(row: _WordLine, id_field: int) -> Iterator[tuple[str, bool, bool]]:
     for label, opens, closes in conll.marks(_attribute(row[0], "Entity"), row[1]):
         fields = label.split("-")
         yield fields[min(id_field, len(fields) - 1)] if opens else label, opens, closes
 
 
-def _add_sentence(builder: Builder, rows: list[Row], id_field: int, tally: Tally) -> None:
+def _add_sentence(builder: Builder, rows: list[_WordLine], id_field: int, tally: Tally) -> None:
     token: list[str] = []  # The multiword token that the next words belong to.
     parts: list[str] = []
     spelt_out = True
@@ -64,7 +64,7 @@ def _add_sentence(builder: Builder, rows: list[Row], id_field: int, tally: Tally
 def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
     stem = inputs.stem(path)
     builder = Builder(stem, "", f"{path}, line 1", tally)
-    rows: list[Row] = []
+    rows: list[_WordLine] = []
     id_field, in_title = 0, True
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line, place = line.strip(" \t"), f"{path}, line {number}"

@@ -143,7 +143,8 @@ class Builder:
             self._tally.add("documents_with_guessed_sentences")
             bounds |= found
         pieces = [
-            word + " " * (space or at in bounds) for at, (word, space) in enumerate(zip(words, spaces, strict=True), 1)
+            f"{word} " if space or at in bounds else word
+            for at, (word, space) in enumerate(zip(words, spaces, strict=True), 1)
         ]
         starts = tuple(itertools.accumulate(map(len, pieces[:-1]), initial=0))
         text = "".join(pieces)[:-1]

@@ -36,13 +36,17 @@ _PYTHON = re.compile(
 
 
 def _as_json(match: re.Match[str]) -> str:
+    if match["none"]:
+        return "null"
     if not match["string"]:
-        return "null" if match["none"] else "," * bool(match["gap"])
+        return "," if match["gap"] else ""
     with warnings.catch_warnings(action="ignore"):  # About a backslash that starts no escape, and so stays.
         return json.dumps(ast.literal_eval(match["string"]))
 
 
-class Row(Fields):
+class TableRow(Fields):
+    """A line of a CSV or TSV file. Its cells are text, which may spell a list or an object."""
+
     def nested(self, key: str | None) -> Any:
         cell = self.get(key)
         if cell and (match := _TUPLE.fullmatch(cell.strip())):
@@ -120,7 +124,7 @@ def _cells(text: str, header: Header, path: str) -> Iterator[tuple[list[str], st
         yield cells, place
 
 
-def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[Row]:
+def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[TableRow]:
     names = header.names
     for name, count in collections.Counter(filter(None, map(plain, names))).most_common(1):
         if count > 1:
@@ -142,4 +146,4 @@ def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[Row]:
         nameless = (cell for name, cell in zip(names[1:], cells[1:], strict=False) if not name and cell.strip())
         tally.add("cells_under_no_name_ignored", place, len(list(nameless)))
         tally.add("short_rows_filled_with_empty_cells", place, len(cells) < len(names))
-        yield Row({name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}, place)
+        yield TableRow({name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}, place)

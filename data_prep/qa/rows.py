@@ -60,7 +60,7 @@ def _merged(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
 
 
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
-    first, in_table = entries[0], isinstance(entries[0], tables.Row)
+    first, in_table = entries[0], isinstance(entries[0], tables.TableRow)
     keys = question.answer_keys(first)
     if in_table or not keys:
         _count_unused(first, tally)

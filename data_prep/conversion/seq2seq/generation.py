@@ -60,7 +60,7 @@ def _is_possessive(pair: Pair) -> bool:
 
 def _stand_in(pair: Pair) -> str:
     """The antecedent, in the form that can take the anaphor's place in its sentence."""
-    return mentions.without_possessive(pair.answer_texts[0]) + "'s" * _is_possessive(pair)
+    return mentions.without_possessive(pair.answer_texts[0]) + ("'s" if _is_possessive(pair) else "")
 
 
 def judged(question: str, pair: Pair) -> str | Skip:
