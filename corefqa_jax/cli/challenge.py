@@ -39,7 +39,7 @@ def _check(args: argparse.Namespace) -> Result:
     from data_prep.challenge import checking
 
     result, second = checking.check(args.files, args.out, args.reference, args.strict, metrics.quoref, args.data_dir)
-    return result | {"agreement": scores.means(second)}
+    return {**result, "agreement": scores.means(second)}
 
 
 def _show_check(result: Result) -> str:
@@ -48,7 +48,8 @@ def _show_check(result: Result) -> str:
         found = [each for each in result["findings"] if each["problem"] == problem][:_SHOWN]
         lines.append(f"{problem.replace('_', ' ')}: {count:,}")
         lines += [display.printable('    id {id}, "{question}": {detail}'.format(**each)) for each in found]
-        lines += [f"    and {count - _SHOWN:,} more, which --json lists"] * (count > _SHOWN)
+        if count > _SHOWN:
+            lines.append(f"    and {count - _SHOWN:,} more, which --json lists")
     if result["without_anaphor"]:
         lines.append(
             f"{result['without_anaphor']:,} questions do not mark their referring expression, "
