@@ -28,6 +28,7 @@ _log = logging.getLogger(__name__)
 def adapted(config: "ConfigDict") -> "ConfigDict":
     """The config as a probe uses it. An encoder that was trained on QA would have that training measured."""
     from corefqa_jax.configs import base
+    from corefqa_jax.core import encoders
     from corefqa_jax.storage import pretrained
     from corefqa_jax.training import settings as config_settings
 
@@ -41,7 +42,7 @@ def adapted(config: "ConfigDict") -> "ConfigDict":
     if config.encoder == base.ENCODERS["small"]:
         config.encoder = _SMALL_ENCODER
     config_settings.resolve(config)
-    if pretrained.architecture(pretrained.describe(config.encoder).config, config.encoder).has_answer_layer:
+    if encoders.architecture(pretrained.describe(config.encoder).config, config.encoder).has_answer_layer:
         raise InputError(
             f"{config.encoder} was trained on QA, and a probe would measure that. "
             f"Use an encoder that was not, such as --config.encoder={_SMALL_ENCODER}."
@@ -53,8 +54,8 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
     """`alter` takes from the training set all but the shortcut, and counts in the tally what it leaves out."""
     from corefqa_jax.inference import evaluation, loading
     from corefqa_jax.runtime import hosts
-    from corefqa_jax.storage import locks, pretrained
-    from corefqa_jax.storage.run_folder import RunFolder
+    from corefqa_jax.storage import locks, pretrained, released, stored_config
+    from corefqa_jax.storage.run_folder import SCORES, RunFolder
     from corefqa_jax.training import settings as config_settings
     from corefqa_jax.training import stages
 
@@ -65,7 +66,7 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
     config, data = copy.deepcopy(inputs.training.config), f"{probe}-{altered.checksum[:12]}"
     config.update(setup=probe)
     config.stages[0].datasets = (data,)
-    experiment = config_settings.experiment(config_settings.resolve(config))
+    experiment = released.without_added(stored_config.experiment(config_settings.resolve(config)))
     folder = RunFolder(home / f"{probe}-{hashing.digest([experiment, pretrained.checksum(config.encoder)])[:12]}")
     _log.info("The probe %s uses the run %s.", probe, folder.path)
 
@@ -73,11 +74,12 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
         hosts.on_leader(lambda: records.exists(data, home / "sets") or records.write(altered, data, home / "sets"))
         result = stages.train(config, folder.path, data_dir=home / "sets")
         name = audited.checksum[:12]
-        summary = evaluation.evaluate_sets(loading.load(folder.path), {name: audited}, folder.evaluation, reuse=True)
-        rows, plan = hosts.on_leader(
+        evaluation.evaluate_sets(loading.load(folder.path), {name: audited}, folder.evaluation, reuse=True)
+        rows, summary, fed = hosts.on_leader(
             lambda: (
                 reading.read_json_lines(folder.evaluation / name / "rows.jsonl"),
-                reading.read_json(folder.stage(1).plan),
+                reading.read_json(folder.evaluation / name / SCORES),
+                reading.read_json(folder.stage(1).summary),
             )
         )
     findings = [Finding(bool(r["em"]), [(s["start"], s["end"]) for s in r["answers"]], r["em"]) for r in rows]
@@ -86,9 +88,9 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
         "encoder": config.encoder,
         "run": str(folder.path),
         "steps": result["steps"],
-        "trained_on": plan["questions"],
-        "epochs": result["steps"] / plan["steps_per_epoch"],
-        "f1": summary[name]["f1"],
-        "notes": plan["notes"][data] | tally.counts,
+        "trained_on": fed["questions"],
+        "epochs": result["steps"] / fed["steps_per_epoch"],
+        "f1": summary["f1"],
+        "notes": fed["notes"][data] | tally.counts,
     }
     return Outcome(findings, details)
