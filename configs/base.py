@@ -1,6 +1,6 @@
 """Every setting and its default. A setup calls `get_config`, then sets its `stages`.
 
-The variant is a list joined by commas: a reader (tase, span), a size (large, base, small, tiny), `fast`
+The variant is a list joined by commas: a reader (tase, span), a size (large, base, medium, small, tiny), `fast`
 for bf16 and fused attention, and `published` for the faults and the data that the paper's numbers depend on.
 """
 
@@ -15,6 +15,7 @@ READERS = ("tase", "span")
 ENCODERS = {
     "large": "FacebookAI/roberta-large",
     "base": "FacebookAI/roberta-base",
+    "medium": "deepset/roberta-base-squad2",
     "small": "deepset/tinyroberta-squad2",
     "tiny": "tiny",
 }
@@ -54,6 +55,7 @@ def _paper_tase() -> ConfigDict:
     config.data.dev = placeholder(str)
     # Evaluated after training. The originals are for the contrast set's consistency.
     config.data.eval = "quoref_dev,quoref_test,challenge,contrast,contrast_original,multirc"
+    config.data.watch = ""  # A held-out set, of which a sample is scored as training goes. It chooses nothing.
     config.data.truncate = False  # Read each passage's first window alone.
     config.stages = [stage(config.data.get_ref("train"))]
 
@@ -74,13 +76,22 @@ def _paper_tase() -> ConfigDict:
 
     config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})  # Only TASE's heads have any.
     config.tag_prior = 0.0  # If not 0, the probability of I that TASE's tag head starts with.
-    config.dtype = "float32"  # Or "bfloat16", for the encoder's matrix products. Weights stay fp32.
+    config.head_loss = "marginal"  # Or "separate", which gives each of TASE's heads, and its selector, its own loss.
+    # For the encoder's matrix products; weights stay fp32. Or "bfloat16". Or "auto": that, on hardware that has it.
+    config.dtype = "float32"
+    # If not 0, the embeddings and this many lower layers do not learn. None is half of the encoder's layers.
+    config.frozen_layers = FieldReference(0)
+    config.adapter_rank = 0  # If not 0, the rest of the encoder learns through low-rank adapters (LoRA) alone.
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512
     config.windows.overlap = 128
     config.windows.step = 0  # If not 0, windows start this far apart, and `overlap` is unused.
     config.windows.max_question = 64
+    # Whether the losses and decoding see the whole passage, and not one window. Left at None, they do unless
+    # `step`, `decoding.central_start` or `batch_unit="windows"` is set.
+    config.windows.joined = placeholder(bool)
+    config.windows.most = 4  # The most windows of one question that a joined update reads.
 
     config.decoding = ConfigDict()
     config.decoding.max_answer = 0  # The most pieces in the span head's answer; 0 for no limit.
@@ -94,6 +105,8 @@ def _paper_tase() -> ConfigDict:
     # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
     config.attention = "plain"
     config.log_every = 10
+    config.watch_every = 100  # Steps. A stage's last step is scored too.
+    config.watch_questions = 200
     config.checkpoint_every = 500  # Steps.
     config.checkpoint_minutes = 10.0  # Also save when this long has passed since the last; 0 for never.
     config.checkpoint_keep = 2  # The latest so many are kept while a stage runs, and the last one after it.
@@ -109,21 +122,26 @@ def _paper_span(config: ConfigDict) -> None:
     config.decoding.update(max_answer=30, central_start=True)
 
 
-def _small(config: ConfigDict) -> None:
-    config.update(learning_rate=5e-5, epochs=1, checkpoint_every=50)
+def _short_run(config: ConfigDict) -> None:
+    config.update(epochs=1, batch_size=8, checkpoint_every=50)
     config.data.dev = ""
-    config.optimizer.update(name="adamw", schedule="linear", warmup=0.1, weight_decay=0.0, new_layer_factor=10.0)
+    config.optimizer.update(name="adamw", schedule="linear", warmup=0.1, weight_decay=0.0)
     config.dropout.attention = 0.0
     config.decoding.max_answer = 30
-    # From an even start a whole tagging is about e^350 times less likely than a span, so in a short run
-    # only multi-span questions would train the tag head.
-    config.tag_prior = 0.01
+    # Under the marginal loss, the span head would win every question before the tag head had learnt anything.
+    config.head_loss = "separate"
+    config.tag_prior = 0.01  # From an even start, the first updates would only learn that most pieces are O.
+
+
+def _small(config: ConfigDict) -> None:
+    _short_run(config)
+    config.update(learning_rate=8e-5, dtype="auto", frozen_layers=None, adapter_rank=16)
+    config.optimizer.new_layer_factor = 10.0
 
 
 def _tiny(config: ConfigDict) -> None:
-    _small(config)
-    config.update(learning_rate=1e-3, batch_size=8)
-    config.optimizer.new_layer_factor = 1.0
+    _short_run(config)
+    config.learning_rate = 1e-3
     config.windows.max_question = 128  # A piece is one byte.
 
 
@@ -135,6 +153,7 @@ def _fast(config: ConfigDict) -> None:
 def _published(config: ConfigDict) -> None:
     config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader == "tase")
     config.decoding.whole_words = config.reader == "span"
+    config.windows.joined = False
 
 
 def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
@@ -156,7 +175,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.update(reader=reader, encoder=ENCODERS[size], remat=size == "large")
     if size == "tiny":
         _tiny(config)
-    elif size == "small":
+    elif size in ("small", "medium"):
         _small(config)
     elif reader == "span":
         _paper_span(config)

@@ -86,7 +86,9 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--workdir", required=True, metavar="W", help="holds one folder per run; it resumes")
     parser.add_argument("--setups", type=_listed, default=list(paper.F1), help="names or config files (default: all 8)")
     parser.add_argument("--readers", type=_listed, default=["tase", "span"], help="default: tase,span")
-    parser.add_argument("--size", choices=("large", "base", "small", "tiny"), default="large", help="default: large")
+    parser.add_argument(
+        "--size", choices=("large", "base", "medium", "small", "tiny"), default="large", help="default: large"
+    )
     parser.add_argument("--seeds", type=_seeds, default=[0], help="the seeds themselves, as in 0,1,2 (default: 0)")
     parser.add_argument("--fast", action="store_true", help="use the variant `fast`: bf16 and fused attention")
     parser.add_argument("--as-published", action="store_true", help="use the variant `published`")

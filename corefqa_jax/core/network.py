@@ -10,14 +10,16 @@ from flax import nnx, traverse_util
 
 from corefqa_jax.core import encoders, readers
 from corefqa_jax.core.batching.rows import Array, PerToken, Rows
-from corefqa_jax.core.encoders.layers import MOST_UNROLLED, Key, split_key
+from corefqa_jax.core.encoders.layers import Key, split_key
+from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.recipe import ModelSpec
 
 Params = dict[str, Array]
 """Weights by dotted name. Those under STACKED have a first axis of layers."""
 
 ENCODER = "encoder."
-STACKED = "encoder.layers."
+LAYERS, FROZEN_LAYERS = "encoder.layers.", "encoder.frozen."
+STACKED = (LAYERS, FROZEN_LAYERS)
 SPAN_HEAD = "heads.span."
 
 
@@ -45,9 +47,38 @@ def random_weights(spec: ModelSpec, key: jax.Array) -> Params:
     return _flat(nnx.state(_Network(spec, nnx.Rngs(key))))
 
 
+def is_adapter(name: str) -> bool:
+    return name.endswith((".down", ".up"))
+
+
 def is_pretrained(name: str, spec: ModelSpec) -> bool:
     """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
-    return name.startswith(ENCODER) or (spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD))
+    if name.startswith(ENCODER):
+        return not is_adapter(name)
+    return spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD)
+
+
+def _learns(name: str, spec: ModelSpec) -> bool:
+    if not name.startswith(ENCODER):
+        return True
+    if spec.adapter_rank:
+        return is_adapter(name)
+    return not spec.frozen_layers or name.startswith(LAYERS)
+
+
+def learning_shapes(spec: ModelSpec) -> Params:
+    """Those of the weights that training changes, and that a checkpoint therefore holds."""
+    return {name: shape for name, shape in shapes(spec).items() if _learns(name, spec)}
+
+
+def frozen_shapes(spec: ModelSpec) -> Params:
+    return {name: shape for name, shape in shapes(spec).items() if not _learns(name, spec)}
+
+
+def rounded(params: Params, dtype: str) -> Params:
+    """With the layers' matrices as their products take them, for weights that will be used often and not change."""
+    matrices = [name for name in params if name.startswith(STACKED) and name.endswith(".kernel")]
+    return params | {name: params[name].astype(dtype) for name in matrices}
 
 
 def unstacked(params: Params) -> dict[str, Any]:

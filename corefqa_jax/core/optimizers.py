@@ -45,7 +45,7 @@ def _scale_by_uncorrected_adam() -> optax.GradientTransformation:
 
 def build(spec: ModelSpec, settings: Optimizer) -> optax.GradientTransformation:
     """Gives what to subtract from the weights at a learning rate of 1."""
-    names = network.shapes(spec)
+    names = network.learning_shapes(spec)
     if settings.name == "bert_adam":
         clip, adam = _clip_each_tensor, _scale_by_uncorrected_adam()
         decayed = dict.fromkeys(names, True)

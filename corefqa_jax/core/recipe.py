@@ -34,6 +34,8 @@ class Windowing:
     step: int
     max_question: int
     truncate: bool
+    joined: bool = False
+    most: int = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,6 +64,9 @@ class ModelSpec:
     dropout: Dropout = Dropout()
     tag_prior: float = 0.0
     attention: str = "plain"
+    head_loss: str = "marginal"
+    frozen_layers: int = 0
+    adapter_rank: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,12 +15,14 @@ from corefqa_jax.core.recipe import ModelSpec
 
 
 class State(NamedTuple):
+    """What a checkpoint holds. Frozen weights are no part of it."""
+
     params: Params
     optimizer: optax.OptState
 
 
 class Batch(NamedTuple):
-    """Each array has a first axis of microbatches. Empty rows come last."""
+    """Each array has a first axis of microbatches. Empty microbatches come last."""
 
     rows: Rows
     targets: PerToken
@@ -34,11 +36,15 @@ class StepInputs(NamedTuple):
     learning_rate: Array
 
 
-def summed_loss(spec: ModelSpec, params: Params, batch: Batch, key: Key = None, remat: bool = False) -> jax.Array:
-    """The sum over one microbatch's windows."""
-    outputs = network.apply(spec, params, batch.rows, key, remat)
-    losses = readers.get(spec.reader).loss(outputs, batch.targets, batch.rows)
-    return jnp.where(segments.occupied(batch.rows.segments), losses, 0.0).sum()
+Metrics = dict[str, jax.Array]
+
+
+def summed_losses(spec: ModelSpec, params: Params, batch: Batch, key: Key = None, remat: bool = False) -> Metrics:
+    """The sums over one microbatch: of `loss`, and of any that the reader logs."""
+    logits = network.apply(spec, params, batch.rows, key, remat)
+    losses = readers.get(spec.reader).losses(spec, logits, batch.targets, batch.rows)
+    occupied = segments.occupied(batch.rows.segments)
+    return {name: jnp.where(occupied, values, 0.0).sum() for name, values in losses.items()}
 
 
 def update(
@@ -47,27 +53,36 @@ def update(
     optimizer: optax.GradientTransformation,
     remat: bool,
     state: State,
+    frozen: Params,
     batch: Batch,
     inputs: StepInputs,
-) -> tuple[State, dict[str, jax.Array]]:
+) -> tuple[State, Metrics]:
     """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
     step_key = jax.random.fold_in(jax.random.key(inputs.seed), inputs.finished)
-    params = network.unstacked(state.params)
+    params, frozen = network.unstacked(state.params), network.unstacked(frozen)
 
-    def gradient(index: Array) -> tuple[jax.Array, Params]:
+    @jax.jit  # So that it is traced once, for its shapes and for the loop.
+    def gradient(params: Params, index: Array) -> tuple[Params, Metrics]:
         microbatch = jax.tree.map(lambda x: x[index], batch)
-        key = jax.random.fold_in(step_key, index)
-        # A constant divisor gives every window the same weight, whichever update it falls in.
-        return jax.value_and_grad(lambda p: summed_loss(spec, p, microbatch, key, remat) / batch_size)(params)
+
+        def losses(params: Params) -> tuple[jax.Array, Metrics]:
+            sums = summed_losses(spec, frozen | params, microbatch, jax.random.fold_in(step_key, index), remat)
+            # A constant divisor gives every question the same weight, whichever update it falls in.
+            means = {name: total / batch_size for name, total in sums.items()}
+            return means["loss"], means
+
+        return jax.grad(losses, has_aux=True)(params)
 
     if len(batch.rows.ids) == 1:
-        loss, gradients = gradient(0)
+        gradients, metrics = gradient(params, 0)
     else:
         in_use = (batch.rows.segments > 0).any((1, 2)).sum()
-        zeros = jnp.zeros(()), optax.tree.zeros_like(params)
-        loss, gradients = jax.lax.fori_loop(0, in_use, lambda i, sums: optax.tree.add(sums, gradient(i)), zeros)
+        zeros = optax.tree.zeros_like(jax.eval_shape(gradient, params, in_use))
+        gradients, metrics = jax.lax.fori_loop(
+            0, in_use, lambda i, sums: optax.tree.add(sums, gradient(params, i)), zeros
+        )
     gradients = network.restacked(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
     updates = optax.tree.scale(-inputs.learning_rate, updates)
-    metrics = {"loss": loss, "gradient_norm": optax.tree.norm(gradients)}
+    metrics["gradient_norm"] = optax.tree.norm(gradients)
     return State(optax.apply_updates(state.params, updates), optimizer_state), metrics

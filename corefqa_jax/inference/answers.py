@@ -94,7 +94,7 @@ def answer_set(model: Model, qa_set: QASet) -> Answered:
 def _ceiling(model: Model, qa_set: QASet, cut: Sequence[Sequence[Window]], metric: str) -> float:
     """The F1 of a model that had learnt every label: what pieces, windows and the reader's form allow."""
     reader, abstain = readers.get(model.spec.reader), qa_set.has_unanswerable
-    ideal = [reader.decode(ws, list(map(reader.ideal_outputs, ws)), model.spec.decoding, abstain) for ws in cut]
+    ideal = [reader.decode(model.spec, each, reader.ideal_outputs(model.spec, each), abstain) for each in cut]
     rows = scores.by_id(scores.score_rows(qa_set, [answer.texts for answer in ideal], metric))
     return 100 * sum(row["f1"] for row in rows) / len(rows)
 

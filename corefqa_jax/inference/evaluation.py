@@ -75,7 +75,7 @@ def _originals(contrast: QASet, sets: dict[str, QASet]) -> str | None:
 
 def _earlier_summary(folder: Path, about: dict[str, Any]) -> dict[str, Any] | None:
     path = folder / run_folder.SCORES
-    earlier = reading.read_versioned(path, run_folder.FORMAT_VERSION) if path.exists() else {}
+    earlier = reading.read_versioned(path, run_folder.SCORES_FORMAT_VERSION) if path.exists() else {}
     same = all(earlier.get(key) == about[key] for key in ("gold_checksum", "originals_checksum", "settings", "weights"))
     return {key: value for key, value in earlier.items() if key not in about} if same else None
 
@@ -109,13 +109,14 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: PathLike, reuse: bo
     for name in sorted(sets, key=lambda name: bool(consistency.original_ids(sets[name]))):
         qa_set, originals = sets[name], _originals(sets[name], sets)
         about = {
-            "format_version": run_folder.FORMAT_VERSION,
+            "format_version": run_folder.SCORES_FORMAT_VERSION,
             "gold_checksum": qa_set.checksum,
             "originals_checksum": sets[originals].checksum if originals else None,
             "model": model.origin.name,
             "weights": model.origin.weights,
             "unfinished": model.origin.unfinished,
             "settings": released.spec_to_json(model.spec),
+            "dtype": model.dtype,
             "versions": run_folder.versions(),
         }
         folder = Path(out) / name

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import safetensors.numpy
 
-from corefqa_jax.core import encoders, network
+from corefqa_jax.core import adapting, encoders, network
 from corefqa_jax.core.recipe import Architecture
 from corefqa_jax.inference import loading
 from corefqa_jax.storage import pretrained, released, run_folder
@@ -47,7 +47,7 @@ def export(workdir: PathLike, out: PathLike) -> Exported:
         raise InputError(f"{workdir} is not a run folder: it has no {run_folder.MARKER}. Name a --workdir of `train`.")
     writing.check_replaceable(out, "an export")
     model = loading.load(run.path)
-    params, spec = jax.device_get(model.params), model.spec
+    params, spec = adapting.merged(jax.device_get(model.params), model.spec), adapting.plain(model.spec)
     config, tokenizer = reading.read_json(run.encoder), reading.read_text(run.tokenizer)
     model_type = encoders.get(spec.architecture.family).MODEL_TYPES[config["model_type"]]
     if spec.reader == "span":

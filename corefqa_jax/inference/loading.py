@@ -17,7 +17,8 @@ from data_prep.common import reading
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
-EXPORT_FORMAT_VERSION = 1
+EXPORT_FORMAT_VERSION = 2
+"""Version 1 had no joined windows, and is otherwise the same."""
 EXPORT_MARKER = "corefqa.json"
 EXPORTED_HEADS = "heads.safetensors"
 
@@ -44,8 +45,9 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     unfinished = None if finished else run_folder.Unfinished(stage=number, stages=len(stages), step=step)
     if unfinished:
         _log.warning("%s is UNFINISHED: using step %d of stage %d of %d.", run.path, step, number, len(stages))
-    shapes = sharding.abstract(network.shapes(spec), mesh)
+    shapes = sharding.abstract(network.learning_shapes(spec), mesh)
     params = checkpoints.restore(run.stage(number).path / kept, step, "params", shapes)
+    params |= checkpoints.restore_frozen(run.frozen, sharding.abstract(network.frozen_shapes(spec), mesh))
     origin = Origin(
         name=str(run.path),
         weights="" if unfinished else manifest["identity"],

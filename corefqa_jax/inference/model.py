@@ -14,7 +14,7 @@ from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.readers.decoding import Prediction, Span
-from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.recipe import Dropout, ModelSpec
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.storage.run_folder import Unfinished
 from corefqa_jax.storage.tokens import Tokenizer
@@ -29,7 +29,8 @@ from data_prep.parsing.fields import checked_text
 def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
     """Cached, so that a process compiles it once for each length of row."""
     # So that a model runs on any device, and its scores do not depend on the kernel that trained it.
-    spec = dataclasses.replace(spec, attention="plain")
+    spec = devices.with_kernel(dataclasses.replace(spec, attention="plain", dropout=Dropout()), mesh)
+    spec = dataclasses.replace(spec, dtype=devices.dtype(spec, mesh))
 
     def forward(params: Params, rows: Rows) -> PerToken:
         return network.apply(spec, params, rows)
@@ -81,9 +82,14 @@ class Model:
         tally.warn("The question")
         return list(self.predict(windows, "Reading", self.origin.abstains)[0].spans)
 
+    @property
+    def dtype(self) -> str:
+        """That of the encoder's products, on these devices."""
+        return devices.dtype(self.spec, self.mesh)
+
     @functools.cached_property
     def _weights(self) -> Params:
-        return network.unstacked(self.params)
+        return network.unstacked(network.rounded(self.params, self.dtype))
 
     def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
         length = self.spec.windowing.length
@@ -114,6 +120,5 @@ class Model:
             raise InputError("The model's outputs are not finite: its weights are damaged, or its training diverged.")
         decode = readers.get(self.spec.reader).decode
         return [
-            decode(windows, [outputs[window] for window in windows], self.spec.decoding, may_abstain)
-            for windows in questions
+            decode(self.spec, windows, [outputs[window] for window in windows], may_abstain) for windows in questions
         ]

@@ -60,7 +60,7 @@ class System:
 def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in sorted(folder.glob(f"[!.]*/{run_folder.SCORES}")) if folder.exists() else ():
-        summary = reading.read_versioned(path, run_folder.FORMAT_VERSION)
+        summary = reading.read_versioned(path, run_folder.SCORES_FORMAT_VERSION)
         rows = reading.read_json_lines(path.parent / "rows.jsonl") if "f1" in summary else []
         sets[path.parent.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
     return sets

@@ -14,6 +14,8 @@ from jax.sharding import Mesh
 from corefqa_jax.core.recipe import ModelSpec
 from data_prep.errors import InputError
 
+_CPU_INFO = pathlib.Path("/proc/cpuinfo")
+
 _log = logging.getLogger(__name__)
 
 
@@ -46,23 +48,45 @@ def row_length(mesh: Mesh, filled: int, longest: int) -> int:
     return min(-(-filled // 64) * 64, longest) if mesh.devices.flat[0].platform == "cpu" else longest
 
 
-@functools.cache
-def _kernel(attention: str, device: jax.Device) -> str:
-    if device.platform == "tpu":
-        return "splash"
+def _is_a100_or_later(device: jax.Device) -> bool:
     # AMD's capabilities are names, such as gfx942.
     generation = str(device.compute_capability).split(".")[0] if device.platform == "gpu" else ""
-    if generation.isdecimal() and int(generation) >= 8:
+    return generation.isdecimal() and int(generation) >= 8
+
+
+@functools.cache
+def _fused_kernel(attention: str, device: jax.Device) -> str | None:
+    if device.platform == "tpu":
+        return "splash"
+    if _is_a100_or_later(device):
         return "pallas" if attention == "pallas" else "cudnn"
     _log.warning("Using plain attention: a fused kernel needs a TPU, or an NVIDIA GPU from the A100 on.")
-    return "plain"
+    return None
 
 
 def with_kernel(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
     """Names these devices' attention kernel. All give one result, so a model trained with one runs anywhere."""
-    if spec.attention == "plain":
-        return spec
-    return dataclasses.replace(spec, attention=_kernel(spec.attention, mesh.devices.flat[0]))
+    device = mesh.devices.flat[0]
+    if spec.attention != "plain" and (fused := _fused_kernel(spec.attention, device)):
+        return dataclasses.replace(spec, attention=fused)
+    # The CPU's kernel rounds less in 16 bits, which could change the answers of a stored window-by-window run.
+    keeps_its_rounding = spec.dtype == "bfloat16" and not spec.windowing.joined
+    suits_cpu = device.platform == "cpu" and not spec.dropout.attention and not keeps_its_rounding
+    return dataclasses.replace(spec, attention="cpu" if suits_cpu else "plain")
+
+
+@functools.cache
+def _cpu_has_bf16() -> bool:
+    return _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text().split()
+
+
+def dtype(spec: ModelSpec, mesh: Mesh) -> str:
+    """The type of the encoder's products. "auto" is bf16 where these devices have instructions for it."""
+    if spec.dtype != "auto":
+        return spec.dtype
+    device = mesh.devices.flat[0]
+    has_bf16 = _cpu_has_bf16() if device.platform == "cpu" else device.platform == "tpu" or _is_a100_or_later(device)
+    return "bfloat16" if has_bf16 else "float32"
 
 
 def peak_bytes() -> int | None:

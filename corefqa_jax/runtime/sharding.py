@@ -27,6 +27,10 @@ _RULES = (
     (r"(query|key|value|mlp_in)\.kernel$", P(None, "fsdp", "model")),
     (r"(query|key|value|mlp_in)\.bias$", P(None, "model")),
     (r"(attention_out|mlp_out)\.kernel$", P(None, "model", "fsdp")),
+    (r"(query|key|value|mlp_in)\.down$", P(None, "fsdp", None)),  # An adapter's two sides follow its matrix's.
+    (r"(query|key|value|mlp_in)\.up$", P(None, None, "model")),
+    (r"(attention_out|mlp_out)\.down$", P(None, "model", None)),
+    (r"(attention_out|mlp_out)\.up$", P(None, None, "fsdp")),
     (r"^heads\..*kernel$", P(("fsdp", "model"), None)),
 )
 

@@ -90,6 +90,17 @@ def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
     return tree
 
 
+def restore_frozen(folder: Path, abstract: dict[str, Any]) -> dict[str, jax.Array]:
+    """The weights that no stage of a run changes, which it saves once, as step 0. It may have none."""
+    try:
+        return restore(folder, 0, "params", abstract) if abstract else {}
+    except Damaged as error:
+        raise InputError(
+            f"{error.cause} Copy it again, or remove {folder} and run the `corefqa train` command again, which makes "
+            "it anew from the encoder."
+        ) from error
+
+
 def set_aside(folder: Path, damaged: Iterable[int]) -> None:
     """Moves steps out of the way, and does not delete them, in case it was the reading that failed."""
     for step in damaged:

@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 import tokenizers
 
-from corefqa_jax.core import encoders, network
+from corefqa_jax.core import adapting, encoders, network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.storage import run_folder
@@ -37,6 +37,7 @@ _SHIPPED = {
     "FacebookAI/roberta-large": _BASE
     | {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096},
     "FacebookAI/roberta-base": _BASE,
+    "deepset/roberta-base-squad2": _BASE | _FOR_QA,
     "deepset/tinyroberta-squad2": _BASE | _FOR_QA | {"num_hidden_layers": 6},
 }
 
@@ -164,7 +165,7 @@ def weights(name: str, spec: ModelSpec) -> Params:
         return {}
     tensors = dict(_tensors(name, encoders.get(spec.architecture.family)))
     params = {}
-    for ours, expected in network.shapes(spec).items():
+    for ours, expected in network.shapes(adapting.plain(spec)).items():
         if not network.is_pretrained(ours, spec):
             continue
         names = _their_names(ours, spec.architecture)
@@ -177,7 +178,7 @@ def weights(name: str, spec: ModelSpec) -> Params:
         if weight.shape != expected.shape:
             raise InputError(f"{name}: {names[0]} has shape {weight.shape}, but config.json implies {expected.shape}.")
         params[ours] = weight.astype(np.float32, copy=False)
-    return params
+    return adapting.divided(params, spec)
 
 
 def to_theirs(params: Params, shape: Architecture, prefix: str) -> dict[str, np.ndarray]:

@@ -11,13 +11,35 @@ from corefqa_jax.core.recipe import ModelSpec
 ADDED: dict[str, Any] = {
     "variant": "",
     "architecture.family": "bert",
+    "windows.joined": False,
+    "windows.most": 4,
+    "head_loss": "marginal",
+    "frozen_layers": 0,
+    "adapter_rank": 0,
+    "data.watch": "",
+    "watch_every": 100,
+    "watch_questions": 200,
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 
-DEFAULTS_EDITION = 1
+DEFAULTS_EDITION = 2
 """A run records this. Raise it when a default moves after a release, and add the old edition to `MOVED`."""
 
-MOVED: dict[int, dict[str, dict[str, Any]]] = {}
+MOVED: dict[int, dict[str, dict[str, Any]]] = {
+    1: {
+        "tase": {"windows.joined": False},
+        "span": {"windows.joined": False},
+        "tiny": {"head_loss": "marginal"},
+        "small": {
+            "learning_rate": 5e-5,
+            "batch_size": 12,
+            "dtype": "float32",
+            "head_loss": "marginal",
+            "frozen_layers": 0,
+            "adapter_rank": 0,
+        },
+    }
+}
 """By edition and by a word of the variant: what each default was then, where it is another now."""
 
 

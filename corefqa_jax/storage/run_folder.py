@@ -7,7 +7,9 @@ from typing import Any, TypedDict, cast
 from data_prep.common import locations, reading, writing
 from data_prep.common.locations import Path, PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 had no joined windows, frozen layers or adapters, and is otherwise the same."""
+SCORES_FORMAT_VERSION = 1
 MARKER = "run.json"
 SCORES = "scores.json"
 
@@ -89,6 +91,7 @@ class RunFolder:
         self.tokenizer = self.path / "tokenizer.json"
         self.encoder = self.path / "encoder.json"
         self.passages = self.path / "passages.txt"
+        self.frozen = self.path / "frozen"
         self.lock = self.path / writing.LOCK
         self.evaluation = self.path / "eval"
 

@@ -15,7 +15,7 @@ Settings = dict[str, Any]
 _USUAL_DEV = {"quoref_train": "quoref_dev", "conll_bart_published": "conll_bart_dev_published"}
 _PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
 _OPERATIONAL = (
-    *("setup", "variant", "data.eval"),
+    *("setup", "variant", "data.eval", "data.watch", "watch_every", "watch_questions"),
     *("mesh.data", "mesh.fsdp", "mesh.model", "rows_per_device", "remat", "attention"),
     *("log_every", "checkpoint_every", "checkpoint_minutes", "checkpoint_keep", "checkpoint_keep_every"),
 )
@@ -72,6 +72,16 @@ def _usual_dev(train: str, datasets: list[str]) -> str:
     return _USUAL_DEV.get(datasets[0] if len(datasets) == 1 else train if train in datasets else "", "")
 
 
+def by_window_settings(settings: Settings) -> list[str]:
+    """Those that are set, and have a meaning only where each window is read by itself."""
+    is_set = {
+        "windows.step": settings["windows"]["step"],
+        "decoding.central_start": settings["decoding"]["central_start"],
+        "batch_unit": settings["batch_unit"] == "windows",
+    }
+    return [key for key, value in is_set.items() if value]
+
+
 def spelled_out(config: ConfigDict) -> Settings:
     """The config with each value that follows from others filled in."""
     settings = completed(config.to_dict())
@@ -80,6 +90,8 @@ def spelled_out(config: ConfigDict) -> Settings:
         raise InputError("config.stages is empty. A run needs at least one stage.")
     if config.data.dev is None:
         settings["data"]["dev"] = _usual_dev(config.data.train, stages[-1]["datasets"])
+    if settings["windows"]["joined"] is None:
+        settings["windows"]["joined"] = not by_window_settings(settings)
     settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     return settings
 

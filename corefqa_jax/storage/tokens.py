@@ -9,6 +9,7 @@ from corefqa_jax.core import readers
 from corefqa_jax.core.batching import windows
 from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.batching.windows import Gold, Question, Template, Window
+from corefqa_jax.core.readers import places
 from corefqa_jax.core.recipe import ModelSpec
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
@@ -73,16 +74,43 @@ class Tokenizer:
             for text, encoding in zip(texts, self._encode(texts), strict=True)
         }
         questions = [example.question.strip() for example in qa_set]
-        cut = []
+        cut, alternatives = [], qa_set.answer_mode == "alternatives"
         for example, text, encoding in zip(qa_set, questions, self._encode(questions), strict=True):
             passage, ids = passages[example.passage], self._question_ids(text, encoding)
             if len(ids) < len(encoding):
                 tally.add("questions_cut", f"id {example.id}: from {len(encoding)} pieces to {len(ids)}")
             gold = tuple(_gold(example, passage, tally))
-            question = Question(ids, passage, self._template, gold, qa_set.answer_mode == "alternatives", example.id)
+            has_anaphor = example.anaphor is not None or ANAPHOR_OPEN in text
+            question = Question(ids, passage, self._template, gold, alternatives, example.id, has_anaphor)
             cut.append(windows.cut(question, self._spec.windowing))
             if cut[-1][-1].end < len(passage):
                 tally.add("passages_truncated")
+        return cut
+
+    def _is_read(self, gold: Gold, cut: Sequence[Window]) -> bool:
+        if self._spec.windowing.joined:
+            return gold.pieces[1] <= cut[-1].end
+        return any(window.holds(gold.pieces) for window in cut)
+
+    def _joined_for_training(self, example: Example, cut: list[Window], tally: Tally) -> list[Window]:
+        question, most = cut[0].question, self._spec.windowing.most
+        if len(cut) > most:
+            tally.add("passages_trained_on_some_windows", f"id {example.id}: {most} of {len(cut)} (windows.most)")
+            anaphor = question.passage.pieces_of(example.anaphor) if example.anaphor else None
+            cut = windows.around_the_answer(cut, most, anaphor)
+            read = [
+                any(w.holds((end, end + 1)) for w in cut)
+                for g in question.gold
+                for end in (g.pieces[0], g.pieces[1] - 1)
+            ]
+            if not (question.alternatives or all(read)):
+                tally.add("answers_partly_outside_those_windows", f"id {example.id}")
+        # Counting substrings is far quicker than finding places, and never gives fewer.
+        might_overflow = (
+            sum(1 + example.passage.count(gold.text.strip()) for gold in question.gold) > places.MOST_PLACES
+        )
+        if might_overflow and sum(len(part.marked + part.other) for part in places.parts(cut)) > places.MOST_PLACES:
+            tally.add(f"answers_learnt_at_{places.MOST_PLACES}_of_their_places", f"id {example.id}")
         return cut
 
     def training_windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
@@ -95,10 +123,10 @@ class Tokenizer:
             found = {gold.text for gold in question.gold}
             if example.answers and not enough(text in found for text in example.answer_texts):
                 tally.add("left_out_answer_not_in_passage", f"id {example.id}")
-            elif example.answers and not enough(
-                any(window.holds(gold.pieces) for window in cut) for gold in reader.trained_gold(question)
-            ):
+            elif example.answers and not enough(self._is_read(gold, cut) for gold in reader.trained_gold(question)):
                 tally.add("left_out_answer_in_no_window", f"id {example.id}")
+            elif self._spec.windowing.joined:
+                kept.append(self._joined_for_training(example, cut, tally))
             else:
                 kept.append(cut)
         return kept

@@ -1,5 +1,6 @@
 """A stage's input: its windows, planned into updates, as arrays of one shape."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import TypedDict
@@ -8,6 +9,7 @@ import jax
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching import packing, rows
+from corefqa_jax.core.batching.rows import PerToken
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
@@ -16,18 +18,51 @@ from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
+Row = Sequence[Window]
 
-def batch_of(spec: ModelSpec, packed: Sequence[Sequence[Window]], shape: tuple[int, int]) -> Batch:
+
+def _in_passes(spec: ModelSpec, packed: Sequence[Row], rows_a_pass: int) -> list[Row]:
+    """The rows, with empty ones wherever the end of a pass would otherwise part a joined question's windows."""
+    if not spec.windowing.joined:
+        return list(packed)
+    laid: list[Row] = []
+    for _, same_question in itertools.groupby(packed, lambda row: row[0].question):
+        together, room = list(same_question), -len(laid) % rows_a_pass
+        assert len(together) <= rows_a_pass
+        if len(together) > room:
+            laid += [() for _ in range(room)]
+        laid += together
+    return laid
+
+
+def batch_of(spec: ModelSpec, packed: Sequence[Row], shape: tuple[int, int]) -> Batch:
     """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows."""
-    flat = math.prod(shape), spec.windowing.length
-    batch = Batch(rows.inputs(packed, flat), rows.targets(packed, flat, readers.get(spec.reader).targets))
+    targets: dict[Window, PerToken] = {}
+    for _, each in itertools.groupby(itertools.chain(*packed), lambda w: w.question if spec.windowing.joined else w):
+        read_as_one = list(each)
+        targets.update(zip(read_as_one, readers.get(spec.reader).targets(spec, read_as_one), strict=True))
+    laid, flat = _in_passes(spec, packed, shape[1]), (math.prod(shape), spec.windowing.length)
+    batch = Batch(rows.inputs(laid, flat), rows.targets(laid, flat, targets.__getitem__))
     return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batch)
 
 
-def batch_shape(max_rows: int, row_shards: int, rows_per_device: int) -> tuple[int, int]:
-    """The fewest microbatches that hold an update, and the fewest rows that then suffice in each."""
-    microbatches = math.ceil(max_rows / (row_shards * rows_per_device))
-    return microbatches, row_shards * math.ceil(max_rows / (row_shards * microbatches))
+def batch_shape(max_rows: int, row_shards: int, rows_per_device: int, group_size: int = 1) -> tuple[int, int]:
+    """The fewest microbatches that hold an update, and the fewest rows that then suffice in each.
+
+    A microbatch holds whole groups, so `rows_per_device` rounds up to hold one.
+    """
+    groups, groups_a_pass = math.ceil(max_rows / group_size), max(row_shards * rows_per_device // group_size, 1)
+    microbatches = math.ceil(groups / groups_a_pass)
+    return microbatches, row_shards * math.ceil(group_size * math.ceil(groups / microbatches) / row_shards)
+
+
+def data_order(spec: ModelSpec, stage: Stage, questions: Sequence[Sequence[Window]]) -> packing.DataOrder:
+    lengths, windowing = [list(map(len, windows)) for windows in questions], spec.windowing
+    if windowing.joined:
+        return packing.JoinedOrder(lengths, windowing.length, stage.batch_size, stage.seed, windowing.most)
+    flat = list(itertools.chain(*lengths))
+    units = len(questions) if stage.batch_unit == "questions" else len(flat)
+    return packing.DataOrder(flat, windowing.length, units, stage.batch_size, stage.seed)
 
 
 class Layout(TypedDict):
@@ -66,17 +101,18 @@ class Feed:
         self._questions = len(questions)
         self._windows = [window for windows in questions for window in windows]
         self._lengths = list(map(len, self._windows))
-        units = len(questions) if stage.batch_unit == "questions" else len(self._windows)
-        self.order = packing.DataOrder(self._lengths, spec.windowing.length, units, stage.batch_size, stage.seed)
+        self.order = data_order(spec, stage, questions)
         self.steps = min(stage.epochs * self.order.steps_per_epoch, stage.max_steps or 2**62)
 
     def rows(self, step: int) -> list[list[Window]]:
         return [[self._windows[index] for index in row] for row in self.order.rows(step)]
 
+    def shape(self, row_shards: int, rows_per_device: int) -> tuple[int, int]:
+        return batch_shape(self.order.max_rows, row_shards, rows_per_device, self.order.group_size)
+
     def summary(self, shape: tuple[int, int]) -> FeedSummary:
-        rows_run = sum(
-            math.ceil(len(self.order.rows(step)) / shape[1]) * shape[1] for step in range(self.order.steps_per_epoch)
-        )
+        laid = (_in_passes(self._spec, self.rows(step), shape[1]) for step in range(self.order.steps_per_epoch))
+        rows_run = sum(math.ceil(len(each) / shape[1]) * shape[1] for each in laid)
         return {
             "steps": self.steps,
             "steps_per_epoch": self.order.steps_per_epoch,

@@ -1,19 +1,23 @@
 """A stage's record of its steps: metrics.jsonl, TensorBoard's events, and the progress bar."""
 
 import contextlib
-import itertools
 import json
+import logging
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from tensorboardX import event_file_writer, summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
 
 from corefqa_jax.runtime import hosts
+from corefqa_jax.storage import stored_config
 from corefqa_jax.storage.run_folder import StageFolder
+from corefqa_jax.storage.stored_config import Settings
 from data_prep.common import locations, progress, reading, writing
 from data_prep.errors import InputError
 
@@ -21,10 +25,20 @@ _BUCKET_SECONDS = 30
 """The least time between rewrites of a file in a bucket, which is slow and limits how often one may change."""
 
 
+_log = logging.getLogger(__name__)
+
+
+def _hyperparameters(settings: Settings) -> Sequence[Summary]:
+    """The messages that give a run its row in TensorBoard's HParams tab."""
+    values = {key: v if isinstance(v, int | float) else str(v) for key, v in stored_config.experiment(settings).items()}
+    experiment, start, _ = summary.hparams(values, dict.fromkeys(("loss", "held_out/f1")))
+    return experiment, start
+
+
 class History:
     """Holds each step's metrics on the device until `flush`, so that no other step waits for a transfer."""
 
-    def __init__(self, folder: StageFolder, label: str, start: int, rates: np.ndarray) -> None:
+    def __init__(self, folder: StageFolder, label: str, start: int, rates: np.ndarray, settings: Settings) -> None:
         self._folder = folder
         self._lines: list[str] = []
         self._events = None
@@ -38,6 +52,8 @@ class History:
                 self._events = event_file_writer.EventsWriter(str(folder.events / "events"))
                 restart = SessionLog(status=SessionLog.START)  # TensorBoard then drops the later steps too.
                 self._events.write_event(Event(wall_time=time.time(), step=start + 1, session_log=restart))
+                for message in _hyperparameters(settings):
+                    self._events.write_event(Event(wall_time=time.time(), summary=message))
         self._written_at = -math.inf
         self._rates = rates
         self._pending: list[dict[str, Any]] = []
@@ -75,14 +91,32 @@ class History:
         if self._events is None:
             return
         self._lines += [json.dumps(row) + "\n" for row in rows]
+        for row in rows:
+            self._plot(row["step"], {name: value for name, value in row.items() if name not in ("step", "tokens")})
+        if wait or not locations.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
+            self._write()
+
+    def add_held_out(self, step: int, figures: dict[str, float]) -> None:
+        """Adds scores to the line of `step`, which must be the last that was flushed."""
+        _log.info("Step %d, held out: %s.", step, ", ".join(f"{name} {value:.1f}" for name, value in figures.items()))
+        self._since = time.monotonic()  # Scoring is no part of the training's speed.
+        if self._events is not None:
+            self._lines[-1] = json.dumps(json.loads(self._lines[-1]) | {"held_out": figures}) + "\n"
+            self._plot(step, {f"held_out/{name}": value for name, value in figures.items()})
+            self._write()
+
+    def _plot(self, step: int, values: dict[str, float]) -> None:
+        assert self._events
         with locations.explained("write", self._folder.events):
-            for row, name in itertools.product(rows, ("loss", "gradient_norm", "learning_rate", "tokens_per_second")):
-                value = summary.scalar(name, row[name])
-                self._events.write_event(Event(wall_time=time.time(), step=row["step"], summary=value))
-            if wait or not locations.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
-                writing.write_text(self._folder.metrics, "".join(self._lines))
-                self._events.flush()
-                self._written_at = now
+            for name, value in values.items():
+                self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary.scalar(name, value)))
+
+    def _write(self) -> None:
+        assert self._events
+        with locations.explained("write", self._folder.events):
+            writing.write_text(self._folder.metrics, "".join(self._lines))
+            self._events.flush()
+        self._written_at = time.monotonic()
 
     def close(self) -> None:
         self._bar.close()

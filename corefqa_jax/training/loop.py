@@ -17,7 +17,7 @@ from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts, sharding, signals
 from corefqa_jax.storage import checkpoints, run_folder
 from corefqa_jax.storage.run_folder import StageFolder
-from corefqa_jax.training import feed
+from corefqa_jax.training import feed, watching
 from corefqa_jax.training.history import History
 from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.run_plan import RunPlan
@@ -28,7 +28,8 @@ from data_prep.example import QASet
 _log = logging.getLogger(__name__)
 
 _MEMORY_REMEDY = (
-    "Lower --config.rows_per_device, set --config.remat=True, or use more devices. The update stays the same."
+    "Lower --config.rows_per_device, set --config.remat=True, or use more devices: the update stays the same. "
+    "Or, in a new --workdir, lower --config.windows.most, or set --config.frozen_layers or --config.adapter_rank."
 )
 _VOTE_EVERY = 10
 """The most steps between two at which several hosts compare their signals and clocks, which stalls the devices."""
@@ -36,11 +37,16 @@ _VOTE_EVERY = 10
 
 @dataclasses.dataclass(frozen=True)
 class Context:
-    """What the stages of a run share."""
+    """What the stages of a run share. `watched` is the held-out sample that is scored now and then."""
 
     plan: RunPlan
     mesh: Mesh
+    frozen: Params
+    watched: QASet | None
     profile: bool
+
+    def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
+        return answers.summary_of(Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh), qa_set)
 
 
 def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Params, step: int) -> None:
@@ -48,7 +54,7 @@ def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Par
     seen = hosts.on_leader(lambda: reading.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else [])
     if any(row["step"] == step for row in seen):
         return
-    scores = answers.summary_of(Model(context.plan.spec, params, context.plan.tokenizer, context.mesh), dev)
+    scores = context.scores(params, dev)
     _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev.name)
     best = all(scores["f1"] > row["f1"] for row in seen)
     if hosts.on_leader(lambda: best and step not in checkpoints.steps(folder.best)):
@@ -84,13 +90,21 @@ def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolde
     """Chooses the batch's shape for these devices, and records and shows what the stage holds."""
     mesh = context.mesh
     per_device = context.plan.settings["rows_per_device"] or devices.rows_per_device(mesh)
-    shape = feed.batch_shape(data.order.max_rows, sharding.row_shards(mesh), per_device)
+    shape = data.shape(sharding.row_shards(mesh), per_device)
     summary = data.summary(shape)
-    hosts.on_leader(lambda: writing.write_json(folder.summary, {**summary, "devices": devices.describe(mesh)}))
+    dtype = devices.dtype(context.plan.spec, mesh)
+
+    def record() -> None:
+        # A stage with `dtype=auto` may be resumed on other hardware, so it lists all that it has used.
+        before = reading.read_json(folder.summary).get("dtypes", []) if folder.summary.exists() else []
+        hardware = {"devices": devices.describe(mesh), "dtypes": list(dict.fromkeys([*before, dtype]))}
+        writing.write_json(folder.summary, {**summary, **hardware})
+
+    hosts.on_leader(record)
     sets = " + ".join(f"{name} (answers as {context.plan.sets[name].answer_mode})" for name in stage.datasets)
     _log.info(
         f"{label}: {summary['questions']:,} questions of {sets} in {summary['windows']:,} windows; "
-        f"{data.steps:,} steps; {summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
+        f"{data.steps:,} steps in {dtype}; {summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
     )
     return shape
 
@@ -109,6 +123,15 @@ class _Trainer:
         self.history.flush(wait)
         self.writer.check()
 
+    def _watch(self, step: int, state: State) -> None:
+        """Scores the held-out sample if that is due."""
+        sample, every = self.context.watched, self.context.plan.settings["watch_every"]
+        if sample is None or (step % every and step != self.data.steps):
+            return
+        hosts.everywhere(functools.partial(self._record, wait=True))  # A run that has diverged is told so first.
+        figures = watching.figures(self.context.scores(state.params, sample))
+        hosts.everywhere(lambda: self.history.add_held_out(step, figures))
+
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
         settings, saved_at = self.context.plan.settings, time.monotonic()
@@ -118,6 +141,7 @@ class _Trainer:
                 rows = self.data.rows(step - 1)
                 state, metrics = self.stepper(state, feed.batch_of(self.context.plan.spec, rows, self.shape), step - 1)
                 self.history.add(step, sum(len(window) for row in rows for window in row), metrics)
+                self._watch(step, state)
 
                 logs = step == start + 1 or step % settings["log_every"] == 0
                 save = step == end or step % settings["checkpoint_every"] == 0 or self.writer.is_permanent(step)
@@ -163,7 +187,7 @@ def train_stage(
     """Trains to the stage's end, and returns the step that it resumed from."""
     settings = context.plan.settings
     shape = _lay_out(context, stage, data, folder, label)
-    stepper = Stepper(context.plan.spec, stage, data.steps, context.mesh, settings["remat"])
+    stepper = Stepper(context.plan.spec, stage, data.steps, context.mesh, settings["remat"], context.frozen)
     # Only saved weights are judged, so that a restart never replays a choice on other weights.
     epoch = data.order.steps_per_epoch
     pauses = [*(range(epoch, data.steps, epoch) if stage.dev else ()), data.steps]
@@ -174,7 +198,7 @@ def train_stage(
         state = state or stepper.start(starting_weights())
         keep = settings["checkpoint_keep"], settings["checkpoint_keep_every"]
         writer = stack.enter_context(checkpoints.Writer(folder.checkpoints, *keep))
-        history = hosts.everywhere(lambda: History(folder, label, start, stepper.learning_rates))
+        history = hosts.everywhere(lambda: History(folder, label, start, stepper.learning_rates, settings))
         stack.callback(history.close)
         pauses = [pause for pause in pauses if pause >= start]
         traced = folder.events if context.profile and hosts.is_leader() else None

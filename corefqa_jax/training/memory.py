@@ -11,7 +11,7 @@ import numpy as np
 from jax.experimental import topologies
 from jax.sharding import Mesh
 
-from corefqa_jax.core.batching import windows
+from corefqa_jax.core.batching import packing, windows
 from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
@@ -28,6 +28,7 @@ _CHIP_BYTES = {"v4": 32 * _GIB, "v5e": 16 * _GIB, "v5p": 95 * _GIB, "v6e": 32 * 
 
 # Quoref's training set, for when the user's own is not at hand.
 _PIECES_A_QUESTION, _PADDING = 494, 0.1
+_JOINED_PIECES_A_QUESTION, _JOINED_PADDING, _MOST_WINDOWS = 572, 0.12, 3
 
 # libtpu would otherwise ask a cloud's metadata service what it runs on, and claim any real TPU.
 _COMPILER_ONLY = {
@@ -92,18 +93,24 @@ def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
     shards, per_device = sharding.row_shards(mesh), plan.settings["rows_per_device"] or devices.rows_per_device(mesh)
     if plan.can_feed(stage):
         data = plan.feed(stage)
-        summary = data.summary(feed.batch_shape(data.order.max_rows, shards, per_device))
+        summary = data.summary(data.shape(shards, per_device))
         return cast(StageEstimate, {"datasets": list(stage.datasets), **summary, "assumed": False})
-    filled = plan.spec.windowing.length * (1 - _PADDING)
-    pieces = _PIECES_A_QUESTION if stage.batch_unit == "questions" else min(_PIECES_A_QUESTION, filled)
+    windowing = plan.spec.windowing
+    pieces, padding, group = float(_PIECES_A_QUESTION), _PADDING, 1
+    if windowing.joined:
+        pieces, padding = _JOINED_PIECES_A_QUESTION, _JOINED_PADDING
+        group = packing.group_size(_MOST_WINDOWS, windowing.most)
+    filled = windowing.length * (1 - padding)
+    if stage.batch_unit == "windows":
+        pieces = min(pieces, filled)
     rows = math.ceil(round(stage.batch_size * pieces / filled, 6))
-    microbatches, each = feed.batch_shape(rows, shards, per_device)
+    microbatches, each = feed.batch_shape(rows, shards, per_device, group)
     return {
         "datasets": list(stage.datasets),
         "microbatches": microbatches,
         "rows_per_microbatch": each,
         "steps": None,
-        "padding": _PADDING,
+        "padding": padding,
         "spare_rows": 1 - rows / (microbatches * each),
         "assumed": True,
     }
@@ -125,7 +132,8 @@ def _bytes_needed(update: stepper.Stepper, batch: Batch) -> tuple[int, bool]:
 
 
 def state_bytes(update: stepper.Stepper) -> int:
-    return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in jax.tree.leaves(update.abstract))
+    held = jax.tree.leaves([update.abstract, update.abstract_frozen])
+    return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in held)
 
 
 def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
@@ -135,6 +143,7 @@ def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
         f"--config.rows_per_device={max(rows_a_pass // 2, 1)}": rows_a_pass > 1,
         "--config.mesh.data=1, so that no chips hold the same state": mesh.shape["data"] > 1,
         "--config.dtype=bfloat16, which changes the results a little": settings["dtype"] == "float32",
+        "--config.adapter_rank=16, which trains adapters and not the whole encoder": not settings["adapter_rank"],
         "more chips": True,
     }
     return [remedy for remedy, applies in options.items() if applies]

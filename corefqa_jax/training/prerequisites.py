@@ -22,7 +22,8 @@ def evaluation_names(settings: Settings) -> list[str]:
 
 
 def missing(settings: Settings, data_dir: PathLike | None) -> list[str]:
-    names = dict.fromkeys(training_names(settings) + evaluation_names(settings))
+    watched = [settings["data"]["watch"]] if settings["data"]["watch"] else []
+    names = dict.fromkeys(training_names(settings) + watched + evaluation_names(settings))
     return [name for name in names if not records.exists(name, data_dir) and not locations.is_file(name)]
 
 

@@ -67,6 +67,11 @@ class RunPlan:
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
     @property
+    def training_passages(self) -> set[str]:
+        """Their fingerprints."""
+        return set().union(*(self.sets[name].passage_marks() for stage in self.stages for name in stage.datasets))
+
+    @property
     def defaults_edition(self) -> int:
         return self.resumed.manifest()["defaults_edition"] if self.resumed else released.DEFAULTS_EDITION
 

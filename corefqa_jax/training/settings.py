@@ -20,14 +20,29 @@ _SHIPPED = pathlib.Path(base.__file__).parent
 _CHOICES = {
     "batch_unit": ("questions", "windows"),
     "reader": tuple(sorted(base.READERS)),
-    "dtype": ("float32", "bfloat16"),
+    "dtype": ("float32", "bfloat16", "auto"),
+    "head_loss": ("marginal", "separate"),
     "attention": ("plain", "fused", "pallas"),
     "optimizer.name": ("bert_adam", "adamw"),
     "optimizer.schedule": ("constant", "linear"),
 }
-_AT_LEAST_ONE = ("batch_size", "epochs", "log_every", "checkpoint_every", "checkpoint_keep", "length", "max_question")
+_AT_LEAST_ONE = (
+    "batch_size",
+    "epochs",
+    "log_every",
+    "checkpoint_every",
+    "checkpoint_keep",
+    "length",
+    "max_question",
+    "most",
+    "watch_every",
+    "watch_questions",
+)
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
-_UNUSED_BY = {"tase": ("decoding.central_start", "decoding.whole_words"), "span": ("tag_prior", "dropout.head")}
+_UNUSED_BY = {
+    "tase": ("decoding.central_start", "decoding.whole_words"),
+    "span": ("tag_prior", "dropout.head", "head_loss"),
+}
 
 
 def shipped_setups() -> list[str]:
@@ -96,6 +111,8 @@ def _check_value(key: str, value: Any) -> None:
     last = key.rsplit(".", 1)[-1]
     if key in _CHOICES:
         fine, expected = value in _CHOICES[key], " or ".join(_CHOICES[key])
+    elif key == "frozen_layers" and value is None:
+        return
     elif last in _SHARES:
         fine, expected = value is not None and 0 <= value < 1, "at least 0 and below 1"
     elif isinstance(value, int | float) or value is None:
@@ -125,6 +142,8 @@ def resolve(config: ConfigDict) -> Settings:
         _check_value(key, value)
     if config.windows.step and config.windows.overlap != base.get_config().windows.overlap:
         raise InputError("windows.overlap is unused while windows.step is set. Add --config.windows.step=0.")
+    if settings["windows"]["joined"] and (keys := stored_config.by_window_settings(settings)):
+        raise InputError(f"{keys[0]} is set for reading window by window, and windows.joined is True. Keep one.")
     if config.attention != "plain":
         _check_fusable(config)
     return settings
@@ -138,6 +157,11 @@ def unused(settings: Settings) -> list[str]:
 
 
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:
+    frozen = architecture.layers // 2 if settings["frozen_layers"] is None else settings["frozen_layers"]
+    if frozen > architecture.layers:
+        raise InputError(f"frozen_layers is {frozen}, but {settings['encoder']} has {architecture.layers} layers.")
+    if frozen == architecture.layers and settings["adapter_rank"]:
+        raise InputError(f"frozen_layers={frozen} leaves no layer for adapters. Add --config.adapter_rank=0.")
     return recipe.ModelSpec(
         reader=settings["reader"],
         architecture=architecture,
@@ -147,6 +171,9 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
         dropout=recipe.Dropout(**settings["dropout"]),
         tag_prior=settings["tag_prior"],
         attention=settings["attention"],
+        head_loss=settings["head_loss"],
+        frozen_layers=frozen,
+        adapter_rank=settings["adapter_rank"],
     )
 
 

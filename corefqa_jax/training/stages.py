@@ -6,6 +6,7 @@ import logging
 from typing import TypedDict
 
 import jax
+from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
 from corefqa_jax.core import network
@@ -17,7 +18,7 @@ from corefqa_jax.storage import checkpoints, locks, pretrained, released, run_fo
 from corefqa_jax.storage.run_folder import RunFolder, StageFolder
 from corefqa_jax.storage.stage_cache import StageCache
 from corefqa_jax.storage.stored_config import Settings
-from corefqa_jax.training import feed, loop, prerequisites, run_plan, stepper
+from corefqa_jax.training import feed, loop, prerequisites, run_plan, stepper, watching
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common import locations, writing
@@ -88,26 +89,44 @@ def _write_folder(run: RunFolder, plan: RunPlan) -> None:
     if run_plan.has_weights(run):
         _refuse_conflicts(run, run_plan.conflicts(run, plan.settings, plan.sets))
     elif run.exists:  # An earlier attempt that saved nothing, whose summaries and logs would mislead.
-        for folder in run.stages():
-            folder.path.rmtree(missing_ok=True)
+        for path in (run.frozen, *(folder.path for folder in run.stages())):
+            path.rmtree(missing_ok=True)
     for path in (run.path, run.evaluation, *(run.stage(index + 1).path for index in range(len(plan.stages)))):
         writing.remove_drafts(path)
     writing.write_json(run.path / run_folder.MARKER, _manifest(plan))
     writing.write_json(run.config, plan.settings)
     writing.write_json(run.encoder, plan.encoder.config)
     writing.write_text(run.tokenizer, plan.encoder.tokenizer)
-    trained_on = {name for stage in plan.stages for name in stage.datasets}
-    marks = set().union(*(plan.sets[name].passage_marks() for name in trained_on))
-    writing.write_text(run.passages, "\n".join(sorted(marks)))
+    writing.write_text(run.passages, "\n".join(sorted(plan.training_passages)))
+
+
+def _initial_weights(plan: RunPlan, mesh: Mesh, frozen: bool) -> Params:
+    given = hosts.everywhere(lambda: pretrained.weights(plan.settings["encoder"], plan.spec))
+    return stepper.initial_weights(plan.spec, given, plan.settings["seed"], mesh, frozen)
 
 
 def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
-    if before:
-        shapes = sharding.abstract(network.shapes(context.plan.spec), context.mesh)
-        kept, step = hosts.on_leader(before.final_weights)
-        return checkpoints.restore(before.path / kept, step, "params", shapes)
-    given = hosts.everywhere(lambda: pretrained.weights(context.plan.settings["encoder"], context.plan.spec))
-    return stepper.initial_weights(context.plan.spec, given, context.plan.settings["seed"], context.mesh)
+    if not before:
+        return _initial_weights(context.plan, context.mesh, frozen=False)
+    shapes = sharding.abstract(network.learning_shapes(context.plan.spec), context.mesh)
+    kept, step = hosts.on_leader(before.final_weights)
+    return checkpoints.restore(before.path / kept, step, "params", shapes)
+
+
+def _frozen_weights(run: RunFolder, plan: RunPlan, mesh: Mesh) -> Params:
+    """The weights that no stage changes, as the step takes them. The folder gets its one copy if it lacks it."""
+    shapes, encoder = network.frozen_shapes(plan.spec), plan.settings["encoder"]
+    if not shapes or hosts.on_leader(lambda: checkpoints.steps(run.frozen)):
+        frozen = checkpoints.restore_frozen(run.frozen, sharding.abstract(shapes, mesh))
+    else:
+        if plan.resumed and hosts.on_leader(lambda: pretrained.checksum(encoder)) != plan.encoder_checksum:
+            raise InputError(
+                f"{run.frozen} is missing, and {encoder} no longer has the weights that it held. Restore it."
+            )
+        frozen = _initial_weights(plan, mesh, frozen=True)
+        with checkpoints.Writer(run.frozen, keep=1) as writer:
+            writer.save(0, params=frozen)
+    return network.rounded(frozen, devices.dtype(plan.spec, mesh))
 
 
 def _check_shared(run: RunFolder) -> None:
@@ -190,7 +209,8 @@ def train(
     checksums = {f"the set {name}": qa_set.checksum for name, qa_set in (plan.sets | to_evaluate).items()}
     places = {"--workdir": str(run.path), "--stage-cache": str(stage_cache), "the last stage": jobs[-1].identity}
     hosts.check_same(dict(stored_config.flattened(plan.settings)) | checksums | places)
-    mesh = plan.mesh(jax.devices())
+    mesh, watched = plan.mesh(jax.devices()), hosts.everywhere(lambda: watching.sample(plan, data_dir))
+    hosts.check_same({"dtype": devices.dtype(plan.spec, mesh), "the watched set": watched and watched.checksum})
 
     def refuse() -> None:
         raise InputError(f"Another run is writing {run.path}. Wait for it or stop it, or choose another --workdir.")
@@ -201,7 +221,9 @@ def train(
             hosts.everywhere(lambda: _check_shared(run))
         devices.announce(mesh)
         _announce(plan, config)
-        steps, resumed_from, reused_stages = _run_stages(loop.Context(plan, mesh, profile), jobs, cache)
+        context = loop.Context(plan, mesh, _frozen_weights(run, plan, mesh), watched, profile)
+        steps, resumed_from, reused_stages = _run_stages(context, jobs, cache)
+        del context  # Evaluation loads its own copy of the frozen weights.
         scored = {}
         if to_evaluate:
             scored = evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation, reuse=True)

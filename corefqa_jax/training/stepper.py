@@ -1,5 +1,6 @@
 """The core's update, compiled for a mesh, with state that is sharded from the moment that it exists."""
 
+import dataclasses
 import functools
 
 import jax
@@ -10,20 +11,20 @@ from corefqa_jax.core import network, optimizers, step
 from corefqa_jax.core.batching.rows import Array
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
-from corefqa_jax.core.step import Batch, State, StepInputs
+from corefqa_jax.core.step import Batch, Metrics, State, StepInputs
 from corefqa_jax.runtime import devices, sharding
 
 
-def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh) -> Params:
-    """The given weights on the mesh, and random ones for all the others."""
-    shardings = sharding.of_weights(network.shapes(spec), mesh)
+def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh, frozen: bool = False) -> Params:
+    """The weights that learn, or else the `frozen` ones, on the mesh. Those that are not given are random."""
+    shardings = sharding.of_weights(network.frozen_shapes(spec) if frozen else network.learning_shapes(spec), mesh)
     new = {name: where for name, where in shardings.items() if name not in given}
 
     def draw(seed: Array) -> Params:
         return {name: w for name, w in network.random_weights(spec, jax.random.key(seed)).items() if name in new}
 
     drawn = jax.jit(draw, out_shardings=new)(np.int32(seed)) if new else {}
-    return drawn | sharding.put_weights(given, mesh)
+    return drawn | sharding.put_weights({name: given[name] for name in shardings if name in given}, mesh)
 
 
 @functools.cache
@@ -31,12 +32,12 @@ def _programs(
     spec: ModelSpec, settings: Optimizer, batch_size: int, mesh: Mesh, remat: bool
 ) -> tuple[State, jax.stages.Wrapped, jax.stages.Wrapped]:
     """The state's shapes, the optimiser's start, and the update. Cached, since stages and runs often share them."""
-    optimizer, shapes = optimizers.build(spec, settings), network.shapes(spec)
+    optimizer, shapes = optimizers.build(spec, settings), network.learning_shapes(spec)
     abstract = sharding.abstract(State(shapes, jax.eval_shape(optimizer.init, shapes)), mesh)
     shardings = sharding.of_weights(abstract, mesh)
 
-    def update(state: State, batch: Batch, inputs: StepInputs) -> tuple[State, dict[str, jax.Array]]:
-        return step.update(spec, batch_size, optimizer, remat, state, batch, inputs)
+    def update(state: State, frozen: Params, batch: Batch, inputs: StepInputs) -> tuple[State, Metrics]:
+        return step.update(spec, batch_size, optimizer, remat, state, frozen, batch, inputs)
 
     return (
         abstract,
@@ -47,12 +48,20 @@ def _programs(
 
 
 class Stepper:
-    def __init__(self, spec: ModelSpec, stage: Stage, steps: int, mesh: Mesh, remat: bool) -> None:
-        self._mesh, self._seed = mesh, stage.seed
+    def __init__(
+        self, spec: ModelSpec, stage: Stage, steps: int, mesh: Mesh, remat: bool, frozen: Params | None = None
+    ) -> None:
+        """A spec that has `frozen` weights needs them to take a step, but not to be compiled."""
+        spec = dataclasses.replace(devices.with_kernel(spec, mesh), dtype=devices.dtype(spec, mesh))
+        self._spec, self._mesh, self._seed = spec, mesh, stage.seed
+        self._frozen = network.rounded(frozen or {}, spec.dtype)
         self.learning_rates = optimizers.learning_rates(stage, steps)
-        self.abstract, self._start, self._update = _programs(
-            devices.with_kernel(spec, mesh), stage.optimizer, stage.batch_size, mesh, remat
-        )
+        self.abstract, self._start, self._update = _programs(spec, stage.optimizer, stage.batch_size, mesh, remat)
+
+    @property
+    def abstract_frozen(self) -> Params:
+        rounded = functools.partial(network.rounded, dtype=self._spec.dtype)
+        return sharding.abstract(jax.eval_shape(rounded, network.frozen_shapes(self._spec)), self._mesh)
 
     def start(self, params: Params) -> State:
         return State(params, self._start(params))
@@ -64,11 +73,12 @@ class Stepper:
         """The update for batches like this one. It needs no weights, and the mesh's devices need not exist."""
         where = sharding.by_rows(self._mesh, leading_axes=1)
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=where), batch)
+        frozen = self.abstract_frozen
         with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
-            return self._update.lower(self.abstract, shapes, self._inputs(0)).compile()
+            return self._update.lower(self.abstract, frozen, shapes, self._inputs(0)).compile()
 
-    def __call__(self, state: State, batch: Batch, number: int) -> tuple[State, dict[str, jax.Array]]:
+    def __call__(self, state: State, batch: Batch, number: int) -> tuple[State, Metrics]:
         """Launches the update that follows `number` finished ones, and does not wait for it. It consumes `state`."""
         with jax.set_mesh(self._mesh):
             batch = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self._mesh, leading_axes=1)), batch)
-            return self._update(state, batch, self._inputs(number))
+            return self._update(state, self._frozen, batch, self._inputs(number))

@@ -20,7 +20,8 @@ from data_prep.example import QASet
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
-_SMALL_ENCODER = "distilbert/distilroberta-base"
+_WITHOUT_QA = {"small": "distilbert/distilroberta-base", "medium": "FacebookAI/roberta-base"}
+"""For each size that starts from a QA checkpoint, an encoder of its shape that has had no such training."""
 
 _log = logging.getLogger(__name__)
 
@@ -39,13 +40,14 @@ def adapted(config: "ConfigDict") -> "ConfigDict":
             "Use a setup such as baseline, and leave data.train, data.dev and data.eval alone."
         )
     config.data.update(dev="", eval="")
-    if config.encoder == base.ENCODERS["small"]:
-        config.encoder = _SMALL_ENCODER
+    config.encoder = {base.ENCODERS[size]: name for size, name in _WITHOUT_QA.items()}.get(
+        config.encoder, config.encoder
+    )
     config_settings.resolve(config)
     if encoders.architecture(pretrained.describe(config.encoder).config, config.encoder).has_answer_layer:
         raise InputError(
             f"{config.encoder} was trained on QA, and a probe would measure that. "
-            f"Use an encoder that was not, such as --config.encoder={_SMALL_ENCODER}."
+            f"Use an encoder that was not, such as --config.encoder={_WITHOUT_QA['small']}."
         )
     return config
 

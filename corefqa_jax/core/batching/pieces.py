@@ -59,3 +59,17 @@ class Passage:
 
     def characters_of(self, pieces: Range) -> Range:
         return int(self.starts[pieces[0]]), int(self.ends[pieces[1] - 1])
+
+    def occurrences(self, text: str, within: Range) -> list[Range]:
+        """The pieces of each place at which `text` stands as whole words, `within` a range of pieces."""
+        found = []
+        at, stop = self.characters_of(within)
+        while text and (at := self.text.find(text, at, stop)) >= 0:
+            characters = at, at + len(text)
+            if (pieces := self.pieces_of(characters)) and self.characters_of(pieces) == characters:
+                first, after = pieces
+                starts_a_word = first == 0 or self.words[first - 1] != self.words[first]
+                if starts_a_word and (after == len(self) or self.words[after] != self.words[after - 1]):
+                    found.append(pieces)
+            at += 1
+        return found

@@ -1,4 +1,4 @@
-"""Sums and softmaxes that stay inside each window of a packed row."""
+"""Sums and softmaxes that stay inside each window of a packed row, or inside each question."""
 
 import jax
 import jax.numpy as jnp
@@ -36,3 +36,34 @@ def log_softmax(logits: jax.Array, allowed: jax.Array, segments: jax.Array) -> j
     member = membership(segments) & allowed[:, None, :]
     log_probs = jax.nn.log_softmax(jnp.where(member, logits[:, None, :], LOG_ZERO))
     return jnp.where(member.any(1), jnp.where(member, log_probs, 0.0).sum(1), LOG_ZERO)
+
+
+class Questions:
+    """Reductions over all the windows of each question. Each gives [R, S, ...], the same in all of a question's rows.
+
+    A question of several windows fills consecutive rows. `continues` [R] marks each of them but the first.
+    """
+
+    def __init__(self, segments: jax.Array, continues: jax.Array) -> None:
+        self._segments = segments
+        number = jnp.cumsum(~continues)
+        self._same = number[:, None] == number[None, :]
+        self.counted = occupied(segments) & ~continues[:, None]
+        """[R, S]: one slot of each question."""
+
+    def _gathered(self, by_window: jax.Array, filler: float) -> jax.Array:
+        """[R, S] -> [R, R, S]: along the middle axis, the values of the same question's windows."""
+        return jnp.where(self._same[..., None], by_window[None], filler)
+
+    def total(self, values: jax.Array, where: jax.Array) -> jax.Array:
+        by_window = total(jnp.where(where, values, 0), self._segments)
+        return jnp.einsum("rq,qs...->rs...", self._same.astype(jnp.float32), by_window, precision="highest")
+
+    def logsumexp(self, values: jax.Array, where: jax.Array) -> jax.Array:
+        member = membership(self._segments) & where[:, None, :]
+        by_window = jax.nn.logsumexp(jnp.where(member, values[:, None, :], LOG_ZERO), -1)
+        return jax.nn.logsumexp(self._gathered(by_window, LOG_ZERO), 1)
+
+    def least(self, values: jax.Array, where: jax.Array) -> jax.Array:
+        """`where` picks one token of each window."""
+        return self._gathered(total(jnp.where(where, values, 0), self._segments), -LOG_ZERO).min(1)

@@ -1,6 +1,7 @@
 """Cutting a question's passage into windows that fit the encoder. Ranges count pieces, as [start, end)."""
 
 import dataclasses
+import random
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,7 +34,10 @@ class Gold:
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Question:
-    """A tokenised example. `gold` is what to train on: parts of one answer, or else `alternatives`."""
+    """A tokenised example. `gold` is what to train on: parts of one answer, or else `alternatives`.
+
+    If it `has_anaphor`, it asks for a place and not for a string: two mentions of "the man" may be two men.
+    """
 
     ids: np.ndarray
     passage: Passage
@@ -41,6 +45,7 @@ class Question:
     gold: tuple[Gold, ...] = ()
     alternatives: bool = False
     example_id: str = ""
+    has_anaphor: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
@@ -96,17 +101,33 @@ def cut(question: Question, windowing: Windowing) -> list[Window]:
     room = windowing.length - len(question.template) - len(question.ids)
     size = len(question.passage)
     step = windowing.step or room - windowing.overlap
-    starts = [0] if windowing.truncate else range(0, max(size - room, 0) + step, step)
+    starts: Sequence[int] = [0] if windowing.truncate else range(0, max(size - room, 0) + step, step)
+    if windowing.joined and len(starts) > 1:
+        # As many windows, but all full, since a reader would learn that a short last one seldom holds the answer.
+        starts = [index * (size - room) // (len(starts) - 1) for index in range(len(starts))]
     return [Window(question, start, min(start + room, size)) for start in starts]
 
 
 def most_central(windows: Sequence[Window]) -> np.ndarray:
-    """For each piece that the windows cover, the index of the one that gives it most context on both sides."""
+    """For each piece up to the last window's end, the index of the window that gives it most context on both sides.
+
+    A piece that none of them holds gets -1.
+    """
     best = np.full(windows[-1].end, -1.0)
-    owner = np.zeros(windows[-1].end, np.int32)
+    owner = np.full(windows[-1].end, -1, np.int32)
     for index, window in enumerate(windows):
         size = window.end - window.start
         context = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.01 * size
         better = window.start + np.flatnonzero(context > best[window.start : window.end])
         best[better], owner[better] = context[better - window.start], index
     return owner
+
+
+def around_the_answer(windows: Sequence[Window], most: int, anaphor: Range | None = None) -> list[Window]:
+    """At most `most` of a question's windows, in order: those with its answer, its anaphor, and then any."""
+    question, owners = windows[0].question, most_central(windows)
+    places = [gold.pieces for gold in question.gold] + ([anaphor] if anaphor else [])
+    wanted = [int(owners[piece]) for first, after in places for piece in (first, after - 1)]
+    # Seeded by the question, so that an epoch follows from the stage's seed and the lengths alone.
+    others = random.Random(question.example_id).sample(range(len(windows)), len(windows))
+    return [windows[index] for index in sorted(list(dict.fromkeys(wanted + others))[:most])]

@@ -43,7 +43,11 @@ class Family(Protocol):
         """The shape that a Hugging Face config describes. It refuses, by `name`, what `Encoder` does not compute."""
 
     def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Rows, Key, bool], jax.Array]:
-        """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states [R, T, D]."""
+        """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states [R, T, D].
+
+        Its lowest `spec.frozen_layers` are a stack named `frozen`, and the others one named `layers`, whose `Dense`
+        modules have `spec.adapter_rank`.
+        """
 
 
 def get(family: str) -> Family:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax.sharding import PartitionSpec
 
 from corefqa_jax.core.batching.segments import LOG_ZERO
+from corefqa_jax.core.encoders import cpu_attention
 from corefqa_jax.core.encoders.layers import BATCH_AXES, MODEL_AXIS, Key, dropout
 
 
@@ -53,7 +54,12 @@ def _splash(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, inter
     return jax.vmap(kernel)(*by_head, splash.SegmentIds(segments, segments)).swapaxes(1, 2)
 
 
-FUSED: dict[str, Callable[..., jax.Array]] = {"cudnn": _cudnn, "pallas": _pallas, "splash": _splash}
+FUSED: dict[str, Callable[..., jax.Array]] = {
+    "cudnn": _cudnn,
+    "pallas": _pallas,
+    "splash": _splash,
+    "cpu": cpu_attention.attend,
+}
 
 
 def attend(

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from operator import itemgetter
 from typing import Any
 
 import jax
@@ -10,9 +9,10 @@ import jax.numpy as jnp
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
-from corefqa_jax.core.encoders import ModelType
+from corefqa_jax.core.encoders import ModelType, stack
 from corefqa_jax.core.encoders.attention import attend
-from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, MOST_UNROLLED, Key, by_row, dropout, split_key
+from corefqa_jax.core.encoders.dense import Dense
+from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, Key, by_row, dropout, split_key
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
@@ -72,9 +72,9 @@ def _norm(spec: ModelSpec, rngs: nnx.Rngs) -> nnx.LayerNorm:
 class Layer(nnx.Module):
     """The residual stream stays in fp32; only the matrix products run in `spec.dtype`."""
 
-    def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
+    def __init__(self, spec: ModelSpec, rank: int, rngs: nnx.Rngs) -> None:
         width, mlp_width = spec.architecture.width, spec.architecture.mlp_width
-        linear = functools.partial(nnx.Linear, dtype=jnp.dtype(spec.dtype), kernel_init=BERT_INIT, rngs=rngs)
+        linear = functools.partial(Dense, dtype=spec.dtype, rank=rank, rngs=rngs)
         self.spec = spec
         self.query = linear(width, width)
         self.key = linear(width, width)
@@ -96,7 +96,7 @@ class Layer(nnx.Module):
 
 
 class Encoder(nnx.Module):
-    """The layers' weights are stacked and scanned, so that compiling takes no longer for 24 than for 12."""
+    """What is `frozen` has no dropout, so that it costs a plain forward pass."""
 
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
         shape = spec.architecture
@@ -107,25 +107,15 @@ class Encoder(nnx.Module):
         self.types = embed(shape.token_types)
         self.norm = _norm(spec, rngs)
         keys = jax.random.split(rngs.params(), shape.layers)
-        self.layers = nnx.vmap(lambda key: Layer(spec, nnx.Rngs(key)))(keys)
+        self.frozen = stack.build(functools.partial(Layer, spec, 0), keys[: spec.frozen_layers])
+        self.layers = stack.build(functools.partial(Layer, spec, spec.adapter_rank), keys[spec.frozen_layers :])
 
     def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> jax.Array:
         """The last hidden states, [R, T, D]. `remat` recomputes each layer in the backward pass."""
         shape = self.spec.architecture
         embedding_key, layers_key = split_key(key, 2)
         x = self.words(rows.ids) + self.types(rows.types) + self.positions(rows.positions + shape.first_position)
-        x = dropout(self.norm(by_row(x)), self.spec.dropout.hidden, embedding_key)
-        graph, stacked = nnx.split(self.layers)
-
-        def layer(x: jax.Array, each: list[Any]) -> tuple[jax.Array, None]:
-            weights, key = each
-            return nnx.merge(graph, weights)(x, rows.segments, key), None
-
-        keys = None if layers_key is None else jax.random.split(layers_key, shape.layers)
-        unroll = shape.layers <= MOST_UNROLLED
-        body = jax.checkpoint(layer, prevent_cse=unroll) if remat else layer
-        if not unroll:
-            return jax.lax.scan(body, x, [stacked, keys])[0]
-        for index in range(shape.layers):
-            x, _ = body(x, jax.tree.map(itemgetter(index), [stacked, keys], is_leaf=lambda w: type(w) is tuple))
-        return x
+        frozen = self.spec.frozen_layers
+        x = dropout(self.norm(by_row(x)), self.spec.dropout.hidden, None if frozen else embedding_key)
+        x = stack.run(self.frozen, frozen, x, rows.segments, None, remat=False)
+        return stack.run(self.layers, shape.layers - frozen, x, rows.segments, layers_key, remat)

@@ -8,8 +8,6 @@ BATCH_AXES = ("data", "fsdp")
 MODEL_AXIS = "model"
 
 BERT_INIT = jax.nn.initializers.normal(0.02)
-MOST_UNROLLED = 6
-"""A scan copies each layer's weights and saved values as it goes. A few layers compile well without one."""
 
 Key = jax.Array | None
 """A dropout key; None turns dropout off."""

@@ -1,7 +1,7 @@
 """The readers. Each is one module of this package that follows `Reader`, and is listed in the base config."""
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, cast
 
 import jax
@@ -11,7 +11,7 @@ from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window
 from corefqa_jax.core.encoders.layers import Key
 from corefqa_jax.core.readers.decoding import Prediction
-from corefqa_jax.core.recipe import Decoding, ModelSpec
+from corefqa_jax.core.recipe import ModelSpec
 
 
 class Reader(Protocol):
@@ -24,19 +24,19 @@ class Reader(Protocol):
     def trained_gold(self, question: Question) -> tuple[Gold, ...]:
         """Which of a question's gold spans the reader learns from."""
 
-    def targets(self, window: Window) -> PerToken:
-        """One window's targets, [len(window), ...]."""
+    def targets(self, spec: ModelSpec, windows: Sequence[Window]) -> Sequence[PerToken]:
+        """The targets, [len(window), ...], of windows that are read as one: a question's if joined, or else one."""
 
-    def loss(self, outputs: PerToken, targets: PerToken, rows: Rows) -> jax.Array:
-        """Each window's loss, [R, S]. Empty slots may hold any finite value."""
+    def losses(self, spec: ModelSpec, logits: PerToken, targets: PerToken, rows: Rows) -> Mapping[str, jax.Array]:
+        """Arrays [R, S] to be summed over the slots that hold a window. `loss` is minimised, and all are logged."""
 
-    def ideal_outputs(self, window: Window) -> PerToken:
-        """What a model that had learnt its targets exactly would give. Decoded, they show the best score possible."""
+    def ideal_outputs(self, spec: ModelSpec, windows: Sequence[Window]) -> Sequence[PerToken]:
+        """The logits of a model that had learnt its targets exactly. Decoded, they show the best score possible."""
 
     def decode(
-        self, windows: Sequence[Window], outputs: Sequence[PerToken], decoding: Decoding, may_abstain: bool
+        self, spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken], may_abstain: bool
     ) -> Prediction:
-        """One question's answer, from the outputs of all its windows."""
+        """One question's answer, from the logits of all its windows."""
 
 
 def get(name: str) -> Reader:

@@ -1,0 +1,57 @@
+"""The encoder's matrix products: in 16 bits where asked, and with a low-rank adapter (LoRA: Hu et al. 2021)."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from corefqa_jax.core.encoders.layers import BERT_INIT
+
+ADAPTER_SCALE = 2.0
+"""An adapted layer's matrix is `kernel + ADAPTER_SCALE * down @ up`."""
+
+
+def _summed_in_fp32(a: jax.Array, b: jax.Array) -> jax.Array:
+    return jnp.matmul(a, b, preferred_element_type=jnp.float32).astype(a.dtype)
+
+
+@jax.custom_vjp
+def _cpu_product(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    """XLA uses a CPU's bf16 instructions only for a product that gives fp32, and whose left side is not transposed."""
+    return _summed_in_fp32(x, matrix)
+
+
+def _cpu_gradients(saved: tuple[jax.Array, jax.Array], pull: jax.Array) -> tuple[jax.Array, jax.Array]:
+    x, matrix = saved
+    # The barrier makes the transpose a copy, which XLA would otherwise fold into the product.
+    by_unit = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
+    return _summed_in_fp32(pull, matrix.T), _summed_in_fp32(by_unit, pull.reshape(-1, pull.shape[-1]))
+
+
+_cpu_product.defvjp(lambda x, matrix: (_summed_in_fp32(x, matrix), (x, matrix)), _cpu_gradients)
+
+
+def _product(x: jax.Array, matrix: jax.Array) -> jax.Array:
+    matrix = matrix.astype(x.dtype)
+    if x.dtype == jnp.float32:
+        return x @ matrix
+    return jax.lax.platform_dependent(x, matrix, cpu=_cpu_product, default=jnp.matmul)
+
+
+class Dense(nnx.Linear):
+    """With a `rank`, it has an adapter, which starts by adding nothing."""
+
+    def __init__(self, fan_in: int, fan_out: int, *, dtype: str, rank: int, rngs: nnx.Rngs) -> None:
+        super().__init__(fan_in, fan_out, dtype=dtype, kernel_init=BERT_INIT, rngs=rngs)
+        self.rank = rank
+        if rank:
+            limit = fan_in**-0.5
+            self.down = nnx.Param(jax.random.uniform(rngs.params(), (fan_in, rank), minval=-limit, maxval=limit))
+            self.up = nnx.Param(jnp.zeros((rank, fan_out)))
+
+    def __call__(self, x: jax.Array) -> jax.Array:  # type: ignore[override]
+        assert self.bias is not None
+        x = x.astype(self.dtype)
+        y = _product(x, self.kernel[...]) + self.bias[...].astype(x.dtype)
+        if self.rank:
+            y += _product(ADAPTER_SCALE * _product(x, self.down[...]), self.up[...])
+        return y
