@@ -59,7 +59,11 @@ def _answer(row: Fields, passage: str, tally: Tally) -> Any:
         return answer["text"]
     if answer and isinstance(answer, list) and all(isinstance(each, int | float) for each in answer):
         return row.get(column)  # A cell such as [1] is a span, and no list.
-    if isinstance(row, tables.TableRow) and isinstance(answer, str) and (spans := question.pieces_of_cell(answer, passage)):
+    if (
+        isinstance(row, tables.TableRow)
+        and isinstance(answer, str)
+        and (spans := question.pieces_of_cell(answer, passage))
+    ):
         tally.add("cells_split_into_several_answers", f"{row.place}: {spans!r:.80}")
         return spans
     return answer
