@@ -22,6 +22,7 @@ from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.storage import pretrained
+from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, settings
 from data_prep import Example
@@ -30,6 +31,9 @@ from data_prep.common.tally import Tally
 
 Figures = dict[str, float]
 Contenders = dict[str, Callable[[], Figures]]
+
+_LIKE_THE_PEERS = "windows.joined=False", "frozen_layers=0", "adapter_rank=0", "batch_size=12"
+"""They read each window by itself, and train every layer."""
 
 
 class Disagreement(Exception):
@@ -53,8 +57,13 @@ def _write_rows(path: pathlib.Path, examples: Sequence[Example]) -> pathlib.Path
     return path
 
 
-def _resolved(setup: str, overrides: Sequence[str]) -> tuple[settings.Settings, ModelSpec, Tokenizer]:
-    resolved = settings.resolve(corefqa_jax.load_config(setup, overrides))
+def _with_the_peers_recipe(variant: str, overrides: Sequence[str]) -> list[str]:
+    precision = [] if "fast" in variant else ["dtype=float32"]
+    return [*_LIKE_THE_PEERS, *precision, *overrides]
+
+
+def _resolved(setup: str, overrides: Sequence[str]) -> tuple[Settings, ModelSpec, Tokenizer]:
+    resolved = settings.resolve(corefqa_jax.load_config(setup, _with_the_peers_recipe(setup, overrides)))
     encoder = pretrained.describe(resolved["encoder"])
     spec = settings.model_spec(resolved, encoders.architecture(encoder.config, resolved["encoder"]))
     return resolved, spec, Tokenizer(encoder.tokenizer, spec)
@@ -106,8 +115,8 @@ def evaluation(model: str, source: str, questions: int, scratch: pathlib.Path) -
     }
 
 
-def _for_peers(window: Window) -> dict[str, Any]:
-    marks = readers.get("span").targets(window)
+def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
+    (marks,) = readers.get("span").targets(spec, [window])
     return {"ids": window.ids().tolist(), **{side: int(marks[side].argmax()) for side in ("start", "end")}}
 
 
@@ -130,7 +139,9 @@ class Training:
         (stage,) = settings.stages(resolved)
         data = feed.Feed(spec, stage, [data_prep.read(stage.datasets[0])], tokenizer)
         work = {
-            "updates": [[list(map(_for_peers, row)) for row in data.rows(step)] for step in range(data.steps)],
+            "updates": [
+                [[_for_peers(spec, window) for window in row] for row in data.rows(step)] for step in range(data.steps)
+            ],
             "learning_rates": optimizers.learning_rates(stage, data.steps).tolist(),
             "batch_size": stage.batch_size,
             "dropout": resolved["dropout"],
@@ -154,7 +165,7 @@ class Training:
         stage = self.scratch / "run/stage-1"
         shutil.rmtree(stage.parent, ignore_errors=True)
         command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
-        overrides = (f"--config.{each}" for each in self.overrides)
+        overrides = (f"--config.{each}" for each in _with_the_peers_recipe(self.variant, self.overrides))
         done = processes.corefqa(*command, *overrides, *flags, watch=[stage / "metrics.jsonl"])
         return done, stage, reading.read_json_lines(stage / "metrics.jsonl")
 

@@ -8,7 +8,7 @@ import torch
 
 import data_prep
 from corefqa_jax.core import network, optimizers, recipe
-from corefqa_jax.core.encoders.layers import MOST_UNROLLED
+from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.readers import span
 from corefqa_jax.runtime import sharding
 from corefqa_jax.storage import pretrained
@@ -46,7 +46,7 @@ def test_ten_updates_give_pytorchs_losses(tmp_path, layers):
         ours.append(float(metrics["loss"]))
         loss = 0
         for window in (window for row in data.rows(step) for window in row):
-            first, last = (torch.tensor([marks.argmax()]) for marks in span.targets(window).values())
+            first, last = (torch.tensor([marks.argmax()]) for marks in span.targets(spec, [window])[0].values())
             ids = torch.tensor(window.ids()[None], dtype=torch.long)
             loss = loss + model(ids, start_positions=first, end_positions=last).loss / STAGE.batch_size
         loss.backward()

@@ -13,10 +13,8 @@ from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper
 from tests import helpers
 
-spec, tokenizer = helpers.model_parts(length=128, overlap=16)
-spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, width=128, mlp_width=512))
+ADAPTED = {"joined": True, "head_loss": "separate", "frozen_layers": 1, "adapter_rank": 4}
 stage = dataclasses.replace(PAPER_STAGE, batch_size=3, learning_rate=1e-3)
-data = feed.Feed(spec, stage, [data_prep.read(helpers.SAMPLES / "questions-test.json")], tokenizer)
 
 
 def flat(tree):
@@ -29,21 +27,31 @@ def largest_share(tree):
     return max(held) / sum(x.nbytes for x in leaves)
 
 
-results, reference = {}, None
-for sizes in [(1, 1, 1), (1, 8, 1), (1, 4, 2), (2, 2, 2)]:
-    mesh = sharding.make_mesh(sizes, jax.devices()[: np.prod(sizes)])
-    update = stepper.Stepper(spec, stage, 1, mesh, remat=False)
-    shape = feed.batch_shape(data.order.max_rows, sharding.row_shards(mesh), 2)
-    state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
-    before, share_at_start = flat(state.params), largest_share(state)
-    state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape), 0)
-    found = flat(state.params) - before, flat(optax.tree.get(state.optimizer, "mu"))
-    reference = reference or found
-    errors = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in zip(found, reference, strict=True)]
-    results["x".join(map(str, sizes))] = {
-        "loss": float(metrics["loss"]),
-        "update_error": errors[0],
-        "gradient_error": errors[1],
-        "shares": [share_at_start, largest_share(state.params), largest_share(state.optimizer)],
-    }
-print(json.dumps(results))
+def compare(meshes, **changes):
+    spec, tokenizer = helpers.model_parts(length=128, overlap=16, **changes)
+    spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, width=128, mlp_width=512))
+    data = feed.Feed(spec, stage, [data_prep.read(helpers.SAMPLES / "questions-test.json")], tokenizer)
+    assert len({window.question for row in data.rows(0) for window in row}) < len(data.rows(0))
+    results, reference = {}, None
+    for sizes in [(1, 1, 1), *meshes]:
+        mesh = sharding.make_mesh(sizes, jax.devices()[: np.prod(sizes)])
+        frozen = stepper.initial_weights(spec, {}, 0, mesh, frozen=True)
+        update = stepper.Stepper(spec, stage, 1, mesh, remat=False, frozen=frozen)
+        # With one row a device, a joined question lies across devices.
+        shape = data.shape(sharding.row_shards(mesh), 1 if changes else 2)
+        state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
+        before, share_at_start = flat(state.params), largest_share([state, frozen])
+        state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape), 0)
+        found = flat(state.params) - before, flat(optax.tree.get(state.optimizer, "mu"))
+        reference = reference or found
+        errors = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in zip(found, reference, strict=True)]
+        results["x".join(map(str, sizes))] = {
+            "loss": float(metrics["loss"]),
+            "update_error": errors[0],
+            "gradient_error": errors[1],
+            "shares": [share_at_start, largest_share(state.params), largest_share(state.optimizer)],
+        }
+    return results
+
+
+print(json.dumps({"plain": compare([(1, 8, 1), (2, 2, 2)]), "adapted": compare([(1, 8, 1), (1, 4, 2)], **ADAPTED)}))

@@ -13,12 +13,18 @@ LARGE = large_spec("tase", "float32", 24, 0.1).architecture
 
 def test_eight_devices_make_the_update_that_one_makes_and_share_the_state():
     results = json.loads(helpers.python("-m", "tests.corefqa_jax.runtime.eight_devices", devices=8))
-    print(results)
-    for mesh, share in {"1x8x1": 1 / 8, "1x4x2": 1 / 8, "2x2x2": 1 / 4}.items():
-        assert results[mesh]["loss"] == pytest.approx(results["1x1x1"]["loss"], rel=1e-5)
-        assert results[mesh]["gradient_error"] < 1e-4
-        assert results[mesh]["update_error"] < 1e-3
-        assert results[mesh]["shares"] == pytest.approx([share] * 3, abs=0.01)
+    for kind, mesh, share in [
+        ("plain", "1x8x1", 1 / 8),
+        ("plain", "2x2x2", 1 / 4),
+        ("adapted", "1x8x1", 1 / 8),
+        ("adapted", "1x4x2", 1 / 8),
+    ]:
+        found = results[kind][mesh]
+        assert found["loss"] == pytest.approx(results[kind]["1x1x1"]["loss"], rel=1e-5)
+        assert found["gradient_error"] < 1e-4
+        assert found["update_error"] < 1e-3
+        # Each side of an adapter is divided along one axis of the mesh, where its matrix is along both.
+        assert found["shares"] == pytest.approx([share] * 3, abs=0.01 if kind == "plain" else 0.08)
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,10 @@ def test_a_long_query_keeps_its_marker(roberta, vocabulary, before):
 def test_a_window_that_holds_part_of_an_answer_has_no_label():
     _, tokenizer = model_parts("span", length=108, max_question=4, overlap=20)
     [windows] = windows_of(tokenizer, example("x" * 98 + "ANSWR" + "x" * 50, "ANSWR"))
-    assert [np.flatnonzero(span.targets(w)["start"]).tolist() for w in windows] == [[0], [7 + 18]]
+    assert [np.flatnonzero(each["start"]).tolist() for each in span.targets(model_parts()[0], windows)] == [
+        [0],
+        [7 + 18],
+    ]
 
 
 def test_what_cannot_be_learnt_is_left_out_and_counted():

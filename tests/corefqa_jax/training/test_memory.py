@@ -1,11 +1,16 @@
+import dataclasses
 import importlib.util
 import json
 
+import jax
 import pytest
 
+from benchmarks import train_step
 from corefqa_jax.configs import base
 from corefqa_jax.core import encoders
+from corefqa_jax.runtime import sharding
 from corefqa_jax.storage import pretrained
+from corefqa_jax.training import memory, stepper
 from tests import helpers
 
 needs_compiler = pytest.mark.skipif(
@@ -57,7 +62,7 @@ def test_the_papers_recipe_on_eight_chips():
     assert found["fits"] and found["state_bytes_per_device"] < 1e9
 
 
-@pytest.mark.parametrize("size", ["large", "base", "small"])
+@pytest.mark.parametrize("size", ["large", "base", "medium", "small"])
 def test_the_shapes_known_offline_are_the_hubs(size):
     name = base.ENCODERS[size]
     assert encoders.architecture(pretrained.describe_offline(name).config, name) == encoders.architecture(
@@ -67,3 +72,17 @@ def test_the_shapes_known_offline_are_the_hubs(size):
 
 def test_a_mistyped_topology_is_refused(cli):
     assert "v5e:2x4" in cli("plan", "--config=baseline", "--topology=v5litepod-8", status=2).err
+
+
+def test_frozen_weights_are_counted_once_and_have_no_optimizer_state():
+    def state_bytes(**changes):
+        spec = dataclasses.replace(train_step.large_spec("span", "float32", 24, 0.1), **changes)
+        mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
+        return memory.state_bytes(stepper.Stepper(spec, train_step.PAPER_STAGE, 1, mesh, remat=False))
+
+    embeddings, layer, head = (50265 + 514 + 1 + 2) * 1024, 12 * 1024**2 + 13 * 1024, 2 * 1025
+    adapters, counter = 24 * 8 * 18 * 1024, 4
+    assert state_bytes() == 12 * (embeddings + 24 * layer + head) + counter
+    assert state_bytes(frozen_layers=20) == 4 * (embeddings + 20 * layer) + 12 * (4 * layer + head) + counter
+    assert state_bytes(adapter_rank=8) == 4 * (embeddings + 24 * layer) + 12 * (adapters + head) + counter
+    assert state_bytes(adapter_rank=8) - state_bytes(adapter_rank=8, dtype="bfloat16") == 2 * 24 * 12 * 1024**2

@@ -6,6 +6,7 @@ import corefqa_jax
 from corefqa_jax.configs import base
 from corefqa_jax.training import settings
 from data_prep import InputError
+from tests import helpers
 
 
 def resolved(setup, *overrides):
@@ -30,7 +31,7 @@ def test_the_papers_recipes(size):
 def test_the_small_sizes(reader):
     small, tiny = resolved(f"baseline:{reader},small"), resolved(f"baseline:tiny,{reader}")
     assert (small["reader"], small["encoder"], small["data"]["dev"]) == (reader, "deepset/tinyroberta-squad2", "")
-    assert (small["batch_size"], small["epochs"], tiny["batch_size"], tiny["encoder"]) == (12, 1, 8, "tiny")
+    assert (small["batch_size"], small["epochs"], tiny["batch_size"], tiny["encoder"]) == (8, 1, 8, "tiny")
 
 
 def test_overrides_reach_every_stage_that_has_no_value_of_its_own(tmp_path):
@@ -47,6 +48,30 @@ def get_config(variant=""):
         (["c", "d"], 3, 1e-4),
     ]
     assert found["setup"] == "mine"
+
+
+@pytest.mark.parametrize(
+    ("variant", "overrides", "joined"),
+    [
+        *((variant, [], True) for variant in ("tase,large", "tase,base", "span,medium", "span,small", "span,tiny")),
+        *((variant, [], False) for variant in ("span,large", "span,base", "tase,published", "tase,small,published")),
+        ("small", ["windows.step=128"], False),
+        ("span,small", ["decoding.central_start=True"], False),
+        ("small", ["batch_unit=windows"], False),
+        ("large", ["windows.joined=False"], False),
+    ],
+)
+def test_which_recipes_join_their_windows(variant, overrides, joined):
+    assert resolved(f"baseline:{variant}", *overrides)["windows"]["joined"] is joined
+
+
+def test_the_short_recipes_freeze_half_of_whatever_encoder_they_are_given():
+    two_layers = helpers.model_parts()[0].architecture
+    assert settings.model_spec(resolved("baseline:medium"), two_layers).frozen_layers == 1
+    assert settings.model_spec(resolved("baseline:medium", "frozen_layers=0"), two_layers).frozen_layers == 0
+    for override, message in (("frozen_layers=3", "has 2 layers"), ("frozen_layers=2", "no layer for adapters")):
+        with pytest.raises(InputError, match=message):
+            settings.model_spec(resolved("baseline:medium", override), two_layers)
 
 
 def test_values_parse():
@@ -82,6 +107,11 @@ def test_another_training_set_empties_dev():
         ("baseline", "seed=99999999999999999999", "seed is"),
         ("baseline", "stages[0].datasets=(1,2)", "names of sets"),
         ("baseline:span", "windows.overlap=32", "windows.step=0"),
+        ("baseline:span", "windows.joined=True", "windows.step is set for reading window by window"),
+        ("baseline", "windows.most=0", "windows.most is 0"),
+        ("baseline", "adapter_rank=-1", "adapter_rank is -1"),
+        ("baseline", "head_loss=joint", "marginal or separate"),
+        ("baseline", "variant=small", "follows the setup"),
         ("baseline:huge", "seed=1", "'huge'"),
         ("baseline:tase,span", "seed=1", "both tase and span"),
         ("basline", "seed=1", "setups: .*baseline"),

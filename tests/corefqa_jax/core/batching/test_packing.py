@@ -1,9 +1,15 @@
+import collections
+import types
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corefqa_jax.core.batching import packing
 from corefqa_jax.training import feed
+from tests import helpers
+
+JOINED, _ = helpers.model_parts(joined=True)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
@@ -35,3 +41,36 @@ def test_packing_is_tight():
 def test_any_update_fits_any_mesh(rows, shards, per_device):
     microbatches, size = feed.batch_shape(rows, shards, per_device)
     assert microbatches * size >= rows and size % shards == 0 and size <= shards * per_device
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.lists(
+        st.integers(1, 64).map(lambda n: [n]) | st.integers(2, 3).map(lambda n: [64] * n), min_size=1, max_size=80
+    ),
+    *(st.integers(1, 12), st.integers(3, 5), st.integers(1, 8), st.integers(1, 4)),
+)
+def test_a_joined_question_is_whole_in_one_pass_on_any_mesh(lengths, batch_size, most, shards, per_device):
+    order = packing.JoinedOrder(lengths, 64, batch_size, 0, most)
+    windows = [types.SimpleNamespace(question=q, length=n) for q, each in enumerate(lengths) for n in each]
+    passes, size = feed.batch_shape(order.max_rows, shards, per_device, order.group_size)
+    assert order.steps_per_epoch == -(-len(lengths) // batch_size) and size % shards == 0 and order.group_size <= most
+    for epoch in (1, 0):
+        places = collections.defaultdict(list)
+        for step in range(order.steps_per_epoch):
+            rows = [[windows[i] for i in row] for row in order.rows(epoch * order.steps_per_epoch + step)]
+            laid = feed._in_passes(JOINED, rows, size)
+            assert 0 < len(laid) <= passes * size and all(sum(w.length for w in row) <= 64 for row in laid)
+            for number, row in enumerate(laid):
+                for window in row:
+                    places[window.question].append((step, number // size, number))
+        for question, each in enumerate(lengths):
+            step, one_pass, first = places[question][0]
+            assert places[question] == [(step, one_pass, first + more) for more in range(len(each))]
+
+
+def test_long_passages_are_mixed_with_short_ones_anew_in_each_epoch():
+    order = packing.JoinedOrder([[40]] * 60 + [[64, 64]] * 30, 64, 3, 0, 4)
+    first, second = ([order.rows(epoch * 30 + step) for step in range(30)] for epoch in (0, 1))
+    assert sum(len({row[0] < 60 for row in rows}) == 2 for rows in first) >= 10
+    assert sum(rows in first for rows in second) <= 3

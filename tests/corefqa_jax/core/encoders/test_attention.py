@@ -29,13 +29,14 @@ def with_gradients(kernel):
         return np.array(jax.jit(both)(*QKV))
 
 
-def test_plain_attention_is_pytorchs():
+@pytest.mark.parametrize("kernel", ["plain", "cpu"])
+def test_attention_is_pytorchs(kernel):
     q, k, v = (torch.tensor(x, requires_grad=True) for x in QKV)
     mask = torch.tensor(SEGMENTS[:, None, :, None] == SEGMENTS[:, None, None])
     out = torch.nn.functional.scaled_dot_product_attention(*(x.transpose(1, 2) for x in (q, k, v)), mask)
     out.transpose(1, 2).backward(torch.tensor(PULL))
     expected = torch.stack([out.transpose(1, 2).detach(), q.grad, k.grad, v.grad])
-    np.testing.assert_allclose(with_gradients("plain"), expected, atol=1e-5)
+    np.testing.assert_allclose(with_gradients(kernel), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("kernel", ["pallas", "splash"])
@@ -77,14 +78,34 @@ print(update.compiled(memory.example_batch(spec, (1, 2))).as_text())
         ("gpu", "NVIDIA H100 80GB HBM3", "9.0", ["cudnn", "pallas"]),
         ("gpu", "Tesla T4", "7.5", ["plain", "plain"]),
         ("gpu", "AMD Instinct MI300X", "gfx942", ["plain", "plain"]),
-        ("cpu", "cpu", None, ["plain", "plain"]),
+        ("cpu", "cpu", None, ["cpu", "cpu"]),
     ],
 )
 def test_the_kernel_suits_the_device_and_its_lack_is_said(platform, kind, capability, expected, caplog):
     device = type("Device", (), {"platform": platform, "device_kind": kind, "compute_capability": capability})
     mesh, (spec, _) = types.SimpleNamespace(devices=np.array([device()])), helpers.model_parts()
     chosen = [devices.with_kernel(dataclasses.replace(spec, attention=a), mesh).attention for a in ("fused", "pallas")]
-    assert chosen == expected and ("Using plain attention" in caplog.text) == (expected[0] == "plain")
+    assert chosen == expected and ("Using plain attention" in caplog.text) == (expected[0] in ("plain", "cpu"))
+
+
+@pytest.mark.parametrize(
+    ("platform", "capability", "flags", "expected"),
+    [
+        ("tpu", None, "", "bfloat16"),
+        ("gpu", "8.0", "", "bfloat16"),
+        ("gpu", "7.5", "avx512_bf16", "float32"),
+        ("cpu", None, "flags : avx2 avx512_bf16 fma", "bfloat16"),
+        ("cpu", None, "flags : avx2 fma", "float32"),
+    ],
+)
+def test_auto_is_16_bits_only_where_the_hardware_has_them(platform, capability, flags, expected, tmp_path, monkeypatch):
+    (tmp_path / "cpuinfo").write_text(flags)
+    monkeypatch.setattr(devices, "_CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(devices, "_cpu_has_bf16", devices._cpu_has_bf16.__wrapped__)
+    device = type("Device", (), {"platform": platform, "compute_capability": capability})
+    mesh, (spec, _) = types.SimpleNamespace(devices=np.array([device()])), helpers.model_parts(dtype="auto")
+    assert devices.dtype(spec, mesh) == expected
+    assert devices.dtype(dataclasses.replace(spec, dtype="float32"), mesh) == "float32"
 
 
 @pytest.mark.parametrize("change", ["dropout.attention=0.1", "dtype=float32", "windows.length=200"])

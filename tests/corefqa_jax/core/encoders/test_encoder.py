@@ -11,7 +11,7 @@ import data_prep
 from corefqa_jax.core import network
 from corefqa_jax.core.batching import rows
 from corefqa_jax.core.encoders import bert
-from corefqa_jax.core.encoders.layers import MOST_UNROLLED
+from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.storage import pretrained
 from tests import helpers
 

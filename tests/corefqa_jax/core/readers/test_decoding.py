@@ -11,7 +11,11 @@ from data_prep.common.tally import Tally
 from tests.helpers import TINYROBERTA, example, model_parts, windows_of
 
 PLAIN = Decoding(max_answer=30, central_start=False, whole_words=False)
-_, BYTES = model_parts(length=48, max_question=4, overlap=16)
+SPEC, BYTES = model_parts(length=48, max_question=4, overlap=16)
+
+
+def decode(reader, windows, logits, decoding, may_abstain):
+    return reader.decode(dataclasses.replace(SPEC, decoding=decoding), windows, logits, may_abstain)
 
 
 def peaks(window, values, rest=0.0):
@@ -28,7 +32,7 @@ def decode_span(passage, starts, ends, decoding=PLAIN):
     outputs = [{"start": peaks(w, starts), "end": peaks(w, ends)} for w in windows]
     for output, window in zip(outputs, windows, strict=True):
         output["start"][window.question_slice] = output["end"][window.question_slice] = 99
-    return span.decode(windows, outputs, decoding, may_abstain=False).texts
+    return decode(span, windows, outputs, decoding, may_abstain=False).texts
 
 
 def test_the_best_valid_span_wins():
@@ -44,15 +48,15 @@ def test_windows_are_compared_by_raw_score():
     [windows] = windows_of(BYTES, example("Al" + "." * 56 + "Bo"))
     junk = {"start": peaks(windows[0], {0: 1}, rest=-30), "end": peaks(windows[0], {1: 1}, rest=-30)}
     real = {"start": peaks(windows[1], {58: 5}, rest=4), "end": peaks(windows[1], {59: 5}, rest=4)}
-    assert span.decode(windows, [junk, real], PLAIN, may_abstain=False).texts == ["Bo"]
+    assert decode(span, windows, [junk, real], PLAIN, may_abstain=False).texts == ["Bo"]
 
 
 def test_the_papers_span_reader_starts_in_the_most_central_window():
     [windows] = windows_of(BYTES, example("Al" + "." * 36 + "Bo" + "." * 20))
     edge = {"start": peaks(windows[0], {0: 1, 38: 9}), "end": peaks(windows[0], {1: 1, 39: 0.5})}
     outputs = [edge, {"start": peaks(windows[1], {}), "end": peaks(windows[1], {})}]
-    assert span.decode(windows, outputs, PLAIN, False).texts == ["Bo"]
-    assert span.decode(windows, outputs, dataclasses.replace(PLAIN, central_start=True), False).texts == ["Al"]
+    assert decode(span, windows, outputs, PLAIN, False).texts == ["Bo"]
+    assert decode(span, windows, outputs, dataclasses.replace(PLAIN, central_start=True), False).texts == ["Al"]
 
 
 def test_the_released_widening():
@@ -90,7 +94,7 @@ def tase_outputs(window, inside, span_head=0.1, span=None):
 def test_tags_become_spans(passage, marks, expected):
     [windows] = windows_of(BYTES, example(passage))
     inside = {at: 0.9 for at, mark in enumerate(marks) if mark == "I"}
-    found = tase.decode(windows, [tase_outputs(w, inside) for w in windows], PLAIN, may_abstain=False)
+    found = decode(tase, windows, [tase_outputs(w, inside) for w in windows], PLAIN, may_abstain=False)
     assert (found.texts, found.head) == (expected, "tags")
     assert all(passage[each.start : each.end] == each.text for each in found.spans)
 
@@ -98,24 +102,28 @@ def test_tags_become_spans(passage, marks, expected):
 def test_all_outside_gives_the_likeliest_word_unless_it_may_abstain():
     [windows] = windows_of(BYTES, example("Al met Bo"))
     outputs = [tase_outputs(windows[0], {2: 0.2, 8: 0.1})]
-    assert tase.decode(windows, outputs, PLAIN, may_abstain=False).texts == ["Bo"]
-    assert tase.decode(windows, outputs, PLAIN, may_abstain=True).texts == []
+    assert decode(tase, windows, outputs, PLAIN, may_abstain=False).texts == ["Bo"]
+    assert decode(tase, windows, outputs, PLAIN, may_abstain=True).texts == []
 
 
 def test_the_window_least_likely_to_be_empty_picks_the_head():
     [windows] = windows_of(BYTES, example("Al" + "." * 56 + "Bo"))
     outputs = [tase_outputs(windows[0], {0: 0.3}), tase_outputs(windows[1], {}, span_head=0.9, span=(58, 59))]
-    found = tase.decode(windows, outputs, PLAIN, may_abstain=False)
+    found = decode(tase, windows, outputs, PLAIN, may_abstain=False)
     assert (found.texts, found.head) == (["Bo"], "span")
 
 
 def test_gold_spans_with_nothing_between_them_merge():
     [windows] = windows_of(BYTES, example("Al,Bo ran", "Al,", "Bo"))
-    assert tase.decode(windows, list(map(tase.ideal_outputs, windows)), PLAIN, may_abstain=False).texts == ["Al,Bo"]
+    assert decode(tase, windows, list(map(tase.by_window.ideal_outputs, windows)), PLAIN, may_abstain=False).texts == [
+        "Al,Bo"
+    ]
 
 
 def test_decoding_the_gold_labels_of_quoref_dev(shared):
     gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
     cut = model_parts("tase", TINYROBERTA)[1].windows(gold, Tally())
-    answers = [tase.decode(ws, list(map(tase.ideal_outputs, ws)), PLAIN, may_abstain=False).texts for ws in cut]
+    answers = [
+        decode(tase, ws, list(map(tase.by_window.ideal_outputs, ws)), PLAIN, may_abstain=False).texts for ws in cut
+    ]
     assert scores.summarize(scores.score_rows(gold, answers, "quoref"), gold, "quoref")["f1"] >= 99.6

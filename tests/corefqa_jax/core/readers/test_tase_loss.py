@@ -20,12 +20,12 @@ def params():
     return jax.jit(lambda: network.random_weights(SPEC, jax.random.key(0)))()
 
 
-summed_loss = jax.jit(lambda params, batch: step.summed_loss(SPEC, params, batch))
+summed_loss = jax.jit(lambda params, batch: step.summed_losses(SPEC, params, batch)["loss"])
 outputs_of = jax.jit(lambda params, inputs: network.apply(SPEC, params, inputs))
 
 
 def batch(windows):
-    return step.Batch(rows.inputs([windows], (1, 64)), rows.targets([windows], (1, 64), tase.targets))
+    return step.Batch(rows.inputs([windows], (1, 64)), rows.targets([windows], (1, 64), tase.by_window.targets))
 
 
 def is_correct(inside, case, mode):
@@ -97,14 +97,14 @@ def test_the_heads_are_the_papers(params):
 
 def test_a_window_trains_on_the_spans_inside_it():
     [windows] = windows_of(TOKENIZER, example("Al" + "." * 120 + "Bo", "Al", "Bo"))
-    first, middle, last = map(tase.targets, windows)
+    first, middle, last = map(tase.by_window.targets, windows)
     assert [t["tags"][1:].sum() for t in (first, middle, last)] == [2, 0, 2]
     assert [np.argwhere(t["start"]).tolist() for t in (first, middle, last)] == [[], [[0, 0]], []]
 
 
 def test_empty_questions_passages_and_rows_have_finite_gradients(params):
     windows = [w for [w] in windows_of(TOKENIZER, example("Bo ran.", "Bo", question=""), example(""))]
-    padded = step.Batch(rows.inputs([windows], (2, 64)), rows.targets([windows], (2, 64), tase.targets))
+    padded = step.Batch(rows.inputs([windows], (2, 64)), rows.targets([windows], (2, 64), tase.by_window.targets))
     loss, gradients = jax.jit(jax.value_and_grad(summed_loss))(params, padded)
     assert 0 < loss < 100
     assert all(np.isfinite(gradient).all() for gradient in gradients.values())
