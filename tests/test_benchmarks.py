@@ -1,5 +1,7 @@
 import pytest
 
+import data_prep
+from benchmarks import answer_position
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import contests, peers, processes
 from data_prep.common import reading, writing
@@ -63,3 +65,13 @@ def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model
 
 def test_idle_time_is_what_no_stream_covers():
     assert contests.idle_share([(6, 10), (0, 4), (1, 2), (3, 5)]) == pytest.approx(0.1)
+
+
+def test_an_answer_is_moved_with_its_neighbours_behind_the_same_other_text():
+    early, late = answer_position.early_and_late(data_prep.read(TEST), 5)
+    assert len(early) == len(late) == 5
+    for first, last in zip(early, late, strict=True):
+        assert sorted(first.passage.split()) == sorted(last.passage.split())
+        for example in (first, last):
+            assert example.passage[example.answers[0].start :].startswith(example.answers[0].text)
+        assert first.answers[0].start < 300 and last.answers[0].start > 2700

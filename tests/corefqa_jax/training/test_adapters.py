@@ -63,9 +63,6 @@ def test_a_killed_run_resumes_bit_identical_and_watching_changes_nothing(adapted
 
     lines = helpers.read_lines(tmp_path / "run/stage-1/metrics.jsonl")
     assert [line["step"] for line in lines if "held_out" in line] == [3, 6, 8]
-    scored = corefqa_jax.evaluate(tmp_path / "run", "test", tmp_path / "out", data_dir=data_dir)["sets"]["test"]
-    assert lines[-1]["held_out"]["f1"] == scored["f1"] > 0
-    assert lines[-1]["held_out"]["f1_multi_span"] == scored["by_kind"]["multi_span"]["f1"]
     events = b"".join(path.read_bytes() for path in (tmp_path / "run/stage-1/tensorboard").iterdir())
     assert all(name in events for name in (b"held_out/f1_multi_span", b"_hparams_/session_start_info", b"adapter_rank"))
 

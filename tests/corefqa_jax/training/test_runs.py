@@ -28,9 +28,17 @@ def test_a_reader_learns(tmp_path, reader):
             paragraphs.append((" ".join(words), helpers.qa(str(index), *(words[place] for place in places))))
         data_prep.prepare(helpers.write_qa(tmp_path / "a.json", *paragraphs), name, data_dir=tmp_path)
     short = "windows.length=48", "windows.max_question=4", "windows.overlap=8"
-    config = tiny_config(*short, "epochs=4", "learning_rate=5e-3", "data.eval=test", reader=reader)
+    config = tiny_config(
+        *short, "epochs=4", "learning_rate=5e-3", "data.eval=test", "data.watch=test", "watch_every=16", reader=reader
+    )
     result = corefqa_jax.train(config, tmp_path / "run", data_dir=tmp_path)["sets"]["test"]
     assert result["em"] >= 90 and result["by_window"]["later"]["em"] >= 90
+    first, *_, last = (
+        line["held_out"] for line in read_lines(tmp_path / "run/stage-1/metrics.jsonl") if "held_out" in line
+    )
+    assert (
+        first["f1"] < last["f1"] == result["f1"] and last["f1_past_first_window"] == result["by_window"]["later"]["f1"]
+    )
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tiny_run, data_dir, tmp_path, caplog):
