@@ -12,7 +12,7 @@ from corefqa_jax.core.batching.rows import Rows
 from corefqa_jax.core.encoders import ModelType, stack
 from corefqa_jax.core.encoders.attention import attend
 from corefqa_jax.core.encoders.dense import Dense
-from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, Key, by_row, dropout, split_key
+from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, Key, by_row, dropout, gelu, split_key
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
@@ -91,7 +91,7 @@ class Layer(nnx.Module):
         q, k, v = (by_row(f(x), MODEL_AXIS).reshape(by_head) for f in (self.query, self.key, self.value))
         attended = attend(self.spec.attention, q, k, v, segments, rates.attention, keys[0]).reshape(x.shape)
         x = self.attention_norm(x + dropout(by_row(self.attention_out(attended)), rates.hidden, keys[1]))
-        inner = jax.nn.gelu(by_row(self.mlp_in(x), MODEL_AXIS), approximate=False)
+        inner = gelu(by_row(self.mlp_in(x), MODEL_AXIS))
         return self.mlp_norm(x + dropout(by_row(self.mlp_out(inner)), rates.hidden, keys[2]))
 
 

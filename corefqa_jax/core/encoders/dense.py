@@ -16,25 +16,32 @@ def _summed_in_fp32(a: jax.Array, b: jax.Array) -> jax.Array:
 
 @jax.custom_vjp
 def _cpu_product(x: jax.Array, matrix: jax.Array) -> jax.Array:
-    """XLA uses a CPU's bf16 instructions only for a product that gives fp32, and whose left side is not transposed."""
+    """XLA is quick on a CPU only where a product gives fp32, and its left side is not transposed."""
     return _summed_in_fp32(x, matrix)
+
+
+def _summed_over_tokens(a: jax.Array, b: jax.Array) -> jax.Array:
+    # The barrier makes the transpose a copy, which XLA would otherwise fold into the product.
+    by_unit = jax.lax.optimization_barrier(a.reshape(-1, a.shape[-1]).T)
+    return _summed_in_fp32(by_unit, b.reshape(-1, b.shape[-1]))
 
 
 def _cpu_gradients(saved: tuple[jax.Array, jax.Array], pull: jax.Array) -> tuple[jax.Array, jax.Array]:
     x, matrix = saved
-    # The barrier makes the transpose a copy, which XLA would otherwise fold into the product.
-    by_unit = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
-    return _summed_in_fp32(pull, matrix.T), _summed_in_fp32(by_unit, pull.reshape(-1, pull.shape[-1]))
+    fan_in, fan_out = matrix.shape
+    # Transposing is slow, so it is done to the narrower of the two.
+    if fan_in <= fan_out:
+        on_matrix = _summed_over_tokens(x, pull)
+    else:
+        on_matrix = jax.lax.optimization_barrier(_summed_over_tokens(pull, x)).T
+    return _summed_in_fp32(pull, matrix.T), on_matrix
 
 
 _cpu_product.defvjp(lambda x, matrix: (_summed_in_fp32(x, matrix), (x, matrix)), _cpu_gradients)
 
 
 def _product(x: jax.Array, matrix: jax.Array) -> jax.Array:
-    matrix = matrix.astype(x.dtype)
-    if x.dtype == jnp.float32:
-        return x @ matrix
-    return jax.lax.platform_dependent(x, matrix, cpu=_cpu_product, default=jnp.matmul)
+    return jax.lax.platform_dependent(x, matrix.astype(x.dtype), cpu=_cpu_product, default=jnp.matmul)
 
 
 class Dense(nnx.Linear):

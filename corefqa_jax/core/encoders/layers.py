@@ -32,6 +32,13 @@ def dropout(x: jax.Array, rate: float, key: Key) -> jax.Array:
     return jnp.where(draws >= dropped, x / (1 - dropped / 2**16), 0)
 
 
+def gelu(x: jax.Array) -> jax.Array:
+    """The exact one. JAX's own goes by erfc, which takes a CPU several times as long as erf."""
+    if x.dtype != jnp.float32:
+        return jax.nn.gelu(x, approximate=False)  # In 16 bits, 1 + erf would lose most digits of a small result.
+    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
 def by_row(x: jax.Array, last_axis: str | None = None) -> jax.Array:
     """Pins [R, T, N] to the batch axes. Left alone, XLA would shard it like the weights and gather it again."""
     if jax.sharding.get_abstract_mesh().empty:
