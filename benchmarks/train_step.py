@@ -55,7 +55,7 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
     made = random_windows(spec, questions)
     order = packing.DataOrder(list(map(len, made)), spec.windowing.length, questions, stage.batch_size, stage.seed)
     shape = feed.batch_shape(
-        order.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(mesh)
+        order.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(spec, mesh)
     )
     update = stepper.Stepper(spec, stage, steps + 1, mesh, remat)
     state = update.start(stepper.initial_weights(spec, {}, stage.seed, mesh))

@@ -1,7 +1,8 @@
 """Every setting and its default. A setup calls `get_config`, then sets its `stages`.
 
-The variant is a list joined by commas: a reader (tase, span), a size (large, base, medium, small, tiny), `fast`
-for bf16 and fused attention, and `published` for the faults and the data that the paper's numbers depend on.
+The variant is a list joined by commas: a reader (tase, span), a size (large, base, medium, small, tiny), `shared`
+to read each passage once, `fast` for bf16 and fused attention, and `published` for the faults and the data that the
+paper's numbers depend on.
 """
 
 from typing import Any
@@ -19,7 +20,9 @@ ENCODERS = {
     "small": "deepset/tinyroberta-squad2",
     "tiny": "tiny",
 }
-VARIANT_WORDS = (*READERS, *ENCODERS, "fast", "published")
+_SHARED_LAYERS = {"large": 12, "base": 6, "medium": 6, "small": 3, "tiny": 1}
+_OPTIONS = ("shared", "fast", "published")
+VARIANT_WORDS = (*READERS, *ENCODERS, *_OPTIONS)
 
 
 def stage(*datasets: str | FieldReference, **own: Any) -> ConfigDict:
@@ -82,6 +85,8 @@ def _paper_tase() -> ConfigDict:
     # If not 0, the embeddings and this many lower layers do not learn. None is half of the encoder's layers.
     config.frozen_layers = FieldReference(0)
     config.adapter_rank = 0  # If not 0, the rest of the encoder learns through low-rank adapters (LoRA) alone.
+    # This many lower layers read the passage without the question, once for all its questions. They do not learn.
+    config.shared_layers = 0
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512
@@ -92,6 +97,7 @@ def _paper_tase() -> ConfigDict:
     # `step`, `decoding.central_start` or `batch_unit="windows"` is set.
     config.windows.joined = placeholder(bool)
     config.windows.most = 4  # The most windows of one question that a joined update reads.
+    config.windows.upper_length = 0  # What the layers above shared ones read at once. 0 is twice `length`.
 
     config.decoding = ConfigDict()
     config.decoding.max_answer = 0  # The most pieces in the span head's answer; 0 for no limit.
@@ -104,6 +110,7 @@ def _paper_tase() -> ConfigDict:
     config.remat = False  # Recompute each layer in the backward pass, to save memory.
     # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
     config.attention = "plain"
+    config.shared_memory_gb = 8.0  # Of each host, for what the shared layers made of each text.
     config.log_every = 10
     config.watch_every = 100  # Steps. A stage's last step is scored too.
     config.watch_questions = 200
@@ -145,6 +152,13 @@ def _tiny(config: ConfigDict) -> None:
     config.windows.max_question = 128  # A piece is one byte.
 
 
+def _shared(config: ConfigDict, size: str) -> None:
+    config.update(shared_layers=_SHARED_LAYERS[size], batch_unit="questions")
+    # The paper's span reader goes window by window, and the upper layers are to see the passage whole.
+    config.windows.step = 0
+    config.decoding.central_start = False
+
+
 def _fast(config: ConfigDict) -> None:
     config.update(dtype="bfloat16", attention="fused", remat=False)
     config.dropout.attention = 0.0
@@ -171,7 +185,7 @@ def get_config(variant: str = "") -> ConfigDict:
     reader, size = _choose(words, READERS, variant), _choose(words, tuple(ENCODERS), variant)
 
     config = _paper_tase()
-    config.variant = ",".join([reader, size, *(word for word in ("fast", "published") if word in words)])
+    config.variant = ",".join([reader, size, *(word for word in _OPTIONS if word in words)])
     config.update(reader=reader, encoder=ENCODERS[size], remat=size == "large")
     if size == "tiny":
         _tiny(config)
@@ -179,6 +193,8 @@ def get_config(variant: str = "") -> ConfigDict:
         _small(config)
     elif reader == "span":
         _paper_span(config)
+    if "shared" in words:
+        _shared(config, size)
     if "fast" in words:
         _fast(config)
     if "published" in words:

@@ -3,7 +3,8 @@ import pytest
 import data_prep
 from benchmarks import answer_position
 from benchmarks.speed import __main__ as speed
-from benchmarks.speed import contests, peers, processes
+from benchmarks.speed import answering, peers, processes, work
+from benchmarks.speed.training import Training, idle_share
 from data_prep.common import reading, writing
 from tests import helpers
 
@@ -17,8 +18,8 @@ def model(tmp_path, monkeypatch):
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
     writing.write_json(tmp_path / "model/tokenizer_config.json", config)
 
-    def peer(task, folder, layout, work):
-        return processes.Finished(0, 1, 0, getattr(peers, task)(folder, layout, reading.read_json(work)), {})
+    def peer(task, folder, layout, dtype, file):
+        return processes.Finished(0, 1, 0, getattr(peers, task)(folder, layout, dtype, reading.read_json(file)), {})
 
     monkeypatch.setattr(processes, "peer", peer)
     return str(tmp_path / "model")
@@ -31,20 +32,20 @@ def in_process(cli, monkeypatch):
 
 def test_the_peers_make_our_updates_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
     overrides = f"encoder={model}", f"data.train={TEST}", "learning_rate=0.01"
-    contests.Training("small", overrides, 1, "unpadded", tmp_path).check(tolerance=1e-4)
-    packed = contests.Training("small", overrides, 1, "packed", tmp_path)
+    Training("small", overrides, 1, "unpadded", tmp_path).check(tolerance=1e-4)
+    packed = Training("small", overrides, 1, "packed", tmp_path)
     packed.check(tolerance=5e-3)
     monkeypatch.setattr("torch.optim.AdamW.step", lambda _: None)
-    with pytest.raises(contests.Disagreement, match="loss"):
+    with pytest.raises(work.Disagreement, match="loss"):
         packed.check(tolerance=5e-3)
     monkeypatch.setattr("torch.Tensor.backward", lambda *_: None)
-    with pytest.raises(contests.Disagreement, match="gradient_norm"):
+    with pytest.raises(work.Disagreement, match="gradient_norm"):
         packed.check(tolerance=0.5)
 
 
 def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
     overrides = f"encoder={model}", f"data.train={TEST}", "batch_size=2", "max_steps=3"
-    training = contests.Training("small", overrides, 1, "unpadded", tmp_path)
+    training = Training("small", overrides, 1, "unpadded", tmp_path)
     timed = [len(w["ids"]) for rows in reading.read_json(training._planned[3])["updates"][1:] for r in rows for w in r]
     figures = training._figures(lambda rows: 512 * sum(map(len, rows)), seconds=4)
     assert figures["tokens_per_second"] == sum(timed) / 4
@@ -55,16 +56,17 @@ def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model
     source = helpers.write_qa(
         tmp_path / "qa.json", *((f"Ada met Bo{', and Cy' * n}.", helpers.qa(str(n), "Bo")) for n in range(0, 40, 5))
     )
-    contenders = contests.evaluation(model, str(source), 8, tmp_path)
+    contenders = answering.Answering(model, "float32", str(source), tmp_path).evaluation(8)
     found = speed.medians(contenders, 1, 1e9)
     assert 0 == found["tuned"]["padding"] < found["ours"]["padding"] < found["stock"]["padding"]
+    assert found["tuned"]["shared_is_faster_by"] == 1  # Every process here takes one second.
     monkeypatch.setattr(peers, "MAX_ANSWER", 1)
-    with pytest.raises(contests.Disagreement):
+    with pytest.raises(work.Disagreement):
         contenders["tuned"]()
 
 
 def test_idle_time_is_what_no_stream_covers():
-    assert contests.idle_share([(6, 10), (0, 4), (1, 2), (3, 5)]) == pytest.approx(0.1)
+    assert idle_share([(6, 10), (0, 4), (1, 2), (3, 5)]) == pytest.approx(0.1)
 
 
 def test_an_answer_is_moved_with_its_neighbours_behind_the_same_other_text():

@@ -147,11 +147,11 @@ def _packed_gradient(most_rows: int) -> Callable[[Any, list[Row], int], Any]:
     return gradient
 
 
-def train(folder: str, layout: str, work: dict[str, Any]) -> dict[str, Any]:
+def train(folder: str, layout: str, dtype: str, work: dict[str, Any]) -> dict[str, Any]:
     """Runs the updates that corefqa planned."""
     rates = {f"{kind}_dropout_prob": work["dropout"][kind.split("_")[0]] for kind in ("hidden", "attention_probs")}
     model, updates = _load(folder, layout, **rates).train(), work["updates"]
-    if layout == "unpadded":
+    if layout == "unpadded" and dtype == "float32":  # In bf16, PyTorch takes oneDNN's by itself.
         _train_with_the_faster_product(model)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.0, fused=True)
     gradient = {"padded": _padded_gradient, "unpadded": _unpadded_gradient}.get(layout) or _packed_gradient(
@@ -159,7 +159,9 @@ def train(folder: str, layout: str, work: dict[str, Any]) -> dict[str, Any]:
     )
     losses, norms, times = [], [], []
     for step, (rows, rate) in enumerate(zip(updates, work["learning_rates"], strict=True), 1):
-        losses.append(gradient(model, rows, work["batch_size"]))
+        # The packed layout has its own, inside what it compiles. On a GPU, stock is in fp32, as the example's default.
+        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16" and _DEVICE == "cpu"):
+            losses.append(gradient(model, rows, work["batch_size"]))
         norms.append(torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True))
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
@@ -194,7 +196,10 @@ def _all_logits(model: Any, layout: str, windows: list[Ids]) -> Iterator[Any]:
         for first in range(0, len(windows), 8):
             yield from _padded_logits(model, windows[first : first + 8])
         return
-    for module in list(model.base_model.modules()) if torch.backends.mkldnn.is_available() else []:
+    can_prepack = torch.backends.mkldnn.is_available() and (
+        model.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+    for module in list(model.base_model.modules()) if can_prepack else []:
         for name, child in module.named_children():
             if isinstance(child, torch.nn.Linear):
                 setattr(module, name, _PrepackedLinear(child))
@@ -204,7 +209,7 @@ def _all_logits(model: Any, layout: str, windows: list[Ids]) -> Iterator[Any]:
 
 
 @torch.inference_mode()
-def evaluate(folder: str, layout: str, work: list[dict[str, Any]]) -> dict[str, list[str]]:
+def evaluate(folder: str, layout: str, dtype: str, work: list[dict[str, Any]]) -> dict[str, list[str]]:
     """For each question, the span with the highest sum of logits in any window."""
     encoded = transformers.AutoTokenizer.from_pretrained(folder)(
         [row["question"].strip() for row in work],
@@ -216,11 +221,12 @@ def evaluate(folder: str, layout: str, work: list[dict[str, Any]]) -> dict[str, 
         return_offsets_mapping=True,
     )
     best: dict[str, tuple[float, str]] = {}
-    for index, logits in enumerate(_all_logits(_load(folder, layout).eval(), layout, encoded["input_ids"])):
+    model = _load(folder, layout).to(getattr(torch, dtype)).eval()
+    for index, logits in enumerate(_all_logits(model, layout, encoded["input_ids"])):
         row, offsets = work[encoded["overflow_to_sample_mapping"][index]], encoded["offset_mapping"][index]
         sides = zip(encoded.sequence_ids(index), offsets, strict=True)
         allowed = torch.tensor([side == 1 and bool(row["context"][a:b].strip()) for side, (a, b) in sides])
-        start, end = logits[: len(offsets)].cpu().masked_fill(~allowed[:, None], -1e9).T
+        start, end = logits[: len(offsets)].cpu().float().masked_fill(~allowed[:, None], -1e9).T
         scores = start[:, None] + functional.pad(end, (0, MAX_ANSWER - 1), value=-1e9).unfold(0, MAX_ANSWER, 1)
         first, more = divmod(int(scores.argmax()), MAX_ANSWER)
         found = float(scores[first, more]), row["context"][offsets[first][0] : offsets[first + more][1]].strip()
@@ -233,7 +239,8 @@ if __name__ == "__main__":
     parser.add_argument("task", choices=("train", "evaluate"))
     parser.add_argument("model")
     parser.add_argument("layout", choices=("padded", "unpadded", "packed"))
+    parser.add_argument("dtype", choices=("float32", "bfloat16"))
     parser.add_argument("work", type=pathlib.Path)
     args = parser.parse_args()
     task = train if args.task == "train" else evaluate
-    print(json.dumps(task(args.model, args.layout, json.loads(args.work.read_text("utf-8")))))
+    print(json.dumps(task(args.model, args.layout, args.dtype, json.loads(args.work.read_text("utf-8")))))

@@ -88,9 +88,9 @@ def corefqa(*arguments: Any, watch: Sequence[pathlib.Path] = (), kill: bool = Fa
     return python(["-m", "corefqa_jax", *arguments, "--json"], watch=watch, kill=kill, status=status)
 
 
-def peer(task: str, model: str, layout: str, work: pathlib.Path) -> Finished:
+def peer(task: str, model: str, layout: str, dtype: str, work: pathlib.Path) -> Finished:
     tunables = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{each}" for each in _KEEP_MEMORY)}
-    return python([_PEERS, task, model, layout, work], tunables if layout == "unpadded" else None)
+    return python([_PEERS, task, model, layout, dtype, work], tunables if layout == "unpadded" else None)
 
 
 def product_rate() -> tuple[float, str]:

@@ -2,6 +2,8 @@
 
 import argparse
 import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 import corefqa_jax
 from corefqa_jax.cli import display, options
@@ -50,13 +52,23 @@ def _predict(args: argparse.Namespace) -> Result:
 
 
 def _ask(args: argparse.Namespace) -> Result:
+    if (args.question is None) == (args.questions is None):
+        raise InputError("Give one QUESTION, or else --question for each of several.")
     passage = inputs.text_of(inputs.unpacked(args.passage, limits.RECORD_BYTES), args.passage)
     limits.check_text(passage, args.passage)
-    spans = corefqa_jax.load(args.model).answer(args.question, passage)
-    return {"question": args.question, "answers": [dataclasses.asdict(span) for span in spans]}
+    model = corefqa_jax.load(args.model)
+
+    def result(question: str, spans: Sequence[Any]) -> Result:
+        return {"question": question, "answers": [dataclasses.asdict(span) for span in spans]}
+
+    if args.questions is None:
+        return result(args.question, model.answer(args.question, passage))
+    return {"results": list(map(result, args.questions, model.answer_many((q, passage) for q in args.questions)))}
 
 
 def _show_answers(result: Result) -> str:
+    if "results" in result:
+        return "\n\n".join(f"{display.quoted(each['question'])}\n{_show_answers(each)}" for each in result["results"])
     rows = [
         [display.quoted(span["text"]), f"characters {span['start']}-{span['end']}", f"score {span['score']:.2f}"]
         for span in result["answers"]
@@ -113,14 +125,16 @@ def add_commands(commands: options.Commands) -> None:
     parser = options.command(
         commands,
         "ask",
-        "answer one question about a text file",
+        "answer questions about a text file",
         'ask runs/first --passage story.txt "Who found the key?"',
         _ask,
         _show_answers,
     )
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, up to several novels long")
-    parser.add_argument("question", metavar="QUESTION")
+    # With nargs="?", argparse would decide that there is no question as soon as it had read MODEL.
+    parser.add_argument("question", metavar="[QUESTION]").required = False
+    parser.add_argument("--question", dest="questions", action="append", metavar="Q", help="repeat it for several")
 
     parser = options.command(
         commands,

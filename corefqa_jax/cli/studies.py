@@ -19,7 +19,8 @@ def _seeds(text: str) -> list[int]:
 def _reproduce(args: argparse.Namespace) -> Result:
     from corefqa_jax.training import grid
 
-    variant = args.size + (",fast" if args.fast else "") + (",published" if args.as_published else "")
+    words = {args.size: True, "shared": args.shared, "fast": args.fast, "published": args.as_published}
+    variant = ",".join(word for word, wanted in words.items() if wanted)
     runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides)
     return (grid.dry_run if args.dry_run else grid.reproduce)(runs, args.workdir, args.data_dir)
 
@@ -90,6 +91,7 @@ def add_commands(commands: options.Commands) -> None:
         "--size", choices=("large", "base", "medium", "small", "tiny"), default="large", help="default: large"
     )
     parser.add_argument("--seeds", type=_seeds, default=[0], help="the seeds themselves, as in 0,1,2 (default: 0)")
+    parser.add_argument("--shared", action="store_true", help="use the variant `shared`: each passage is read once")
     parser.add_argument("--fast", action="store_true", help="use the variant `fast`: bf16 and fused attention")
     parser.add_argument("--as-published", action="store_true", help="use the variant `published`")
     parser.add_argument("--dry-run", action="store_true", help="list the runs, their steps and any missing data")

@@ -1,4 +1,4 @@
-"""Between a plain encoder, as checkpoints hold it, and one that has frozen layers or adapters."""
+"""Between a plain encoder, as checkpoints hold it, and one that has shared layers, frozen layers or adapters."""
 
 import dataclasses
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from corefqa_jax.core import network
 from corefqa_jax.core.encoders.dense import ADAPTER_SCALE
-from corefqa_jax.core.network import FROZEN_LAYERS, LAYERS, Params
+from corefqa_jax.core.network import ENCODER, LAYERS, SHARED_LAYERS, STACKED, Params
 from corefqa_jax.core.recipe import ModelSpec
 
 
 def plain(spec: ModelSpec) -> ModelSpec:
-    return dataclasses.replace(spec, frozen_layers=0, adapter_rank=0)
+    return dataclasses.replace(spec, frozen_layers=0, adapter_rank=0, shared_layers=0)
 
 
 def divided(params: Params, spec: ModelSpec) -> Params:
@@ -19,17 +19,27 @@ def divided(params: Params, spec: ModelSpec) -> Params:
     found = dict(params)
     for name, weight in params.items():
         if name.startswith(LAYERS):
-            found[name.replace(LAYERS, FROZEN_LAYERS)], found[name] = np.split(weight, [spec.frozen_layers])
+            parts = np.split(weight, [spec.shared_layers, spec.frozen_layers])
+            found |= {name.replace(LAYERS, stack): part for stack, part in zip(STACKED, parts, strict=True)}
     return {name: found[name] for name in network.shapes(spec) if name in found}
 
 
 def merged(params: Params, spec: ModelSpec) -> Params:
-    """The plain weights that compute the same: one stack of layers, with each adapter added to its matrix."""
+    """Plain weights: one stack of layers, with each adapter added to its matrix."""
     found = dict(params)
     for module in [name.removesuffix(".down") for name in params if name.endswith(".down")]:
         change = ADAPTER_SCALE * params[f"{module}.down"] @ params[f"{module}.up"]
         found[f"{module}.kernel"] = params[f"{module}.kernel"] + change
-    for lower in [name for name in params if name.startswith(FROZEN_LAYERS)]:
-        name = lower.replace(FROZEN_LAYERS, LAYERS)
-        found[name] = np.concatenate([found[each] for each in (lower, name) if each in found])
-    return {name: found[name] for name in network.shapes(plain(spec))}
+    names = network.shapes(plain(spec))
+    for name in (name for name in names if name.startswith(LAYERS)):
+        parts = (name.replace(LAYERS, stack) for stack in STACKED)
+        found[name] = np.concatenate([found[part] for part in parts if part in found])
+    return {name: found[name] for name in names}
+
+
+def shared_part(params: Params, spec: ModelSpec) -> tuple[ModelSpec, Params]:
+    """The embeddings and the shared layers, as a plain encoder of that depth."""
+    shallow = dataclasses.replace(spec.architecture, layers=spec.shared_layers)
+    lower = dataclasses.replace(plain(spec), architecture=shallow)
+    names = [name for name in network.shapes(lower) if name.startswith(ENCODER)]
+    return lower, {name: params[name.replace(LAYERS, SHARED_LAYERS)] for name in names}

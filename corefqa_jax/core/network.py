@@ -18,8 +18,9 @@ Params = dict[str, Array]
 """Weights by dotted name. Those under STACKED have a first axis of layers."""
 
 ENCODER = "encoder."
-LAYERS, FROZEN_LAYERS = "encoder.layers.", "encoder.frozen."
-STACKED = (LAYERS, FROZEN_LAYERS)
+SHARED_LAYERS, FROZEN_LAYERS, LAYERS = "encoder.shared.", "encoder.frozen.", "encoder.layers."
+STACKED = (SHARED_LAYERS, FROZEN_LAYERS, LAYERS)
+"""From the lowest up."""
 SPAN_HEAD = "heads.span."
 
 
@@ -91,10 +92,21 @@ def restacked(params: dict[str, Any]) -> Params:
     return {name: jnp.stack(w) if isinstance(w, tuple) else w for name, w in params.items()}
 
 
+def _precision(spec: ModelSpec) -> contextlib.AbstractContextManager[Any]:
+    # By default a GPU multiplies fp32 as TF32, and a TPU as bf16.
+    return jax.default_matmul_precision("highest") if spec.dtype == "float32" else contextlib.nullcontext()
+
+
+def encode(spec: ModelSpec, params: Params, rows: Rows) -> jax.Array:
+    """The last hidden states, from the encoder's weights alone."""
+    graph = nnx.graphdef(nnx.merge(*_abstract(spec)).encoder)
+    with _precision(spec):
+        return nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["encoder"])(rows, None, False)
+
+
 def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:
     """The reader's outputs. With a key, dropout is on."""
     network = nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
     encoder_key, heads_key = split_key(key, 2)
-    # By default a GPU multiplies fp32 as TF32, and a TPU as bf16.
-    with jax.default_matmul_precision("highest") if spec.dtype == "float32" else contextlib.nullcontext():
+    with _precision(spec):
         return network.heads(network.encoder(rows, encoder_key, remat), rows, heads_key)

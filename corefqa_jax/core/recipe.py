@@ -36,6 +36,12 @@ class Windowing:
     truncate: bool
     joined: bool = False
     most: int = 4
+    upper_length: int = 0
+
+    @property
+    def row_length(self) -> int:
+        """The longest input of the layers that see question and passage together."""
+        return self.upper_length or self.length
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +73,7 @@ class ModelSpec:
     head_loss: str = "marginal"
     frozen_layers: int = 0
     adapter_rank: int = 0
+    shared_layers: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

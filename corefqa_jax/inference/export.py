@@ -1,7 +1,8 @@
-"""A run's model as a Hugging Face folder. A span reader is whole there; other heads lie in a file beside it."""
+"""A run's model as a Hugging Face folder. An unshared span reader is whole there; other heads lie beside it."""
 
 import dataclasses
 import json
+import logging
 from typing import Any, TypedDict
 
 import jax
@@ -16,6 +17,8 @@ from corefqa_jax.storage.run_folder import Unfinished
 from data_prep.common import reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 
 class Exported(TypedDict):
@@ -47,10 +50,17 @@ def export(workdir: PathLike, out: PathLike) -> Exported:
         raise InputError(f"{workdir} is not a run folder: it has no {run_folder.MARKER}. Name a --workdir of `train`.")
     writing.check_replaceable(out, "an export")
     model = loading.load(run.path)
-    params, spec = adapting.merged(jax.device_get(model.params), model.spec), adapting.plain(model.spec)
+    params = adapting.merged(jax.device_get(model.params), model.spec)
+    spec = dataclasses.replace(model.spec, frozen_layers=model.spec.shared_layers, adapter_rank=0)
     config, tokenizer = reading.read_json(run.encoder), reading.read_text(run.tokenizer)
     model_type = encoders.get(spec.architecture.family).MODEL_TYPES[config["model_type"]]
-    if spec.reader == "span":
+    if spec.shared_layers:
+        _log.warning(
+            "This model's %d shared layers read the question and the passage apart, which transformers cannot do. "
+            "So the export is no transformers QA model. corefqa opens it, and gives the run's answers.",
+            spec.shared_layers,
+        )
+    if spec.reader == "span" and not spec.shared_layers:
         class_name, prefix, held = "ForQuestionAnswering", model_type.weight_prefix, tuple(params)
     else:
         class_name, prefix, held = "Model", "", tuple(name for name in params if name.startswith(network.ENCODER))

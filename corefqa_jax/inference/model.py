@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import jax
 import numpy as np
@@ -14,7 +15,8 @@ from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.readers.decoding import Prediction, Span
-from corefqa_jax.core.recipe import Dropout, ModelSpec
+from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.storage.run_folder import Unfinished
 from corefqa_jax.storage.tokens import Tokenizer
@@ -24,18 +26,25 @@ from data_prep.errors import InputError
 from data_prep.example import Example, QASet
 from data_prep.parsing.fields import checked_text
 
+_SHARED_BYTES = 10**9
+"""How much a model keeps of what its shared layers made of earlier texts."""
+
 
 @functools.cache
 def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
     """Cached, so that a process compiles it once for each length of row."""
-    # So that a model runs on any device, and its scores do not depend on the kernel that trained it.
-    spec = devices.with_kernel(dataclasses.replace(spec, attention="plain", dropout=Dropout()), mesh)
-    spec = dataclasses.replace(spec, dtype=devices.dtype(spec, mesh))
 
     def forward(params: Params, rows: Rows) -> PerToken:
         return network.apply(spec, params, rows)
 
     return jax.jit(forward, out_shardings=sharding.replicated(mesh))
+
+
+def _text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a string, and is {value!r:.60}.")
+    limits.check_text(value, name)
+    return checked_text(value, name)
 
 
 def _filled(row: Sequence[Window]) -> int:
@@ -64,7 +73,7 @@ class Origin:
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """What `corefqa_jax.load` returns. Only `answer` is public."""
+    """What `corefqa_jax.load` returns. Only `answer` and `answer_many` are public."""
 
     spec: ModelSpec
     params: Params
@@ -74,13 +83,24 @@ class Model:
 
     def answer(self, question: str, passage: str) -> list[Span]:
         """The answer's spans in passage order, each with `text`, `start`, `end` and `score`."""
-        limits.check_text(question, "The question")
-        limits.check_text(passage, "The passage")
-        example = Example("1", checked_text(question, "The question"), checked_text(passage, "The passage"))
+        example = Example("1", _text(question, "The question"), _text(passage, "The passage"))
+        return self._answers([example], "The question")[0]
+
+    def answer_many(self, pairs: Iterable[tuple[str, str]]) -> list[list[Span]]:
+        """What `answer` gives for each (question, passage), in less time. Shared layers read each passage once."""
+        examples = []
+        for number, pair in enumerate(pairs, 1):
+            if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
+                raise InputError(f"Pair {number} must be (question, passage), and is {pair!r:.60}.")
+            question, passage = _text(pair[0], f"Question {number}"), _text(pair[1], f"Passage {number}")
+            examples.append(Example(str(number), question, passage))
+        return self._answers(examples, "The questions") if examples else []
+
+    def _answers(self, examples: Sequence[Example], name: str) -> list[list[Span]]:
         tally = Tally()
-        windows = self.tokenizer.windows(QASet("question", (example,)), tally)
-        tally.warn("The question")
-        return list(self.predict(windows, "Reading", self.origin.abstains)[0].spans)
+        windows = self.tokenizer.windows(QASet("questions", tuple(examples)), tally)
+        tally.warn(name)
+        return [list(found.spans) for found in self.predict(windows, "Reading", self.origin.abstains)]
 
     @property
     def dtype(self) -> str:
@@ -89,26 +109,42 @@ class Model:
 
     @functools.cached_property
     def _weights(self) -> Params:
-        return network.unstacked(network.rounded(self.params, self.dtype))
+        # Shared layers have a copy of their own, and are not run with these.
+        upper = {name: w for name, w in self.params.items() if not name.startswith(network.SHARED_LAYERS)}
+        return self.params | network.unstacked(network.rounded(upper, self.dtype))
+
+    @functools.cached_property
+    def _shared(self) -> SharedLayers:
+        return SharedLayers(self.spec, self.params, self.mesh, _SHARED_BYTES)
+
+    def _passes(self, windows: Sequence[Window], size: int) -> Iterator[tuple[list[list[Window]], Rows]]:
+        """The windows of each pass of `size` rows, and their arrays."""
+        windowing, is_shared = self.spec.windowing, self.spec.shared_layers > 0
+        # A CPU runs each row at its own length, and would only pay for the attention between two long windows.
+        room = windowing.length if devices.is_cpu(self.mesh) else windowing.row_length
+        for chunk in self._shared.in_chunks(windows) if is_shared else [windows]:
+            states_of = self._shared.read(chunk) if is_shared else None
+            packed = [[chunk[i] for i in row] for row in packing.pack(np.array(list(map(len, chunk))), room)]
+            packed.sort(key=_filled, reverse=True)
+            for start in range(0, len(packed), size):
+                batch = packed[start : start + size]
+                length = devices.row_length(self.mesh, _filled(batch[0]), windowing.row_length)
+                yield batch, rows.inputs(batch, (size, length), states_of)
 
     def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
-        length = self.spec.windowing.length
-        packed = [[windows[i] for i in row] for row in packing.pack(np.array(list(map(len, windows))), length)]
-        packed.sort(key=_filled, reverse=True)
-        size = sharding.row_shards(self.mesh) * devices.rows_per_device(self.mesh)
-        batches = [packed[start : start + size] for start in range(0, len(packed), size)]
+        spec = devices.for_answers(self.spec, self.mesh)
 
-        def launch(batch: list[list[Window]]) -> PerToken:
-            with jax.set_mesh(self.mesh):
-                inputs = rows.inputs(batch, (size, devices.row_length(self.mesh, _filled(batch[0]), length)))
-                inputs = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self.mesh)), inputs)
-                return _forward(self.spec, self.mesh)(self._weights, inputs)
+        def launched() -> Iterator[tuple[list[list[Window]], PerToken]]:
+            size = devices.rows_for_answers(spec, self.mesh, spec.windowing.row_length)
+            for batch, inputs in self._passes(windows, size):
+                with jax.set_mesh(self.mesh):
+                    running = _forward(spec, self.mesh)(self._weights, sharding.put_rows(inputs, self.mesh))
+                yield batch, running
+            yield [], {}
 
         with progress.bar(label, len(windows), "window", delay=3) as bar:
-            running = launch(batches[0])
-            for index, batch in enumerate(batches, 1):
-                # The next batch is launched first, so that the device works while this one is fetched.
-                finished, running = running, launch(batches[index]) if index < len(batches) else {}
+            # The next pass is launched first, so that the device works while this one is fetched.
+            for (batch, finished), _ in itertools.pairwise(launched()):
                 yield from rows.unpack(batch, jax.device_get(finished))
                 bar.update(sum(map(len, batch)))
 

@@ -11,10 +11,16 @@ from collections.abc import Iterator
 import jax
 from jax.sharding import Mesh
 
-from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.recipe import Dropout, ModelSpec
+from corefqa_jax.runtime import sharding
 from data_prep.errors import InputError
 
+KERNEL_BLOCK = 128
+"""A fused kernel takes rows whose length is a multiple of this."""
+
 _CPU_INFO = pathlib.Path("/proc/cpuinfo")
+_TOKENS_A_PASS = 8192  # For answers. This many keep an accelerator busy.
+_LEAST_DEVICE_BYTES = 16 * 10**9  # For a device that does not say.
 
 _log = logging.getLogger(__name__)
 
@@ -38,14 +44,37 @@ def announce(mesh: Mesh) -> None:
         )
 
 
-def rows_per_device(mesh: Mesh) -> int:
-    """The default rows in one pass. A CPU gains nothing from more than fit its cache."""
-    return 1 if mesh.devices.flat[0].platform == "cpu" else 16
+def is_cpu(mesh: Mesh) -> bool:
+    return mesh.devices.flat[0].platform == "cpu"
+
+
+def rows_per_device(spec: ModelSpec, mesh: Mesh) -> int:
+    """The default rows in one pass of training. A CPU gains nothing from more than fit its cache."""
+    return 1 if is_cpu(mesh) else max(16 * spec.windowing.length // spec.windowing.row_length, 1)
+
+
+def rows_that_fit(spec: ModelSpec, length: int, device_bytes: int) -> int:
+    """The rows in one device's pass for answers, such that a layer's values take at most a quarter of its memory."""
+    shape = spec.architecture
+    weights = 2 * shape.heads * length if spec.attention == "plain" else length  # A fused kernel has only the mask.
+    row_bytes = 4 * length * (6 * shape.width + 2 * shape.mlp_width + weights)
+    return max(min(_TOKENS_A_PASS // length, device_bytes // 4 // row_bytes), 1)
+
+
+def rows_for_answers(spec: ModelSpec, mesh: Mesh, length: int) -> int:
+    """The rows in one pass, over all devices. `spec` is `for_answers`."""
+    if is_cpu(mesh):
+        return sharding.row_shards(mesh)
+    device_bytes = (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", _LEAST_DEVICE_BYTES)
+    return sharding.row_shards(mesh) * rows_that_fit(spec, length, device_bytes)
 
 
 def row_length(mesh: Mesh, filled: int, longest: int) -> int:
     """How long a row to run for answers. An accelerator would lose more by compiling each length than it saved."""
-    return min(-(-filled // 64) * 64, longest) if mesh.devices.flat[0].platform == "cpu" else longest
+    if not is_cpu(mesh):
+        return longest
+    unit = 32 if filled <= 32 else 64  # Most questions, read alone, fit the first.
+    return min(-(-filled // unit) * unit, longest)
 
 
 def _is_a100_or_later(device: jax.Device) -> bool:
@@ -87,6 +116,13 @@ def dtype(spec: ModelSpec, mesh: Mesh) -> str:
     device = mesh.devices.flat[0]
     has_bf16 = _cpu_has_bf16() if device.platform == "cpu" else device.platform == "tpu" or _is_a100_or_later(device)
     return "bfloat16" if has_bf16 else "float32"
+
+
+def for_answers(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
+    """As these devices run it: without dropout, and with the fused kernel that trained it if they have one."""
+    attention = "plain" if is_cpu(mesh) or dtype(spec, mesh) == "float32" else spec.attention
+    spec = with_kernel(dataclasses.replace(spec, attention=attention, dropout=Dropout()), mesh)
+    return dataclasses.replace(spec, dtype=dtype(spec, mesh))
 
 
 def peak_bytes() -> int | None:

@@ -102,5 +102,9 @@ def put(array: np.ndarray, sharding: NamedSharding) -> jax.Array:
     return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
 
 
+def put_rows(arrays: Any, mesh: Mesh, leading_axes: int = 0) -> Any:
+    return jax.tree.map(lambda array: put(array, by_rows(mesh, leading_axes)), arrays)
+
+
 def put_weights(weights: dict[str, np.ndarray], mesh: Mesh) -> dict[str, jax.Array]:
     return jax.tree.map(put, weights, of_weights(weights, mesh))

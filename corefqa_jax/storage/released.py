@@ -19,6 +19,9 @@ ADDED: dict[str, Any] = {
     "data.watch": "",
     "watch_every": 100,
     "watch_questions": 200,
+    "shared_layers": 0,
+    "windows.upper_length": 0,
+    "shared_memory_gb": 8.0,
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 

@@ -16,7 +16,7 @@ _USUAL_DEV = {"quoref_train": "quoref_dev", "conll_bart_published": "conll_bart_
 _PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
 _OPERATIONAL = (
     *("setup", "variant", "data.eval", "data.watch", "watch_every", "watch_questions"),
-    *("mesh.data", "mesh.fsdp", "mesh.model", "rows_per_device", "remat", "attention"),
+    *("mesh.data", "mesh.fsdp", "mesh.model", "rows_per_device", "remat", "attention", "shared_memory_gb"),
     *("log_every", "checkpoint_every", "checkpoint_minutes", "checkpoint_keep", "checkpoint_keep_every"),
 )
 """These do not change what is learnt. They are whole keys, so that no new setting becomes one by its name."""

@@ -9,7 +9,7 @@ import jax
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching import packing, rows
-from corefqa_jax.core.batching.rows import PerToken
+from corefqa_jax.core.batching.rows import PerToken, StatesOf
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
@@ -35,14 +35,16 @@ def _in_passes(spec: ModelSpec, packed: Sequence[Row], rows_a_pass: int) -> list
     return laid
 
 
-def batch_of(spec: ModelSpec, packed: Sequence[Row], shape: tuple[int, int]) -> Batch:
+def batch_of(
+    spec: ModelSpec, packed: Sequence[Row], shape: tuple[int, int], states_of: StatesOf | None = None
+) -> Batch:
     """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows."""
     targets: dict[Window, PerToken] = {}
     for _, each in itertools.groupby(itertools.chain(*packed), lambda w: w.question if spec.windowing.joined else w):
         read_as_one = list(each)
         targets.update(zip(read_as_one, readers.get(spec.reader).targets(spec, read_as_one), strict=True))
-    laid, flat = _in_passes(spec, packed, shape[1]), (math.prod(shape), spec.windowing.length)
-    batch = Batch(rows.inputs(laid, flat), rows.targets(laid, flat, targets.__getitem__))
+    laid, flat = _in_passes(spec, packed, shape[1]), (math.prod(shape), spec.windowing.row_length)
+    batch = Batch(rows.inputs(laid, flat, states_of), rows.targets(laid, flat, targets.__getitem__))
     return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batch)
 
 
@@ -59,10 +61,10 @@ def batch_shape(max_rows: int, row_shards: int, rows_per_device: int, group_size
 def data_order(spec: ModelSpec, stage: Stage, questions: Sequence[Sequence[Window]]) -> packing.DataOrder:
     lengths, windowing = [list(map(len, windows)) for windows in questions], spec.windowing
     if windowing.joined:
-        return packing.JoinedOrder(lengths, windowing.length, stage.batch_size, stage.seed, windowing.most)
+        return packing.JoinedOrder(lengths, windowing.row_length, stage.batch_size, stage.seed, windowing.most)
     flat = list(itertools.chain(*lengths))
     units = len(questions) if stage.batch_unit == "questions" else len(flat)
-    return packing.DataOrder(flat, windowing.length, units, stage.batch_size, stage.seed)
+    return packing.DataOrder(flat, windowing.row_length, units, stage.batch_size, stage.seed)
 
 
 class Layout(TypedDict):
@@ -107,6 +109,9 @@ class Feed:
     def rows(self, step: int) -> list[list[Window]]:
         return [[self._windows[index] for index in row] for row in self.order.rows(step)]
 
+    def windows(self, steps: range) -> list[Window]:
+        return [window for step in steps for row in self.rows(step) for window in row]
+
     def shape(self, row_shards: int, rows_per_device: int) -> tuple[int, int]:
         return batch_shape(self.order.max_rows, row_shards, rows_per_device, self.order.group_size)
 
@@ -119,7 +124,7 @@ class Feed:
             "questions": self._questions,
             "windows": len(self._windows),
             "tokens": sum(self._lengths),
-            "padding": 1 - sum(self._lengths) / (self.order.rows_per_epoch * self._spec.windowing.length),
+            "padding": 1 - sum(self._lengths) / (self.order.rows_per_epoch * self._spec.windowing.row_length),
             "spare_rows": 1 - self.order.rows_per_epoch / rows_run,
             "microbatches": shape[0],
             "rows_per_microbatch": shape[1],

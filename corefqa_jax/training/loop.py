@@ -5,15 +5,16 @@ import dataclasses
 import functools
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from jax.sharding import Mesh
 
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
-from corefqa_jax.core.step import State
+from corefqa_jax.core.step import Batch, State
 from corefqa_jax.inference import answers
 from corefqa_jax.inference.model import Model
+from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, hosts, sharding, signals
 from corefqa_jax.storage import checkpoints, run_folder
 from corefqa_jax.storage.run_folder import StageFolder
@@ -33,6 +34,8 @@ _MEMORY_REMEDY = (
 )
 _VOTE_EVERY = 10
 """The most steps between two at which several hosts compare their signals and clocks, which stalls the devices."""
+_READ_AHEAD = 100
+"""An accelerator runs the shared layers for this many updates at once, since one update's new texts fill no pass."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Context:
     frozen: Params
     watched: QASet | None
     profile: bool
+
+    @functools.cached_property
+    def shared(self) -> SharedLayers:
+        return SharedLayers(self.plan.spec, self.frozen, self.mesh, self.plan.settings["shared_memory_gb"] * 10**9)
 
     def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
         return answers.summary_of(Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh), qa_set)
@@ -89,8 +96,7 @@ def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State
 def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str) -> tuple[int, int]:
     """Chooses the batch's shape for these devices, and records and shows what the stage holds."""
     mesh = context.mesh
-    per_device = context.plan.settings["rows_per_device"] or devices.rows_per_device(mesh)
-    shape = data.shape(sharding.row_shards(mesh), per_device)
+    shape = data.shape(sharding.row_shards(mesh), context.plan.rows_per_device(mesh))
     summary = data.summary(shape)
     dtype = devices.dtype(context.plan.spec, mesh)
 
@@ -132,15 +138,22 @@ class _Trainer:
         figures = watching.figures(self.context.scores(state.params, sample))
         hosts.everywhere(lambda: self.history.add_held_out(step, figures))
 
+    def _batches(self, start: int, end: int) -> Iterator[Batch]:
+        spec = self.context.plan.spec
+        ahead = 1 if devices.is_cpu(self.context.mesh) else _READ_AHEAD
+        for first in range(start, end, ahead):
+            steps = range(first, min(first + ahead, end))
+            states_of = self.context.shared.read(self.data.windows(steps)) if spec.shared_layers else None
+            yield from (feed.batch_of(spec, self.data.rows(step), self.shape, states_of) for step in steps)
+
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
         settings, saved_at = self.context.plan.settings, time.monotonic()
         with signals.deferred() as caught:
-            for step in range(start + 1, end + 1):
-                # The step before is still running while this one's arrays are built and sent.
-                rows = self.data.rows(step - 1)
-                state, metrics = self.stepper(state, feed.batch_of(self.context.plan.spec, rows, self.shape), step - 1)
-                self.history.add(step, sum(len(window) for row in rows for window in row), metrics)
+            # The step before is still running while this one's arrays are built and sent.
+            for step, batch in enumerate(self._batches(start, end), start + 1):
+                state, metrics = self.stepper(state, batch, step - 1)
+                self.history.add(step, int((batch.rows.segments > 0).sum()), metrics)
                 self._watch(step, state)
 
                 logs = step == start + 1 or step % settings["log_every"] == 0

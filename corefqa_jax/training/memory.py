@@ -1,5 +1,6 @@
 """What a config needs of each chip of a TPU slice, by compiling its real step for a slice that is not there."""
 
+import dataclasses
 import importlib.util
 import math
 import os
@@ -86,21 +87,23 @@ def chips(topology: str) -> list[jax.Device]:
 def example_batch(spec: ModelSpec, shape: tuple[int, int]) -> Batch:
     passage = Passage.from_offsets("a", [0], [(0, 1)])
     question = windows.Question(np.zeros(1, np.int32), passage, windows.Template((0,), (), (), 0))
-    return feed.batch_of(spec, [[windows.Window(question, 0, 1)]], shape)
+    window = windows.Window(question, 0, 1)
+    states = np.zeros((len(window), spec.architecture.width), spec.dtype)
+    return feed.batch_of(spec, [[window]], shape, (lambda _: states) if spec.shared_layers else None)
 
 
 def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
-    shards, per_device = sharding.row_shards(mesh), plan.settings["rows_per_device"] or devices.rows_per_device(mesh)
+    shards, per_device = sharding.row_shards(mesh), plan.rows_per_device(mesh)
     if plan.can_feed(stage):
         data = plan.feed(stage)
         summary = data.summary(data.shape(shards, per_device))
         return cast(StageEstimate, {"datasets": list(stage.datasets), **summary, "assumed": False})
     windowing = plan.spec.windowing
     pieces, padding, group = float(_PIECES_A_QUESTION), _PADDING, 1
-    if windowing.joined:
+    if windowing.joined and not plan.spec.shared_layers:
         pieces, padding = _JOINED_PIECES_A_QUESTION, _JOINED_PADDING
         group = packing.group_size(_MOST_WINDOWS, windowing.most)
-    filled = windowing.length * (1 - padding)
+    filled = windowing.row_length * (1 - padding)
     if stage.batch_unit == "windows":
         pieces = min(pieces, filled)
     rows = math.ceil(round(stage.batch_size * pieces / filled, 6))
@@ -154,7 +157,8 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
     slice_ = chips(topology)
     compilation.keep_programs()
     plan = run_plan.build(settings, data_dir, describe=pretrained.describe_offline)
-    spec, stages, mesh = plan.spec, plan.stages, plan.mesh(slice_)
+    stages, mesh = plan.stages, plan.mesh(slice_)
+    spec = dataclasses.replace(plan.spec, dtype=devices.dtype(plan.spec, mesh))
     windows.check(spec.windowing, windows.Template((0,), (2,), (2,), 0), spec.architecture.max_length)
     layouts = [_stage_estimate(plan, stage, mesh) for stage in stages]
 

@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 import data_prep
 from corefqa_jax.core import encoders
 from corefqa_jax.core.recipe import ModelSpec, Stage
-from corefqa_jax.runtime import sharding
+from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.scoring import scores
 from corefqa_jax.storage import checkpoints, pretrained, released, stage_cache, stored_config
 from corefqa_jax.storage.pretrained import EncoderFiles
@@ -81,10 +81,13 @@ class RunPlan:
     def feed(self, stage: Stage) -> Feed:
         return Feed(self.spec, stage, [self.sets[name] for name in stage.datasets], self.tokenizer)
 
-    def mesh(self, devices: Sequence[jax.Device]) -> Mesh:
+    def rows_per_device(self, mesh: Mesh) -> int:
+        return self.settings["rows_per_device"] or devices.rows_per_device(self.spec, mesh)
+
+    def mesh(self, chips: Sequence[jax.Device]) -> Mesh:
         batch_size = max(stage.batch_size for stage in self.stages)
-        sizes = sharding.mesh_shape(len(devices), self.spec.architecture, batch_size, **self.settings["mesh"])
-        return sharding.make_mesh(sizes, devices)
+        sizes = sharding.mesh_shape(len(chips), self.spec.architecture, batch_size, **self.settings["mesh"])
+        return sharding.make_mesh(sizes, chips)
 
 
 def has_weights(run: RunFolder) -> bool:

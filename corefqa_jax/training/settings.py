@@ -124,11 +124,12 @@ def _check_value(key: str, value: Any) -> None:
         raise InputError(f"config.{key} is {value!r}, but must be {expected}.")
 
 
-def _check_fusable(config: ConfigDict) -> None:
+def _check_fusable(config: ConfigDict, windows: Settings) -> None:
     conditions = {
         "no attention dropout: add --config.dropout.attention=0": not config.dropout.attention,
         "16 bits: add --config.dtype=bfloat16": config.dtype == "bfloat16",
         "whole blocks: make --config.windows.length a multiple of 128": not config.windows.length % 128,
+        "whole blocks: make --config.windows.upper_length a multiple of 128": not windows["upper_length"] % 128,
     }
     if unmet := [condition for condition, met in conditions.items() if not met]:
         raise InputError(f"Fused attention takes {'; and '.join(unmet)}. Or add --config.attention=plain.")
@@ -145,7 +146,12 @@ def resolve(config: ConfigDict) -> Settings:
     if settings["windows"]["joined"] and (keys := stored_config.by_window_settings(settings)):
         raise InputError(f"{keys[0]} is set for reading window by window, and windows.joined is True. Keep one.")
     if config.attention != "plain":
-        _check_fusable(config)
+        _check_fusable(config, settings["windows"])
+    upper_length = settings["windows"]["upper_length"]
+    if upper_length and not settings["shared_layers"]:
+        raise InputError("windows.upper_length is for a model with shared layers. Add `shared` to the variant.")
+    if 0 < upper_length < config.windows.length:
+        raise InputError(f"windows.upper_length is {upper_length}, but must be at least windows.length.")
     return settings
 
 
@@ -158,6 +164,15 @@ def unused(settings: Settings) -> list[str]:
 
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:
     frozen = architecture.layers // 2 if settings["frozen_layers"] is None else settings["frozen_layers"]
+    shared, windows = settings["shared_layers"], dict(settings["windows"])
+    if shared >= architecture.layers:
+        raise InputError(
+            f"shared_layers is {shared}, and {settings['encoder']} has {architecture.layers} layers, so none would "
+            "see the question with the passage. Lower --config.shared_layers."
+        )
+    if shared:
+        frozen = max(frozen, shared)
+        windows["upper_length"] = windows["upper_length"] or 2 * windows["length"]
     if frozen > architecture.layers:
         raise InputError(f"frozen_layers is {frozen}, but {settings['encoder']} has {architecture.layers} layers.")
     if frozen == architecture.layers and settings["adapter_rank"]:
@@ -165,7 +180,7 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
     return recipe.ModelSpec(
         reader=settings["reader"],
         architecture=architecture,
-        windowing=recipe.Windowing(**settings["windows"], truncate=settings["data"]["truncate"]),
+        windowing=recipe.Windowing(**windows, truncate=settings["data"]["truncate"]),
         decoding=recipe.Decoding(**settings["decoding"]),
         dtype=settings["dtype"],
         dropout=recipe.Dropout(**settings["dropout"]),
@@ -174,6 +189,7 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
         head_loss=settings["head_loss"],
         frozen_layers=frozen,
         adapter_rank=settings["adapter_rank"],
+        shared_layers=shared,
     )
 
 

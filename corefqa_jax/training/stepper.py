@@ -43,7 +43,8 @@ def _programs(
         abstract,
         # Without out_shardings, every device would hold all of Adam's moments.
         jax.jit(optimizer.init, out_shardings=shardings.optimizer),
-        jax.jit(update, donate_argnums=0, out_shardings=(shardings, sharding.replicated(mesh))),
+        # Shared layers stay on the devices, though the update does not run them, so its memory must count them.
+        jax.jit(update, donate_argnums=0, keep_unused=True, out_shardings=(shardings, sharding.replicated(mesh))),
     )
 
 
@@ -80,5 +81,5 @@ class Stepper:
     def __call__(self, state: State, batch: Batch, number: int) -> tuple[State, Metrics]:
         """Launches the update that follows `number` finished ones, and does not wait for it. It consumes `state`."""
         with jax.set_mesh(self._mesh):
-            batch = jax.tree.map(lambda x: sharding.put(x, sharding.by_rows(self._mesh, leading_axes=1)), batch)
+            batch = sharding.put_rows(batch, self._mesh, leading_axes=1)
             return self._update(state, self._frozen, batch, self._inputs(number))

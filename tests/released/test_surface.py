@@ -16,6 +16,7 @@ from corefqa_jax.training import settings
 def python_names():
     public = {f"{p.__name__}.{name}": getattr(p, name) for p in (corefqa_jax, data_prep) for name in p.__all__}
     public |= {"base.get_config": base.get_config, "base.stage": base.stage, "model.answer": Model.answer, "span": Span}
+    public |= {"model.answer_many": Model.answer_many}
     for name, value in public.items():
         yield name
         parameters = inspect.signature(value).parameters.values() if value is not data_prep.InputError else ()

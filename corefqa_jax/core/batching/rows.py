@@ -16,9 +16,15 @@ Array = Any
 PerToken = Mapping[str, Array]
 """Named arrays with one entry a token: a reader's targets, or its outputs."""
 
+StatesOf = Callable[[Window], np.ndarray]
+"""What the shared layers made of each token of a window."""
+
 
 class Rows(NamedTuple):
-    """Each array is [R, T]. `segments` numbers a row's windows from 1, and is 0 on padding."""
+    """Each array is [R, T]. `segments` numbers a row's windows from 1, and is 0 on padding.
+
+    For a model with shared layers, their `states` [R, T, D] take the place of the embeddings.
+    """
 
     ids: Array
     positions: Array
@@ -26,6 +32,7 @@ class Rows(NamedTuple):
     segments: Array
     in_question: Array
     in_passage: Array
+    states: Array = None
 
 
 def _places(rows: Sequence[Sequence[Window]]) -> Iterator[tuple[Window, int, tuple[int, slice]]]:
@@ -36,7 +43,7 @@ def _places(rows: Sequence[Sequence[Window]]) -> Iterator[tuple[Window, int, tup
             offset += len(window)
 
 
-def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int]) -> Rows:
+def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int], states_of: StatesOf | None = None) -> Rows:
     """The encoder's input, padded with empty rows to `shape`."""
     ids, positions, types, segments = np.zeros((4, *shape), np.int32)
     in_question, in_passage = np.zeros((2, *shape), bool)
@@ -47,7 +54,8 @@ def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int]) -> Rows:
         types[place][window.passage_slice.start :] = window.question.template.passage_type
         in_question[place][window.question_slice] = True
         in_passage[place][window.passage_slice] = True
-    return Rows(ids, positions, types, segments, in_question, in_passage)
+    states = None if states_of is None else targets(rows, shape, lambda w: {"states": states_of(w)})["states"]
+    return Rows(ids, positions, types, segments, in_question, in_passage, states)
 
 
 def targets(

@@ -98,7 +98,7 @@ def check(windowing: Windowing, template: Template, max_length: int) -> None:
 
 
 def cut(question: Question, windowing: Windowing) -> list[Window]:
-    room = windowing.length - len(question.template) - len(question.ids)
+    room = windowing.row_length - len(question.template) - len(question.ids)
     size = len(question.passage)
     step = windowing.step or room - windowing.overlap
     starts: Sequence[int] = [0] if windowing.truncate else range(0, max(size - room, 0) + step, step)

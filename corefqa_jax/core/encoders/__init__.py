@@ -45,8 +45,9 @@ class Family(Protocol):
     def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Rows, Key, bool], jax.Array]:
         """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states [R, T, D].
 
-        Its lowest `spec.frozen_layers` are a stack named `frozen`, and the others one named `layers`, whose `Dense`
-        modules have `spec.adapter_rank`.
+        Its layers are three stacks. `shared` has the lowest `spec.shared_layers`, and is not run here: if it has any,
+        the module starts from `rows.states`. `frozen` has the rest of the lowest `spec.frozen_layers`. `layers` has
+        the others, whose `Dense` modules have `spec.adapter_rank`.
         """
 
 

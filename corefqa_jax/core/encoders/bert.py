@@ -107,15 +107,19 @@ class Encoder(nnx.Module):
         self.types = embed(shape.token_types)
         self.norm = _norm(spec, rngs)
         keys = jax.random.split(rngs.params(), shape.layers)
-        self.frozen = stack.build(functools.partial(Layer, spec, 0), keys[: spec.frozen_layers])
-        self.layers = stack.build(functools.partial(Layer, spec, spec.adapter_rank), keys[spec.frozen_layers :])
+        unadapted, shared, frozen = functools.partial(Layer, spec, 0), spec.shared_layers, spec.frozen_layers
+        self.shared = stack.build(unadapted, keys[:shared])
+        self.frozen = stack.build(unadapted, keys[shared:frozen])
+        self.layers = stack.build(functools.partial(Layer, spec, spec.adapter_rank), keys[frozen:])
 
     def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> jax.Array:
         """The last hidden states, [R, T, D]. `remat` recomputes each layer in the backward pass."""
-        shape = self.spec.architecture
+        shape, shared, frozen = self.spec.architecture, self.spec.shared_layers, self.spec.frozen_layers
         embedding_key, layers_key = split_key(key, 2)
-        x = self.words(rows.ids) + self.types(rows.types) + self.positions(rows.positions + shape.first_position)
-        frozen = self.spec.frozen_layers
-        x = dropout(self.norm(by_row(x)), self.spec.dropout.hidden, None if frozen else embedding_key)
-        x = stack.run(self.frozen, frozen, x, rows.segments, None, remat=False)
+        if shared:
+            x = by_row(rows.states.astype(jnp.float32))
+        else:
+            x = self.words(rows.ids) + self.types(rows.types) + self.positions(rows.positions + shape.first_position)
+            x = dropout(self.norm(by_row(x)), self.spec.dropout.hidden, None if frozen else embedding_key)
+        x = stack.run(self.frozen, frozen - shared, x, rows.segments, None, remat=False)
         return stack.run(self.layers, shape.layers - frozen, x, rows.segments, layers_key, remat)

@@ -9,6 +9,7 @@ import optax
 
 import data_prep
 from benchmarks.train_step import PAPER_STAGE
+from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper
 from tests import helpers
@@ -41,7 +42,8 @@ def compare(meshes, **changes):
         shape = data.shape(sharding.row_shards(mesh), 1 if changes else 2)
         state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
         before, share_at_start = flat(state.params), largest_share([state, frozen])
-        state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape), 0)
+        states = SharedLayers(spec, frozen, mesh, 0).read(data.windows(range(1))) if spec.shared_layers else None
+        state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape, states), 0)
         found = flat(state.params) - before, flat(optax.tree.get(state.optimizer, "mu"))
         reference = reference or found
         errors = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in zip(found, reference, strict=True)]
@@ -54,4 +56,9 @@ def compare(meshes, **changes):
     return results
 
 
-print(json.dumps({"plain": compare([(1, 8, 1), (2, 2, 2)]), "adapted": compare([(1, 8, 1), (1, 4, 2)], **ADAPTED)}))
+results = {
+    "plain": compare([(1, 8, 1), (2, 2, 2)]),
+    "adapted": compare([(1, 8, 1)], **ADAPTED),
+    "shared": compare([(1, 4, 2)], **ADAPTED, shared_layers=1),
+}
+print(json.dumps(results))

@@ -17,7 +17,7 @@ def test_eight_devices_make_the_update_that_one_makes_and_share_the_state():
         ("plain", "1x8x1", 1 / 8),
         ("plain", "2x2x2", 1 / 4),
         ("adapted", "1x8x1", 1 / 8),
-        ("adapted", "1x4x2", 1 / 8),
+        ("shared", "1x4x2", 1 / 8),
     ]:
         found = results[kind][mesh]
         assert found["loss"] == pytest.approx(results[kind]["1x1x1"]["loss"], rel=1e-5)

@@ -1,11 +1,10 @@
-"""Each piece of work, as contenders that can be run again and again, each giving its figures."""
+"""The contests of training."""
 
 import dataclasses
 import functools
 import itertools
 import json
 import pathlib
-import random
 import shutil
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,106 +12,15 @@ from typing import Any
 import jax
 import numpy as np
 
-import corefqa_jax
 import data_prep
-from benchmarks.speed import processes
-from corefqa_jax.core import encoders, optimizers, readers
-from corefqa_jax.core.batching import packing
+from benchmarks.speed import processes, work
+from benchmarks.speed.work import Contenders, Disagreement, Figures
+from corefqa_jax.core import optimizers, readers
 from corefqa_jax.core.batching.windows import Window
-from corefqa_jax.core.recipe import Architecture, ModelSpec
-from corefqa_jax.runtime import devices, sharding
-from corefqa_jax.storage import pretrained
-from corefqa_jax.storage.stored_config import Settings
-from corefqa_jax.storage.tokens import Tokenizer
+from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.training import feed, settings
-from data_prep import Example
-from data_prep.common import hashing, reading, writing
+from data_prep.common import hashing, reading
 from data_prep.common.tally import Tally
-
-Figures = dict[str, float]
-Contenders = dict[str, Callable[[], Figures]]
-
-_LIKE_THE_PEERS = "windows.joined=False", "frozen_layers=0", "adapter_rank=0", "batch_size=12"
-"""They read each window by itself, and train every layer."""
-
-
-class Disagreement(Exception):
-    """The contenders did not do the same work, so their times say nothing."""
-
-
-def _write_rows(path: pathlib.Path, examples: Sequence[Example]) -> pathlib.Path:
-    rows = [
-        {
-            "id": e.id,
-            "question": e.question,
-            "context": e.passage,
-            "answers": [{"text": a.text, "answer_start": a.start} for a in e.answers or ()],
-        }
-        for e in examples
-    ]
-    writing.write_json(path.with_suffix(".rows"), rows)
-    writing.write_json(
-        path, {"data": [{"paragraphs": [{"context": row.pop("context"), "qas": [row]} for row in rows]}]}
-    )
-    return path
-
-
-def _with_the_peers_recipe(variant: str, overrides: Sequence[str]) -> list[str]:
-    precision = [] if "fast" in variant else ["dtype=float32"]
-    return [*_LIKE_THE_PEERS, *precision, *overrides]
-
-
-def _resolved(setup: str, overrides: Sequence[str]) -> tuple[Settings, ModelSpec, Tokenizer]:
-    resolved = settings.resolve(corefqa_jax.load_config(setup, _with_the_peers_recipe(setup, overrides)))
-    encoder = pretrained.describe(resolved["encoder"])
-    spec = settings.model_spec(resolved, encoders.architecture(encoder.config, resolved["encoder"]))
-    return resolved, spec, Tokenizer(encoder.tokenizer, spec)
-
-
-def _operations(shape: Architecture, lengths: Sequence[int]) -> float:
-    """The multiplications and additions that a forward pass needs: real tokens, each attending to its own window."""
-    weights = 4 * shape.width**2 + 2 * shape.width * shape.mlp_width
-    return shape.layers * sum(2 * weights * n + 4 * shape.width * n**2 for n in lengths)
-
-
-def _rates(tokens: int, questions: float, operations: float, slots: int, seconds: float) -> Figures:
-    return {
-        "questions_per_second": questions / seconds,
-        "tokens_per_second": tokens / seconds,
-        "padding": 1 - tokens / slots,
-        "operations_per_second": operations / seconds,
-    }
-
-
-def evaluation(model: str, source: str, questions: int, scratch: pathlib.Path) -> Contenders:
-    """Whole processes, from a QA file to answers."""
-    examples = list(data_prep.read(source))
-    sample = _write_rows(scratch / "sample.json", random.Random(0).sample(examples, min(questions, len(examples))))
-    _, spec, tokenizer = _resolved("baseline:span,small", [f"encoder={model}"])
-    cut = tokenizer.windows(data_prep.read(sample), Tally())
-    lengths = np.array([len(window) for windows in cut for window in windows])
-    mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
-    run = sum(devices.row_length(mesh, int(lengths[row].sum()), 512) for row in packing.pack(lengths, 512))
-    rates = functools.partial(_rates, int(lengths.sum()), len(cut), _operations(spec.architecture, lengths.tolist()))
-    out = scratch / "evaluated"
-
-    def ours() -> Figures:
-        done = processes.corefqa("evaluate", model, sample, "--out", out)
-        return rates(run, done.seconds) | {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
-
-    def peer(layout: str, slots: int) -> Figures:
-        done = processes.peer("evaluate", model, layout, sample.with_suffix(".rows"))
-        expected = reading.read_json(out / "sample/predictions.json")
-        if differing := [key for key in expected if expected[key] != done.output.get(key)]:
-            raise Disagreement(f"{len(differing)} answers of the {layout} peer differ, as for id {differing[0]}.")
-        return rates(slots, done.seconds) | {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
-
-    ours()  # Warms the compilation cache, and the operating system's.
-    return {
-        "ours": ours,
-        "tuned": functools.partial(peer, "unpadded", int(lengths.sum())),
-        "stock": functools.partial(peer, "padded", 512 * len(lengths)),
-    }
 
 
 def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
@@ -135,10 +43,10 @@ class Training:
 
     @functools.cached_property
     def _planned(self) -> tuple[ModelSpec, str, feed.Feed, pathlib.Path]:
-        resolved, spec, tokenizer = _resolved(f"baseline:span,{self.variant}", self.overrides)
+        resolved, spec, tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)
         (stage,) = settings.stages(resolved)
         data = feed.Feed(spec, stage, [data_prep.read(stage.datasets[0])], tokenizer)
-        work = {
+        updates = {
             "updates": [
                 [[_for_peers(spec, window) for window in row] for row in data.rows(step)] for step in range(data.steps)
             ],
@@ -148,7 +56,7 @@ class Training:
             "untimed": self.untimed,
         }
         path = self.scratch / f"updates-{hashing.digest(self.overrides)[:8]}.json"
-        path.write_text(json.dumps(work))
+        path.write_text(json.dumps(updates))
         return spec, resolved["encoder"], data, path
 
     def _figures(self, slots: Callable[[list[list[Window]]], int], seconds: float) -> Figures:
@@ -157,15 +65,15 @@ class Training:
         lengths = [len(window) for rows in updates for row in rows for window in row]
         whole = data.summary((1, 1))
         questions = sum(lengths) * whole["questions"] / whole["tokens"]
-        operations = 3 * _operations(spec.architecture, lengths)
-        return _rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
+        operations = 3 * work.forward_operations(spec.architecture, lengths)
+        return work.rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
 
     def run(self, *flags: str) -> tuple[processes.Finished, pathlib.Path, list[dict[str, Any]]]:
         """The process, its stage's folder and its log."""
         stage = self.scratch / "run/stage-1"
         shutil.rmtree(stage.parent, ignore_errors=True)
         command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
-        overrides = (f"--config.{each}" for each in _with_the_peers_recipe(self.variant, self.overrides))
+        overrides = (f"--config.{each}" for each in work.with_the_peers_recipe(self.variant, self.overrides))
         done = processes.corefqa(*command, *overrides, *flags, watch=[stage / "metrics.jsonl"])
         return done, stage, reading.read_json_lines(stage / "metrics.jsonl")
 
@@ -179,8 +87,8 @@ class Training:
         }
 
     def _peer(self, layout: str) -> processes.Finished:
-        _, model, _, work = self._planned
-        return processes.peer("train", model, layout, work)
+        spec, model, _, updates = self._planned
+        return processes.peer("train", model, layout, spec.dtype, updates)
 
     def peer(self, layout: str) -> Figures:
         done, data = self._peer(layout), self._planned[2]
@@ -208,6 +116,27 @@ class Training:
                 ours = [row[figure] for row in logged]
                 if not np.allclose(theirs[figure], ours, rtol=tolerance, atol=0):
                     raise Disagreement(f"The {layout} peer's {figure} is {theirs[figure]}, and ours {ours}.")
+
+    def shared_epoch(self, source: str, questions: int) -> Callable[[], Figures]:
+        """A whole epoch of `shared`, on whole passages. Its first step counts too, since it reads most new passages."""
+        sample = work.write_rows(self.scratch / "passages.json", examples := work.by_passage(source, questions))
+        overrides = *self.overrides, f"data.train={sample}", "max_steps=0", "epochs=1"
+        shared = dataclasses.replace(self, variant=f"{self.variant},shared", overrides=overrides)
+        dataclasses.replace(shared, overrides=(*overrides, "max_steps=1")).run()  # Warms the compilation cache.
+        # A sample of longer or shorter passages than the set's is to give the same ratio.
+        tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)[2]
+        unshared_tokens = sum(map(len, itertools.chain(*tokenizer.windows(data_prep.read(sample), Tally()))))
+
+        def run() -> Figures:
+            done, stage, logged = shared.run()
+            seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged)
+            return {
+                "questions_per_second": len(examples) / seconds,
+                "tokens_per_second": unshared_tokens / seconds,
+                "peak_bytes": reading.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
+            }
+
+        return run
 
     def contenders(self) -> Contenders:
         tuned, stock = (functools.partial(self.peer, layout) for layout in (self.tuned_layout, "padded"))
@@ -241,7 +170,7 @@ def loading(model: str, corpus: str, scratch: pathlib.Path) -> Contenders:
             for copy in itertools.count()
             for e in converted
         )
-        path = _write_rows(scratch / "copies.json", list(itertools.islice(copies, size)))
+        path = work.write_rows(scratch / "copies.json", list(itertools.islice(copies, size)))
         data_prep.prepare(path, f"converted_{size}", data_dir=scratch)
         return functools.partial(first_step, f"converted_{size}")
 
@@ -256,17 +185,3 @@ def loading(model: str, corpus: str, scratch: pathlib.Path) -> Contenders:
         return dict(zip(names, (*done.seen[marks[0]], *done.seen[marks[1]]), strict=True))
 
     return {f"{size:,} questions": prepared(size) for size in (9_000, 90_000)}
-
-
-def asking(model: str, source: str, scratch: pathlib.Path) -> Contenders:
-    """A whole process, on the passage of median length."""
-    examples = sorted(data_prep.read(source), key=lambda example: len(example.passage))
-    example = examples[len(examples) // 2]
-    writing.write_text(scratch / "passage.txt", example.passage)
-
-    def ask() -> Figures:
-        done = processes.corefqa("ask", model, "--passage", scratch / "passage.txt", example.question)
-        return {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
-
-    ask()
-    return {"ours": ask}
