@@ -46,6 +46,7 @@ def _paper_tase() -> ConfigDict:
     config.variant = ""  # A record of the variant, whose defaults the other settings start from.
     config.reader = "tase"
     config.encoder = ENCODERS["large"]  # A Hugging Face name or folder, or "tiny" for random weights.
+    config.encoder_revision = ""  # A branch, tag or commit on the hub. The commit that was used is in run.json.
     config.seed = 0
 
     config.data = ConfigDict()
@@ -110,6 +111,7 @@ def _paper_tase() -> ConfigDict:
     config.remat = False  # Recompute each layer in the backward pass, to save memory.
     # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
     config.attention = "plain"
+    config.deterministic = False  # On a GPU, give up some speed so that a run repeats bit for bit.
     config.shared_memory_gb = 8.0  # Of each host, for what the shared layers made of each text.
     config.log_every = 10
     config.watch_every = 100  # Steps. A stage's last step is scored too.

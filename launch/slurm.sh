@@ -10,7 +10,7 @@
 set -euo pipefail
 
 job() {
-    local values nodes requeue=0 status=0
+    local values nodes step launcher=() requeue=0 status=0
     read -ra values <<<"$1"
     shift
     local command=("$@")
@@ -25,12 +25,19 @@ job() {
     # One task of an array has the id of the whole, which would signal and requeue them all.
     local id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_JOB_ID:+_$SLURM_ARRAY_TASK_ID}
     # Without --batch or --full, scancel signals the job's steps and spares this script.
-    trap 'requeue=1; scancel --signal=TERM "$id" || true' USR1
-    trap : TERM # On preemption Slurm signals the steps itself, and ends the job as soon as this script does.
+    # shellcheck disable=SC2317,SC2329 # The traps call it.
+    stop() { if ((${#launcher[@]})); then scancel --signal=TERM "$id"; else kill -TERM "${step:-$!}"; fi || true; }
+    trap 'requeue=1; stop' USR1
+    # On preemption, a site signals this script alone, or its children too, as its SignalChildrenProcesses has it.
+    trap 'stop' TERM
+    # As a child, or through srun, the command may get the time limit's USR1 too, which would kill it unsaved.
     # shellcheck disable=SC2016 # Each task's shell knows its own rank.
-    srun --kill-on-bad-exit=0 --wait=90 bash -c \
-        'if ((SLURM_NTASKS > 1)); then set -- "$@" "--host=$SLURM_PROCID"; fi; exec corefqa "$@"' - "${command[@]}" &
-    local step=$!
+    local task='trap "" USR1; if ((SLURM_JOB_NUM_NODES > 1)); then set -- "$@" "--host=$SLURM_PROCID"; fi
+        exec corefqa "$@"'
+    # One node does without srun, which kills its tasks if it gets a TERM itself.
+    if ((SLURM_JOB_NUM_NODES > 1)); then launcher=(srun --kill-on-bad-exit=0 --wait=90); fi
+    "${launcher[@]}" bash -c "$task" - "${command[@]}" &
+    step=$!
     # A trap ends `wait` early.
     until wait "$step"; status=$?; ! kill -0 "$step" 2>/dev/null; do :; done
     if ((requeue && status != 0 && status != 2)); then scontrol requeue "$id"; fi

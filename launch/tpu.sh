@@ -27,15 +27,32 @@ on() { tpu ssh "$name" "--worker=$1" "--command=$2"; }
 # Empty if there is no such slice. `describe` would fail alike for that and for a lost connection.
 state() { tpu list "--filter=name~(^|/)$name\$" '--format=value(state)'; }
 
+refuse() { echo "$1" >&2 && exit 2; }
+
+# A slice costs from the moment that it exists, so all that can fail without one is tried first.
+check() {
+    if ((dry)); then return; fi
+    command -v gcloud >/dev/null || refuse "gcloud is not installed."
+    git -C "$(dirname "$0")/.." rev-parse --verify --quiet HEAD >/dev/null ||
+        refuse "This script installs the last commit of the git checkout that it lies in, and there is none."
+    local key=~/.ssh/google_compute_engine
+    [[ -e $key.pub ]] || refuse "There is no $key.pub. Make it with: gcloud compute config-ssh"
+    # For several workers at once, gcloud takes its key from the agent alone.
+    ssh-add -L 2>/dev/null | grep -qF "$(cut -d ' ' -f 2 "$key.pub")" ||
+        refuse "No ssh agent has gcloud's key. Run: eval \"\$(ssh-agent)\" && ssh-add $key"
+    state >/dev/null || refuse "gcloud cannot list the TPUs of $zone. Check its login, its project and the zone."
+}
+
 install() {
     local archive status=0
     archive=$(mktemp)
-    # The VMs' own Python is too old, so uv brings one.
+    # The VMs' own Python is too old, so uv brings one. With the constraints, it installs what the tests ran on.
     git -C "$(dirname "$0")/.." archive --output="$archive" HEAD &&
         tpu scp "$archive" "$name:corefqa.tar" --worker=all &&
         on all "rm -rf corefqa-source && mkdir corefqa-source && tar -xf corefqa.tar -C corefqa-source &&
-            python3 -m pip install --quiet --user uv && python3 -m uv venv --allow-existing --python 3.12 corefqa-env &&
-            python3 -m uv pip install --python corefqa-env --reinstall-package corefqa './corefqa-source[tpu,gcs]'" ||
+            python3 -m pip install --quiet --user uv && python3 -m uv venv --allow-existing --python 3.11 corefqa-env &&
+            python3 -m uv pip install --python corefqa-env --reinstall-package corefqa \
+                --constraint corefqa-source/constraints.txt './corefqa-source[tpu,gcs]'" ||
         status=$?
     rm "$archive"
     return "$status"
@@ -101,9 +118,9 @@ run() {
 }
 
 case $action:$# in
-install:0) install ;;
-start:[1-9]*) start "$@" ;;
+install:0) check; install ;;
+start:[1-9]*) check; start "$@" ;;
 logs:[01]) on "${1:-all}" "tail -n 100 -f corefqa.log" ;;
-run:[2-9] | run:[1-9][0-9]*) run "$@" ;;
+run:[2-9] | run:[1-9][0-9]*) check; run "$@" ;;
 *) usage ;;
 esac

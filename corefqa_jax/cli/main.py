@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
-from data_prep.common import progress
+from data_prep.common import locations, progress, terminal
 from data_prep.errors import InputError, Transient
 
 
@@ -51,7 +51,8 @@ class _Stderr(logging.Handler):
         import tqdm
 
         # Through tqdm, so that a message does not land in the middle of a progress bar.
-        tqdm.tqdm.write(("Warning: " if record.levelno >= logging.WARNING else "") + self.format(record), sys.stderr)
+        text = ("Warning: " if record.levelno >= logging.WARNING else "") + self.format(record)
+        tqdm.tqdm.write(terminal.inert(text), sys.stderr)
 
 
 def _log_from(level: int) -> None:
@@ -82,23 +83,39 @@ def _hosts(args: argparse.Namespace) -> Iterator[bool]:
                 _log_from(logging.ERROR)
                 progress.hide()
             yield hosts.is_leader()
-    except (ConnectionAbortedError, signals.Stopped) as error:
-        if isinstance(error, signals.Stopped) and error.saved:  # All the hosts agreed on it.
-            raise
+    except ConnectionAbortedError as error:
         print(error, file=sys.stderr, flush=True)
-        os._exit(getattr(error, "status", 1))  # An orderly exit would wait for hosts that are not coming.
+        os._exit(1)  # An orderly exit would wait for hosts that are not coming.
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    """For faults that can come from any line."""
+    try:
+        yield
+    except MemoryError as error:
+        raise InputError(
+            "The machine ran out of memory. Divide the input into several files, or give it more."
+        ) from error
+    except Exception as error:
+        if fault := locations.bucket_fault(error, "cannot use a gs:// path"):
+            raise fault from error
+        raise
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, this is the process's own command, and a signal ends the process."""
+    if argv is None:
+        signals.end_the_process_from_now_on()
     args = parse(argv)
     _log_from(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Users' text may hold what their terminal cannot show.
     try:
-        with signals.raised(), _hosts(args) as speaks:
+        with _explained(), _hosts(args) as speaks:
             result = args.run(args)
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(terminal.inert(f"Error: {error}"), file=sys.stderr)
         return 1 if isinstance(error, Transient) else 2
     except KeyboardInterrupt as interrupt:
         stop = interrupt if isinstance(interrupt, signals.Stopped) else signals.Stopped(signal.SIGINT)
@@ -106,7 +123,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return stop.status
     try:
         if speaks:
-            print(json.dumps(result) if args.json else args.show(result), flush=True)
+            print(json.dumps(result) if args.json else terminal.inert(args.show(result)), flush=True)
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

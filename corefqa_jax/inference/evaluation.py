@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import os
 from collections.abc import Sequence
 from typing import Any, TypedDict
@@ -14,12 +15,14 @@ from corefqa_jax.runtime import devices, hosts
 from corefqa_jax.scoring import consistency, predictions, scores
 from corefqa_jax.storage import released, run_folder
 from corefqa_jax.storage.run_folder import Unfinished
-from data_prep.common import reading, writing
+from data_prep.common import reading, seals, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 from data_prep.parsing import inputs
+
+_log = logging.getLogger(__name__)
 
 
 class _Scored(ScoredSummary):
@@ -74,8 +77,11 @@ def _originals(contrast: QASet, sets: dict[str, QASet]) -> str | None:
 
 
 def _earlier_summary(folder: Path, about: dict[str, Any]) -> dict[str, Any] | None:
-    path = folder / run_folder.SCORES
-    earlier = reading.read_versioned(path, run_folder.SCORES_FORMAT_VERSION) if path.exists() else {}
+    try:
+        earlier = run_folder.read_scores(folder) if (folder / run_folder.SCORES).exists() else {}
+    except InputError as error:
+        _log.warning("The set is evaluated again, since its earlier results cannot be used. %s", error)
+        return None
     same = all(earlier.get(key) == about[key] for key in ("gold_checksum", "originals_checksum", "settings", "weights"))
     return {key: value for key, value in earlier.items() if key not in about} if same else None
 
@@ -98,7 +104,8 @@ def _write(
         predictions.write(draft / "predictions.json", qa_set, answered.texts)
         with_passages = (line | {"passage": example.passage} for line, example in zip(lines, qa_set, strict=True))
         writing.write_json_lines(draft / "rows.jsonl", with_passages)
-        writing.write_json(draft / run_folder.SCORES, {**about, **summary})
+        files = seals.checksums(draft, ["predictions.json", "rows.jsonl"])
+        writing.write_json(draft / run_folder.SCORES, seals.sealed({**about, **summary, seals.FILES: files}))
     return summary
 
 

@@ -12,9 +12,9 @@ import safetensors.numpy
 from corefqa_jax.core import adapting, encoders, network
 from corefqa_jax.core.recipe import Architecture
 from corefqa_jax.inference import loading
-from corefqa_jax.storage import pretrained, released, run_folder
+from corefqa_jax.storage import exports, pretrained, released, run_folder
 from corefqa_jax.storage.run_folder import Unfinished
-from data_prep.common import reading, writing
+from data_prep.common import locations, seals, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -48,11 +48,13 @@ def export(workdir: PathLike, out: PathLike) -> Exported:
     run = run_folder.RunFolder(workdir)
     if not run.exists:
         raise InputError(f"{workdir} is not a run folder: it has no {run_folder.MARKER}. Name a --workdir of `train`.")
-    writing.check_replaceable(out, "an export")
+    writing.check_replaceable(out, exports.KIND)
     model = loading.load(run.path)
     params = adapting.merged(jax.device_get(model.params), model.spec)
+    if not all(np.isfinite(weight).all() for weight in params.values()):
+        raise InputError(f"{workdir} has weights that are not finite: its training diverged.")
     spec = dataclasses.replace(model.spec, frozen_layers=model.spec.shared_layers, adapter_rank=0)
-    config, tokenizer = reading.read_json(run.encoder), reading.read_text(run.tokenizer)
+    config, tokenizer = run.read_encoder(), run.read_tokenizer()
     model_type = encoders.get(spec.architecture.family).MODEL_TYPES[config["model_type"]]
     if spec.shared_layers:
         _log.warning(
@@ -69,16 +71,17 @@ def export(workdir: PathLike, out: PathLike) -> Exported:
 
     origin = dataclasses.asdict(model.origin) | {"training_passages": sorted(model.origin.training_passages)}
     del origin["name"]
-    about = {"format_version": loading.EXPORT_FORMAT_VERSION, "versions": run_folder.versions()}
+    about = {"format_version": exports.FORMAT_VERSION, "versions": run_folder.versions()}
     about |= {"model": released.spec_to_json(spec), "origin": origin}
-    with writing.whole_folder(out, "an export", last=loading.EXPORT_MARKER) as folder:
+    with writing.whole_folder(out, exports.KIND, last=exports.MARKER) as folder:
         tensors = pretrained.to_theirs({name: params[name] for name in held}, spec.architecture, prefix)
         _save(folder / "model.safetensors", tensors)
         if heads := {name: weight for name, weight in params.items() if name not in held}:
-            _save(folder / loading.EXPORTED_HEADS, heads)
+            _save(folder / exports.HEADS, heads)
         writing.write_json(folder / "config.json", config)
         writing.write_text(folder / "tokenizer.json", tokenizer)
         tokenizer_config = _tokenizer_config(tokenizer, spec.architecture, model_type)
         writing.write_json(folder / "tokenizer_config.json", tokenizer_config)
-        writing.write_json(folder / loading.EXPORT_MARKER, about)
+        about[seals.FILES] = seals.checksums(folder, [path.name for path in locations.children(folder)])
+        writing.write_json(folder / exports.MARKER, seals.sealed(about))
     return {"path": str(out), "reader": spec.reader, "unfinished": model.origin.unfinished}

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+from typing import Any
 
 import jax
 from jax.sharding import Mesh
@@ -11,16 +12,10 @@ from corefqa_jax.core import encoders, network
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import compilation, hosts, sharding
-from corefqa_jax.storage import pretrained, released, run_folder
+from corefqa_jax.storage import exports, pretrained, released, run_folder
 from corefqa_jax.storage.tokens import Tokenizer
-from data_prep.common import reading
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
-
-EXPORT_FORMAT_VERSION = 2
-"""Version 1 had no joined windows, and is otherwise the same."""
-EXPORT_MARKER = "corefqa.json"
-EXPORTED_HEADS = "heads.safetensors"
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +39,10 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     number, kept, step, finished = hosts.on_leader(latest)
     unfinished = None if finished else run_folder.Unfinished(stage=number, stages=len(stages), step=step)
     if unfinished:
-        _log.warning("%s is UNFINISHED: using step %d of stage %d of %d.", run.path, step, number, len(stages))
+        _log.warning(
+            "%s is UNFINISHED, with no %s: using step %d of stage %d of %d.",
+            *(run.path, stages[-1].result.relative_to(run.path), step, number, len(stages)),
+        )
     shapes = sharding.abstract(network.learning_shapes(spec), mesh)
     params = checkpoints.restore(run.stage(number).path / kept, step, "params", shapes)
     params |= checkpoints.restore_frozen(run.frozen, sharding.abstract(network.frozen_shapes(spec), mesh))
@@ -54,21 +52,20 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
         unfinished=unfinished,
         abstains=manifest["abstains"],
         dev_checksum="" if unfinished else manifest["dev_checksum"],
-        training_passages=frozenset(reading.read_text(run.passages).split()),
+        training_passages=run.read_passages(),
     )
-    return Model(spec, params, Tokenizer(reading.read_text(run.tokenizer), spec), mesh, origin)
+    return Model(spec, params, Tokenizer(run.read_tokenizer(), spec), mesh, origin)
 
 
-def _from_export(folder: Path, mesh: Mesh) -> Model:
-    about = reading.read_versioned(folder / EXPORT_MARKER, EXPORT_FORMAT_VERSION)
+def _from_export(folder: Path, about: dict[str, Any], mesh: Mesh) -> Model:
     encoder = pretrained.describe(str(folder))
     shape = encoders.architecture(encoder.config, str(folder))
     spec = dataclasses.replace(released.spec_from_json(about["model"]), architecture=shape)
     weights = pretrained.weights(str(folder), spec)
     if not shape.has_answer_layer:
-        weights |= pretrained.read_tensors(folder / EXPORTED_HEADS)
+        weights |= pretrained.read_tensors(folder / exports.HEADS)
     if lacking := network.shapes(spec).keys() - weights.keys():
-        raise InputError(f"{folder / EXPORTED_HEADS} lacks the weight {min(lacking)}. Export the run again.")
+        raise InputError(f"{folder / exports.HEADS} lacks the weight {min(lacking)}. Export the run again.")
     passages = frozenset(about["origin"].pop("training_passages"))
     origin = Origin(str(folder), **about["origin"], training_passages=passages)
     if origin.unfinished:
@@ -87,16 +84,16 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
     length = min(512, shape.max_length)
     windowing = Windowing(length, overlap=length // 4, step=0, max_question=length // 8, truncate=False)
     spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
-    params = sharding.put_weights(pretrained.weights(name, spec), mesh)
-    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name))
+    params = sharding.put_weights(pretrained.weights(name, spec, encoder.revision), mesh)
+    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name, weights=encoder.revision))
 
 
 def load_on(model: PathLike, mesh: Mesh) -> Model:
     run = run_folder.RunFolder(model)
     if run.exists:
         return _from_run(run, mesh)
-    if (run.path / EXPORT_MARKER).exists():
-        return _from_export(run.path, mesh)
+    if about := exports.about(run.path):
+        return _from_export(run.path, about, mesh)
     return _from_hugging_face(os.fspath(model), mesh)
 
 

@@ -56,7 +56,7 @@ class Origin:
     """Where a model comes from, as far as that bears on reading its results.
 
     Attributes:
-        weights: The identity of the stage that made its weights, if that ended.
+        weights: The identity of the stage that made its weights, if that ended; or a hub model's commit.
         unfinished: The stage and step, if its run has not ended.
         abstains: Whether it was trained on unanswerable questions.
         dev_checksum: That of the set that chose its weights.

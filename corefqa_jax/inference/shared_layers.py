@@ -16,6 +16,7 @@ from corefqa_jax.core.batching.windows import Question, Window
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime.compilation import CompilerOptions
 
 _Key = tuple[str, bytes]
 """A text's role and its pieces. With these weights, nothing else bears on its states."""
@@ -30,19 +31,22 @@ def _passage_key(question: Question) -> _Key:
 
 
 @functools.cache
-def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], jax.Array]:
+def _forward(spec: ModelSpec, mesh: Mesh, options: CompilerOptions) -> Callable[[Params, Rows], jax.Array]:
     def forward(params: Params, rows: Rows) -> jax.Array:
         return network.encode(spec, params, rows).astype(spec.dtype)
 
-    return jax.jit(forward, out_shardings=sharding.replicated(mesh))
+    return jax.jit(forward, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
 
 
 class SharedLayers:
     """It keeps `most_bytes` of the states that were last used. One that was dropped is worked out again, the same."""
 
-    def __init__(self, spec: ModelSpec, params: Params, mesh: Mesh, most_bytes: float) -> None:
+    def __init__(
+        self, spec: ModelSpec, params: Params, mesh: Mesh, most_bytes: float, options: CompilerOptions = ()
+    ) -> None:
         lower, weights = adapting.shared_part(params, spec)
         self._spec, self._mesh, self._most_bytes = devices.for_answers(lower, mesh), mesh, most_bytes
+        self._forward = _forward(self._spec, mesh, options)
         self._weights = network.unstacked(network.rounded(weights, self._spec.dtype))
         self._kept: collections.OrderedDict[_Key, np.ndarray] = collections.OrderedDict()
         self._kept_bytes = 0
@@ -56,7 +60,7 @@ class SharedLayers:
             while batch := list(itertools.islice(alike, size)):
                 rows = sharding.put_rows(apart.as_rows([inputs[i] for i in batch], (size, length)), self._mesh)
                 with jax.set_mesh(self._mesh):
-                    found = jax.device_get(_forward(self._spec, self._mesh)(self._weights, rows))
+                    found = jax.device_get(self._forward(self._weights, rows))
                 states |= {index: found[row, : len(inputs[index])].copy() for row, index in enumerate(batch)}
         return [states[index] for index in range(len(inputs))]
 

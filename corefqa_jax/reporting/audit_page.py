@@ -1,7 +1,7 @@
 """Audits as a table beside the paper's figures, as a plot, and as a page of the flagged questions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from corefqa_jax.reporting import paper, tables
 from corefqa_jax.scoring import breakdown
@@ -74,27 +74,32 @@ def page(
     summary: AuditSummary, questions: Sequence[tuple[Example, FlaggedQuestion]], reasons: Mapping[str, str]
 ) -> str:
     """`reasons` says, for each probe, why it flags a question."""
-    passages = {text: index for index, text in enumerate(dict.fromkeys(example.passage for example, _ in questions))}
+
+    def stored(number: int, passage: int = len(questions)) -> dict[str, Any]:
+        example, row = questions[number]
+        return {
+            "id": example.id,
+            "text": example.question,
+            "passage": passage,
+            "gold": [[answer.text, answer.start] for answer in example.answers or ()],
+            "flags": {
+                probe: [[span["start"], span["end"]] for span in row["chose"][probe]]
+                for probe, solved in row["flags"].items()
+                if solved
+            },
+        }
+
+    texts = [example.passage for example, _ in questions]
+    shown = pages.questions_that_fit(texts, stored, pages.DATA_BYTES)
+    passages = {text: index for index, text in enumerate(dict.fromkeys(texts[number] for number in shown))}
     data = {
         "reasons": dict(reasons),
         "passages": list(passages),
-        "questions": [
-            {
-                "id": example.id,
-                "text": example.question,
-                "passage": passages[example.passage],
-                "gold": [[answer.text, answer.start] for answer in example.answers or ()],
-                "flags": {
-                    probe: [[span["start"], span["end"]] for span in row["chose"][probe]]
-                    for probe, solved in row["flags"].items()
-                    if solved
-                },
-            }
-            for example, row in questions
-        ],
+        "questions": [stored(number, passages[texts[number]]) for number in shown],
     }
+    left_out = pages.left_out(summary["set"], len(shown), len(texts)) if len(shown) < len(texts) else ""
     named = [(summary["set"], summary)]
-    return pages.render(__package__, "audit.html", summary=summary, data=data, **section(named))
+    return pages.render(__package__, "audit.html", summary=summary, data=data, left_out=left_out, **section(named))
 
 
 def section(audits: NamedAudits) -> Section:

@@ -11,7 +11,7 @@ from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring.audit_format import Share
 from corefqa_jax.scoring.breakdown import Audit
-from data_prep.common import pages, reading, writing
+from data_prep.common import pages, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -42,26 +42,41 @@ def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     return [[round(float(x), 3) for x in part.mean(0)] for part in np.array_split(points, min(len(points), _POINTS))]
 
 
-def _browser_set(key: SetKey, label: str, runs: Sequence[Run]) -> dict[str, Any]:
-    """Each passage is stored once, and each answer as offsets into it."""
+def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> dict[str, Any]:
+    """Each passage is stored once, and each answer as offsets into it. A large set gives random passages that fit."""
     rows = next(run.sets[key].rows for run in runs if key in run.sets)
-    passages = {text: index for index, text in enumerate(dict.fromkeys(row["passage"] for row in rows))}
-    questions = [
-        {
-            "id": row["id"],
-            "text": row["question"],
-            "passage": passages[row["passage"]],
-            "gold": [[each["text"], each["start"]] for each in row["gold"]],
-            "kind": row["kind"],
-        }
-        for row in rows
-    ]
+
+    def question(row: Mapping[str, Any], passage: int) -> dict[str, Any]:
+        gold = [[each["text"], each["start"]] for each in row["gold"]]
+        return {"id": row["id"], "text": row["question"], "passage": passage, "gold": gold, "kind": row["kind"]}
 
     def answer(row: Mapping[str, Any]) -> list[Any]:
         return [round(100 * row["f1"]), int(row["past_first_window"]), [[s["start"], s["end"]] for s in row["answers"]]]
 
-    answers = [list(map(answer, run.sets[key].rows)) if key in run.sets else None for run in runs]
-    return {"name": label, "passages": list(passages), "questions": questions, "answers": answers}
+    scored = [run.sets[key].rows if key in run.sets else None for run in runs]
+
+    def stored(number: int) -> list[Any]:
+        return [question(rows[number], len(rows)), *(each and answer(each[number]) for each in scored)]
+
+    shown = pages.questions_that_fit([row["passage"] for row in rows], stored, most_bytes)
+    passages = {text: number for number, text in enumerate(dict.fromkeys(rows[i]["passage"] for i in shown))}
+    return {
+        "name": label,
+        "passages": list(passages),
+        "questions": [question(rows[i], passages[rows[i]["passage"]]) for i in shown],
+        "answers": [each and [answer(each[i]) for i in shown] for each in scored],
+        "total": len(rows),
+    }
+
+
+def _browser_sets(table: tables.Table, runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """The smallest set goes first, and leaves what it does not need of its share to the others."""
+    found, room = {}, pages.DATA_BYTES
+    sizes = {key: max(len(run.sets[key].rows) for run in runs if key in run.sets) for key in table.sets}
+    for key in sorted(sizes, key=sizes.__getitem__):
+        found[key] = _browser_set(key, table.sets[key], runs, room // (len(sizes) - len(found)))
+        room -= pages.size(found[key])
+    return [found[key] for key in table.sets]
 
 
 def _data(table: tables.Table) -> dict[str, Any]:
@@ -76,7 +91,7 @@ def _data(table: tables.Table) -> dict[str, Any]:
             }
             for system, run in runs
         ],
-        "sets": [_browser_set(key, label, [run for _, run in runs]) for key, label in table.sets.items()],
+        "sets": _browser_sets(table, [run for _, run in runs]),
     }
 
 
@@ -153,7 +168,14 @@ def report(
     ]
     shares = list(_audit_lines(audits))
     values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided}
-    values |= {"data": table.flat and _data(table), **(audit_page.section(audits) if audits else {"shortcuts": None})}
+    data = _data(table) if table.flat else {}
+    cut = [each for each in data.get("sets", ()) if len(each["questions"]) < each["total"]]
+    left_out = [pages.left_out(each["name"], len(each["questions"]), each["total"]) for each in cut]
+    values |= {
+        "data": data or [],
+        "left_out": left_out,
+        **(audit_page.section(audits) if audits else {"shortcuts": None}),
+    }
     texts = {
         page: pages.render(__package__, "report.html", **values),
         page.with_suffix(".md"): "\n".join(map(tables.markdown, worded)),
@@ -161,12 +183,13 @@ def report(
         page.with_suffix(".csv"): tables.as_csv([*table.flat, *parts, *shares]),
     }
     _check_ours(page, list(texts))
-    for path, text in texts.items():
-        writing.write_text(path, text)
+    with stopping.unbroken:
+        for path, text in texts.items():
+            writing.write_text(path, text)
     return {
         "files": list(map(str, texts)),
         "table": table.flat,
-        "remarks": table.remarks,
+        "remarks": [*table.remarks, *left_out],
         "by": parts,
         "audits": shares,
     }

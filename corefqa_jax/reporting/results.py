@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import importlib
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from corefqa_jax.scoring import breakdown, scores
 from corefqa_jax.scoring.breakdown import Audit
 from corefqa_jax.storage import run_folder, stored_config
 from corefqa_jax.storage.run_folder import RunFolder
-from data_prep.common import hashing, locations, reading
+from data_prep.common import hashing, locations, reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -57,12 +58,28 @@ class System:
     runs: list[Run]
 
 
+def _folders_in(folder: Path) -> list[Path]:
+    children = locations.children(folder) if folder.is_dir() else []
+    return [child for child in children if child.is_dir() and not child.name.startswith(".")]
+
+
+def _rows(path: Path) -> list[dict[str, Any]]:
+    """Each line has its passage, and each run the same questions, so one copy of each text serves all."""
+    return [
+        {sys.intern(key): sys.intern(value) if isinstance(value, str) else value for key, value in row.items()}
+        for row in reading.json_lines(path)
+    ]
+
+
 def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
-    for path in sorted(folder.glob(f"[!.]*/{run_folder.SCORES}")) if folder.exists() else ():
-        summary = reading.read_versioned(path, run_folder.SCORES_FORMAT_VERSION)
-        rows = reading.read_json_lines(path.parent / "rows.jsonl") if "f1" in summary else []
-        sets[path.parent.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
+    for path in _folders_in(folder):
+        if (path / run_folder.SCORES).exists():
+            summary = run_folder.read_scores(path)
+            rows = _rows(path / "rows.jsonl") if "f1" in summary else []
+            sets[path.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
+        elif writing.kind_of(path) == "results":
+            raise InputError(f"{path / run_folder.SCORES} is missing. Evaluate the set again.")
     return sets
 
 
@@ -97,12 +114,12 @@ def _departures(settings: stored_config.Settings, datasets: dict[str, run_folder
 
 
 def _from_run(run: RunFolder) -> Run:
-    settings, manifest, stages = reading.read_json(run.config), run.manifest(), run.stages()
+    settings, manifest, stages = run.read_config(), run.manifest(), run.stages()
     datasets = manifest["datasets"]
     curves = [
-        (" + ".join(recipe["datasets"]), reading.read_json_lines(stage.metrics))
+        (" + ".join(recipe["datasets"]), metrics)
         for recipe, stage in zip(settings["stages"], stages, strict=True)
-        if stage.metrics.exists()
+        if (metrics := stage.read_metrics())
     ]
     experiment = stored_config.experiment(settings)
     experiment |= {f"data in {name}": dataset["checksum"][:8] for name, dataset in datasets.items()}
@@ -138,9 +155,9 @@ def _find(folder: Path, depth: int) -> Iterator[Run | Audit]:
         yield _from_run(RunFolder(folder))
     elif sets := _scored_sets(folder):
         yield _from_evaluation(folder, sets)
-    elif depth and folder.is_dir():
-        for child in sorted(folder.iterdir()):
-            yield from _find(child, depth - 1) if child.is_dir() and not child.name.startswith(".") else ()
+    elif depth:
+        for child in _folders_in(folder):
+            yield from _find(child, depth - 1)
 
 
 def find(sources: Sequence[PathLike]) -> tuple[list[Run], list[Audit]]:

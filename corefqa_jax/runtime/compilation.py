@@ -1,4 +1,4 @@
-"""Keeping compiled programs from one process to the next."""
+"""Options for the compiler, and keeping its programs from one process to the next."""
 
 import contextlib
 import os
@@ -8,6 +8,10 @@ import jax
 
 from data_prep.common import locations
 from data_prep.errors import InputError
+
+CompilerOptions = tuple[tuple[str, bool], ...]
+DETERMINISTIC: CompilerOptions = (("xla_gpu_deterministic_ops", True),)
+"""Without it, a GPU adds in whatever order its threads finish, and picks among kernels by timing them."""
 
 _DEFAULTS = {"jax_compilation_cache_max_size": 2 * 10**9, "jax_persistent_cache_min_compile_time_secs": 0.1}
 

@@ -3,10 +3,11 @@
 import contextlib
 import dataclasses
 import functools
+import importlib.metadata
 import logging
 import os
 import pathlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import jax
 from jax.sharding import Mesh
@@ -19,6 +20,8 @@ KERNEL_BLOCK = 128
 """A fused kernel takes rows whose length is a multiple of this."""
 
 _CPU_INFO = pathlib.Path("/proc/cpuinfo")
+_CUDA_EXTRAS = {"cuda": ("jax-cuda13-plugin", 580), "cuda12": ("jax-cuda12-plugin", 525)}
+"""Each one's package, and the least NVIDIA driver that it needs."""
 _TOKENS_A_PASS = 8192  # For answers. This many keep an accelerator busy.
 _LEAST_DEVICE_BYTES = 16 * 10**9  # For a device that does not say.
 
@@ -27,6 +30,31 @@ _log = logging.getLogger(__name__)
 
 def _accelerator_present() -> bool:
     return any(any(pathlib.Path("/dev").glob(pattern)) for pattern in ("nvidia[0-9]*", "accel[0-9]*"))
+
+
+def _nvidia_driver() -> int | None:
+    version = pathlib.Path("/sys/module/nvidia/version")
+    return int(version.read_text().split(".")[0]) if version.exists() else None
+
+
+def why_no_accelerator(driver: int | None, installed: Iterable[str]) -> str:
+    """From the major version of any NVIDIA driver, and the names of the installed packages."""
+    names = {name.replace("_", "-") for name in installed if name}
+    has = [extra for extra, (plugin, _) in _CUDA_EXTRAS.items() if plugin in names]
+    if driver is None:
+        return "No NVIDIA driver is loaded." if has else "Install the extra cuda, cuda12 or tpu."
+    suits = [extra for extra, (_, least) in _CUDA_EXTRAS.items() if driver >= least]
+    if not suits:
+        return f"The NVIDIA driver is {driver}, and JAX needs {_CUDA_EXTRAS['cuda12'][1]} or later."
+    if not has:
+        return f"With NVIDIA driver {driver}, install the extra {suits[0]}."
+    if has[0] not in suits:
+        plugin, least = _CUDA_EXTRAS[has[0]]
+        return (
+            f"The extra {has[0]} needs NVIDIA driver {least}, and this is {driver}. Uninstall {plugin} and "
+            f"{plugin.replace('plugin', 'pjrt')}, and install the extra {suits[0]}."
+        )
+    return "Its CUDA plugin is installed, and did not start. Run with JAX_PLATFORMS=cuda to see why."
 
 
 def describe(mesh: Mesh) -> str:
@@ -39,8 +67,8 @@ def announce(mesh: Mesh) -> None:
     _log.info("Devices: %s%s (mesh %s).", describe(mesh), where, ", ".join(f"{k}={v}" for k, v in mesh.shape.items()))
     if first.platform == "cpu" and not os.environ.get("JAX_PLATFORMS") and _accelerator_present():
         _log.warning(
-            "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. Install the extra cuda or tpu, "
-            "or set JAX_PLATFORMS=cpu if you mean it."
+            "THIS MACHINE HAS AN ACCELERATOR, BUT JAX IS RUNNING ON THE CPU. %s Set JAX_PLATFORMS=cpu if you mean it.",
+            why_no_accelerator(_nvidia_driver(), {each.name for each in importlib.metadata.distributions()}),
         )
 
 

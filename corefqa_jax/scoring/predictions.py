@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import prediction_rows
-from data_prep.common import hashing, reading, writing
+from data_prep.common import hashing, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
@@ -52,8 +52,9 @@ def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> None:
         "predictions_checksum": hashing.digest(predictions),
         "questions": fingerprints(qa_set),
     }
-    writing.write_json(_companion(path), companion)
-    writing.write_json(path, predictions)
+    with stopping.unbroken:
+        writing.write_json(_companion(path), companion)
+        writing.write_json(path, predictions)
 
 
 def _checked(value: Mapping[str, Any], name: str) -> Predictions:

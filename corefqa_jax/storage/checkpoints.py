@@ -101,6 +101,11 @@ def restore_frozen(folder: Path, abstract: dict[str, Any]) -> dict[str, jax.Arra
         ) from error
 
 
+def remove(folder: Path, step: int) -> None:
+    with locations.explained("write", folder):
+        (folder / str(step)).rmtree(missing_ok=True)
+
+
 def set_aside(folder: Path, damaged: Iterable[int]) -> None:
     """Moves steps out of the way, and does not delete them, in case it was the reading that failed."""
     for step in damaged:
@@ -111,9 +116,9 @@ def set_aside(folder: Path, damaged: Iterable[int]) -> None:
 
 
 class Writer:
-    """Saves in the background. It keeps the latest `keep` steps, and all multiples of `keep_every` if that is not 0."""
+    """Saves in the background. It keeps the latest `keep` steps, or all, and the multiples of any `keep_every`."""
 
-    def __init__(self, folder: Path, keep: int, keep_every: int = 0) -> None:
+    def __init__(self, folder: Path, keep: int | None, keep_every: int = 0) -> None:
         self._folder, self._keep_every = folder, keep_every
         rules = ocp.checkpoint_managers
         kept = [rules.LatestN(keep)]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ import tokenizers
 from corefqa_jax.core import adapting, encoders, network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
-from corefqa_jax.storage import run_folder
+from corefqa_jax.storage import exports, run_folder
 from data_prep.common import hashing, locations, reading
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
@@ -44,10 +45,14 @@ _SHIPPED = {
 
 @dataclasses.dataclass(frozen=True)
 class EncoderFiles:
-    """All of an encoder but its weights: its Hugging Face config, and the text of its tokenizer.json."""
+    """All of an encoder but its weights: its Hugging Face config, and the text of its tokenizer.json.
+
+    `revision` is the hub's commit that they come from, and empty for a folder.
+    """
 
     config: dict[str, Any]
     tokenizer: str
+    revision: str = ""
 
 
 def _tiny() -> EncoderFiles:
@@ -62,9 +67,11 @@ def _tiny() -> EncoderFiles:
     return EncoderFiles(_BASE | narrow | {"vocab_size": len(pieces)}, tokenizer.to_str())
 
 
-def _folder(name: str, patterns: list[str]) -> Path:
+def _folder(name: str, revision: str, patterns: list[str]) -> Path:
     """The folder `name`, or the cached copy of those files of the hub's model."""
     if locations.absolute(name).is_dir():
+        if revision:
+            raise InputError(f"{name} is a folder, which has no revisions. Leave encoder_revision empty.")
         return locations.absolute(name)
     locations.check_model_name(name)
     import huggingface_hub.utils
@@ -74,58 +81,74 @@ def _folder(name: str, patterns: list[str]) -> Path:
             super().__init__(*args, **options | {"delay": 3})  # Files that are already cached need no bar.
 
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=Bar))
+        return Path(
+            huggingface_hub.snapshot_download(name, revision=revision or None, allow_patterns=patterns, tqdm_class=Bar)
+        )
     except Exception as error:  # The hub, its HTTP client and the file system share no base class.
         raise InputError(
             f"{name} is not a folder, and could not be fetched from Hugging Face ({str(error).splitlines()[0]}). "
-            "Check the name and the network."
+            f"Check the name{f', the revision {revision}' if revision else ''} and the network."
         ) from error
 
 
-def describe(name: str) -> EncoderFiles:
+def _tokenizer(folder: Path, name: str) -> str:
+    if (folder / "tokenizer.json").exists():
+        return reading.read_text(folder / "tokenizer.json")
+    # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
+    if not any((folder / each).exists() for each in ("vocab.json", "vocab.txt", "sentencepiece.bpe.model")):
+        raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
+    import transformers
+
+    try:
+        return transformers.AutoTokenizer.from_pretrained(os.fspath(folder)).backend_tokenizer.to_str()
+    except Exception as error:  # Each kind of vocabulary fails in a way of its own.
+        raise InputError(
+            f"{name} has no tokenizer.json, and transformers could not make one from its vocabulary "
+            f"({' '.join(str(error).split()):.200}). Save one there with `tokenizer.save_pretrained`."
+        ) from error
+
+
+def describe(name: str, revision: str = "") -> EncoderFiles:
     if name == TINY:
         return _tiny()
-    folder = _folder(name, ["config.json", "*token*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"])
+    folder = _folder(
+        name, revision, ["config.json", "*token*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"]
+    )
+    exports.check(folder)
     if not (folder / "config.json").exists():
         raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")
     if (folder / run_folder.MARKER).exists():
         raise InputError(f"{name} is a run folder, not an encoder. Use `corefqa export` on it, and name the result.")
     config = reading.read_json(folder / "config.json")
     encoders.architecture(config, name)
-    if (folder / "tokenizer.json").exists():
-        return EncoderFiles(config, reading.read_text(folder / "tokenizer.json"))
-    # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
-    if not any((folder / each).exists() for each in ("vocab.json", "vocab.txt", "sentencepiece.bpe.model")):
-        raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
-    import transformers
-
-    return EncoderFiles(
-        config, transformers.AutoTokenizer.from_pretrained(os.fspath(folder)).backend_tokenizer.to_str()
-    )
+    # The hub's cache names each snapshot by its commit.
+    return EncoderFiles(config, _tokenizer(folder, name), "" if locations.absolute(name).is_dir() else folder.name)
 
 
-def describe_offline(name: str) -> EncoderFiles:
+def describe_offline(name: str, revision: str = "") -> EncoderFiles:
     """A shipped size's encoder is never fetched for this, so its tokenizer may be empty."""
     if name in _SHIPPED and not locations.absolute(name).is_dir():
         import huggingface_hub
 
-        cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
+        cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json", revision=revision or None)
         return EncoderFiles(_SHIPPED[name], reading.read_text(cached) if isinstance(cached, str) else "")
-    return describe(name)
+    return describe(name, revision)
 
 
 def read_tensors(path: Path) -> dict[str, np.ndarray]:
     try:
-        if locations.is_remote(path):
-            return safetensors.numpy.load(reading.read_bytes(path))
-        with locations.explained("read", path):
-            return safetensors.numpy.load_file(path)
+        # The library reads bf16 from a file alone, and not from bytes.
+        with locations.explained("read", path), tempfile.TemporaryDirectory() as folder:
+            local = Path(folder) / path.name if locations.is_remote(path) else path
+            if local != path:
+                path.copy(local)
+            return safetensors.numpy.load_file(local)
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged or cut off ({error}). Download or copy it again.") from error
 
 
-def _weight_files(name: str) -> list[Path]:
-    folder = _folder(name, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
+def _weight_files(name: str, revision: str) -> list[Path]:
+    folder = _folder(name, revision, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
     if (folder / "model.safetensors").exists():
         return [folder / "model.safetensors"]
     if (folder / "model.safetensors.index.json").exists():
@@ -134,13 +157,13 @@ def _weight_files(name: str) -> list[Path]:
     raise InputError(f"{name} has no model.safetensors. Load it in transformers and `save_pretrained` it.")
 
 
-def checksum(name: str) -> str:
+def checksum(name: str, revision: str = "") -> str:
     """Identifies the weights, under whatever name."""
-    return TINY if name == TINY else hashing.digest([hashing.file_checksum(path) for path in _weight_files(name)])
+    return TINY if name == TINY else hashing.digest(list(map(hashing.file_checksum, _weight_files(name, revision))))
 
 
-def _tensors(name: str, family: encoders.Family) -> Iterator[tuple[str, np.ndarray]]:
-    for path in _weight_files(name):
+def _tensors(name: str, revision: str, family: encoders.Family) -> Iterator[tuple[str, np.ndarray]]:
+    for path in _weight_files(name, revision):
         for key, tensor in read_tensors(path).items():
             # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
@@ -159,11 +182,11 @@ def _their_names(name: str, shape: Architecture) -> list[str]:
     return [theirs.format(layer) for layer in range(shape.layers)] if name.startswith(network.STACKED) else [theirs]
 
 
-def weights(name: str, spec: ModelSpec) -> Params:
+def weights(name: str, spec: ModelSpec, revision: str = "") -> Params:
     """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them."""
     if name == TINY:
         return {}
-    tensors = dict(_tensors(name, encoders.get(spec.architecture.family)))
+    tensors = dict(_tensors(name, revision, encoders.get(spec.architecture.family)))
     params = {}
     for ours, expected in network.shapes(adapting.plain(spec)).items():
         if not network.is_pretrained(ours, spec):

@@ -22,6 +22,8 @@ ADDED: dict[str, Any] = {
     "shared_layers": 0,
     "windows.upper_length": 0,
     "shared_memory_gb": 8.0,
+    "encoder_revision": "",
+    "deterministic": False,
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 

@@ -1,17 +1,22 @@
 """Where everything lies in a run folder. It needs nothing outside itself to answer questions."""
 
 import importlib.metadata
+import json
+import logging
 from collections.abc import Mapping
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
-from data_prep.common import locations, reading, writing
+from data_prep.common import locations, reading, seals, writing
 from data_prep.common.locations import Path, PathLike
+from data_prep.errors import InputError
 
 FORMAT_VERSION = 2
-"""Version 1 had no joined windows, frozen layers or adapters, and is otherwise the same."""
+"""Version 1 had no joined windows, frozen or shared layers, adapters or checksums, and is otherwise the same."""
 SCORES_FORMAT_VERSION = 1
 MARKER = "run.json"
 SCORES = "scores.json"
+
+_COPY_AGAIN = "Copy it again."
 
 
 class Unfinished(TypedDict):
@@ -30,6 +35,14 @@ class TrainingSet(TypedDict):
     provenance: Mapping[str, Any]
 
 
+def read_scores(folder: Path) -> dict[str, Any]:
+    """A set's scores.json, if it and the files beside it are as they were written."""
+    remedy = "Evaluate the set again."
+    summary = seals.read(folder / SCORES, remedy, SCORES_FORMAT_VERSION)
+    seals.check_files(summary, folder, remedy)
+    return {key: value for key, value in summary.items() if key != seals.FILES}
+
+
 class Manifest(TypedDict):
     """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions."""
 
@@ -41,8 +54,10 @@ class Manifest(TypedDict):
     stages: int
     datasets: dict[str, TrainingSet]
     encoder_checksum: str
+    encoder_revision: str
     dev_checksum: str
     abstains: bool
+    file_checksums: NotRequired[dict[str, list[str]]]
 
 
 class StageResult(TypedDict):
@@ -75,13 +90,30 @@ class StageFolder:
     def finished(self) -> bool:
         return self.result.exists()
 
-    def read_result(self) -> StageResult | None:
-        return reading.read_json(self.result) if self.finished else None
+    def read_result(self) -> StageResult:
+        remedy = "Copy it again, or remove it: `corefqa train` then writes it anew."
+        return cast(StageResult, seals.read(self.result, remedy))
 
     def final_weights(self) -> tuple[str, int]:
         """The name of the checkpoint folder, and the step, that a finished stage hands on."""
-        result = reading.read_json(self.result)
+        result = self.read_result()
         return result["weights"], result["step"]
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        """The log's lines that are whole. It decides nothing, so the others cost a warning alone."""
+        lines = reading.read_bytes(self.metrics).splitlines() if self.metrics.exists() else []
+        rows = [row for row in map(_logged_step, lines) if row]
+        if len(rows) < len(lines):
+            logging.getLogger(__name__).warning("%s: damaged lines left out: %d", self.metrics, len(lines) - len(rows))
+        return rows
+
+
+def _logged_step(line: bytes) -> dict[str, Any] | None:
+    try:
+        row = json.loads(line)
+        return row if row["step"] > 0 and isinstance(row["loss"], float) else None
+    except (ValueError, LookupError, TypeError):
+        return None
 
 
 class RunFolder:
@@ -97,10 +129,43 @@ class RunFolder:
 
     @property
     def exists(self) -> bool:
-        return (self.path / MARKER).exists()
+        """It raises for a run that has lost its marker, which nothing may take for a free or a foreign folder."""
+        if (self.path / MARKER).exists():
+            return True
+        if self.encoder.exists() and self.passages.exists():
+            raise InputError(f"{self.path / MARKER} is missing. {_COPY_AGAIN}")
+        return False
 
     def manifest(self) -> Manifest:
-        return cast(Manifest, {"defaults_edition": 1} | reading.read_versioned(self.path / MARKER, FORMAT_VERSION))
+        stored = seals.read(self.path / MARKER, _COPY_AGAIN, FORMAT_VERSION)
+        return cast(Manifest, {"defaults_edition": 1, "encoder_revision": ""} | stored)
+
+    def _checked(self, path: Path) -> Path:
+        seals.check_files(self.manifest(), self.path, _COPY_AGAIN, [path.name])
+        return path
+
+    def read_config(self) -> dict[str, Any]:
+        return reading.read_json(self._checked(self.config))
+
+    def read_encoder(self) -> dict[str, Any]:
+        return reading.read_json(self._checked(self.encoder))
+
+    def read_tokenizer(self) -> str:
+        return reading.read_text(self._checked(self.tokenizer))
+
+    def read_passages(self) -> frozenset[str]:
+        return frozenset(reading.read_text(self._checked(self.passages)).split())
+
+    def write(self, manifest: Manifest, texts: Mapping[Path, str]) -> None:
+        """The marker goes first, and until the end it also takes the files as they were, in case of a kill."""
+        new = {path.name: [seals.checksum_of(text)] for path, text in texts.items()}
+        old = seals.checksums(self.path, [path.name for path in texts if path.exists()])
+        either = {name: list(dict.fromkeys(sums + old.get(name, []))) for name, sums in new.items()}
+        writing.write_json(self.path / MARKER, seals.sealed({**manifest, seals.FILES: either}))
+        for path, text in texts.items():
+            writing.write_text(path, text)
+        if either != new:
+            writing.write_json(self.path / MARKER, seals.sealed({**manifest, seals.FILES: new}))
 
     def stage(self, number: int) -> StageFolder:
         return StageFolder(self.path / f"stage-{number}")

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts
@@ -11,6 +11,7 @@ from corefqa_jax.storage import locks, released
 from corefqa_jax.storage.run_folder import StageFolder
 from data_prep.common import hashing, locations, writing
 from data_prep.common.locations import PathLike
+from data_prep.errors import InputError, Transient
 
 _TRAINING_VERSION = 1
 """Raise it only when a change to the code makes the same recipe give other weights: it empties every cache."""
@@ -33,18 +34,10 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
 
 
 def _copy(source: StageFolder, target: StageFolder) -> None:
-    # What is there is an attempt at the same stage that did not end.
-    target.path.rmtree(missing_ok=True)
+    """What is at `target` is an attempt at the same stage. It goes only once the copy is whole."""
     writing.remove_drafts(target.path.parent, target.path.name)
-    with writing.whole_folder(target.path, "a stage", last=target.result.name) as draft:
+    with writing.whole_folder(target.path, "a stage", last=target.result.name, ours=True) as draft:
         writing.copy_tree(source.path, draft)
-
-
-def _fill(source: StageFolder, target: StageFolder) -> bool:
-    needed = source.finished and not target.finished
-    if needed:
-        _copy(source, target)
-    return needed
 
 
 class StageCache:
@@ -54,12 +47,39 @@ class StageCache:
         self._folder = locations.absolute(folder) if folder else None
 
     @contextlib.contextmanager
-    def sharing(self, identity: str, own: StageFolder) -> Iterator[bool]:
-        """Yields whether it has filled `own` from the cache. If not, `own` is offered to the cache afterwards."""
+    def sharing(self, identity: str, own: StageFolder, verify: Callable[[StageFolder], None]) -> Iterator[bool]:
+        """Yields whether it has filled `own` from the cache. If not, `own` is offered to the cache afterwards.
+
+        `verify` raises for a finished stage whose weights are not whole.
+        """
         if self._folder is None:
             yield False
             return
         cached, lock = StageFolder(self._folder / identity), self._folder / f"{identity}.lock"
+
+        def copy(source: StageFolder, target: StageFolder) -> None:
+            hosts.on_leader(lambda: _copy(source, target))
+            verify(target)
+
         with locks.held(lock, lambda: _log.info("Another run is training this stage. Waiting for it.")):
-            yield hosts.on_leader(lambda: _fill(cached, own))
-            hosts.on_leader(lambda: _fill(own, cached))
+            is_cached = _is_whole(cached, verify)
+            fills = is_cached and not hosts.on_leader(lambda: own.finished)
+            if fills:
+                copy(cached, own)
+            yield fills
+            if not is_cached:
+                verify(own)
+                copy(own, cached)
+
+
+def _is_whole(cached: StageFolder, verify: Callable[[StageFolder], None]) -> bool:
+    if not hosts.on_leader(lambda: cached.finished):
+        return False
+    try:
+        verify(cached)
+    except Transient:
+        raise
+    except InputError as error:
+        _log.warning("The cached stage is not used, and will be replaced. %s", getattr(error, "cause", error))
+        return False
+    return True

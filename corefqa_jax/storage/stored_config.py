@@ -17,6 +17,7 @@ _PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
 _OPERATIONAL = (
     *("setup", "variant", "data.eval", "data.watch", "watch_every", "watch_questions"),
     *("mesh.data", "mesh.fsdp", "mesh.model", "rows_per_device", "remat", "attention", "shared_memory_gb"),
+    "deterministic",
     *("log_every", "checkpoint_every", "checkpoint_minutes", "checkpoint_keep", "checkpoint_keep_every"),
 )
 """These do not change what is learnt. They are whole keys, so that no new setting becomes one by its name."""

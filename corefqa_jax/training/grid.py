@@ -94,7 +94,8 @@ def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike |
         plan = run_plan.build(config_settings.resolve(config), data_dir, run, describe=describe, read=read)
         # Names stand for contents here: a missing set has no checksum, and the encoder's would take a download.
         by_name = {each: each for each in prerequisites.training_names(plan.settings)}
-        identities = stage_cache.identities(plan.spec, plan.stages, by_name, plan.settings["encoder"])
+        encoder = f"{plan.settings['encoder']} {plan.settings['encoder_revision']}"
+        identities = stage_cache.identities(plan.spec, plan.stages, by_name, encoder)
         entries: list[ListedStage] = []
         for number, (stage, identity) in enumerate(zip(plan.stages, identities, strict=True), 1):
             entries.append(
@@ -132,6 +133,6 @@ def reproduce(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike
     report = None
     if any("f1" in summary for result in done.values() for summary in result["sets"].values()):
         # Earlier calls' runs stay in the report. A folder that failed may hold another experiment, so it does not.
-        folders = [path for path in sorted(root.iterdir()) if RunFolder(path).exists and path.name not in failed]
+        folders = [path for path in locations.children(root) if path.name not in failed and RunFolder(path).exists]
         report = hosts.on_leader(lambda: page.report(folders, root / "report.html", failed=list(failed)))
     return {"runs": done, "failed": failed, "report": report}

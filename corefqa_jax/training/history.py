@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -18,7 +18,8 @@ from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import stored_config
 from corefqa_jax.storage.run_folder import StageFolder
 from corefqa_jax.storage.stored_config import Settings
-from data_prep.common import locations, progress, reading, writing
+from data_prep.common import locations, progress, writing
+from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 _BUCKET_SECONDS = 30
@@ -35,6 +36,14 @@ def _hyperparameters(settings: Settings) -> Sequence[Summary]:
     return experiment, start
 
 
+def check_finite(step: int, loss: float, gradient_norm: float) -> None:
+    if not math.isfinite(loss + gradient_norm):
+        raise InputError(
+            f"Training diverged at step {step}: the loss is {loss} and the gradient's norm {gradient_norm}. "
+            "Earlier checkpoints are kept. Try a lower --config.learning_rate, in a new --workdir."
+        )
+
+
 class History:
     """Holds each step's metrics on the device until `flush`, so that no other step waits for a transfer."""
 
@@ -42,18 +51,17 @@ class History:
         self._folder = folder
         self._lines: list[str] = []
         self._events = None
+        self._failing: set[Path] = set()
         if hosts.is_leader():
-            rows = reading.read_json_lines(folder.metrics) if folder.metrics.exists() else []
             # Steps logged after the last checkpoint are about to be run again.
-            self._lines = [json.dumps(row) + "\n" for row in rows if row["step"] <= start]
-            with locations.explained("write", folder.events):
+            self._lines = [json.dumps(row) + "\n" for row in folder.read_metrics() if row["step"] <= start]
+            with self._tolerated(folder.events):
                 folder.events.mkdir(parents=True, exist_ok=True)
                 # Not SummaryWriter, whose thread dies of a full disk and leaves training waiting on its queue.
                 self._events = event_file_writer.EventsWriter(str(folder.events / "events"))
-                restart = SessionLog(status=SessionLog.START)  # TensorBoard then drops the later steps too.
-                self._events.write_event(Event(wall_time=time.time(), step=start + 1, session_log=restart))
-                for message in _hyperparameters(settings):
-                    self._events.write_event(Event(wall_time=time.time(), summary=message))
+            self._send(step=start + 1, session_log=SessionLog(status=SessionLog.START))  # It drops later steps too.
+            for message in _hyperparameters(settings):
+                self._send(summary=message)
         self._written_at = -math.inf
         self._rates = rates
         self._pending: list[dict[str, Any]] = []
@@ -76,19 +84,14 @@ class History:
             return
         rows = [{key: np.asarray(value).item() for key, value in row.items()} for row in jax.device_get(ended)]
         for row in rows:
-            if not math.isfinite(row["loss"] + row["gradient_norm"]):
-                raise InputError(
-                    f"Training diverged at step {row['step']}: the loss is {row['loss']} and the gradient's norm "
-                    f"{row['gradient_norm']}. Earlier checkpoints are kept. "
-                    "Try a lower --config.learning_rate, in a new --workdir."
-                )
+            check_finite(row["step"], row["loss"], row["gradient_norm"])
         now = time.monotonic()
         rate = sum(row["tokens"] for row in rows) / (now - self._since)
         rows = [row | {"tokens_per_second": round(rate, 1)} for row in rows]
         self._pending, self._since = self._pending[len(ended) :], now
         loss = sum(row["loss"] for row in rows) / len(rows)
         self._bar.set_postfix_str(f"loss {loss:.3f}, {rate:,.0f} tokens/s", refresh=False)
-        if self._events is None:
+        if not hosts.is_leader():
             return
         self._lines += [json.dumps(row) + "\n" for row in rows]
         for row in rows:
@@ -100,26 +103,40 @@ class History:
         """Adds scores to the line of `step`, which must be the last that was flushed."""
         _log.info("Step %d, held out: %s.", step, ", ".join(f"{name} {value:.1f}" for name, value in figures.items()))
         self._since = time.monotonic()  # Scoring is no part of the training's speed.
-        if self._events is not None:
+        if hosts.is_leader():
             self._lines[-1] = json.dumps(json.loads(self._lines[-1]) | {"held_out": figures}) + "\n"
             self._plot(step, {f"held_out/{name}": value for name, value in figures.items()})
             self._write()
 
+    @contextlib.contextmanager
+    def _tolerated(self, path: Path) -> Iterator[None]:
+        """A log must never cost a run. It is tried again at the next turn."""
+        try:
+            yield
+        except Exception as error:  # TensorBoard's uploads raise whatever the cloud's client does.
+            if path not in self._failing:
+                _log.warning("Writing %s failed, and training goes on: %.200s", path, error)
+            self._failing.add(path)
+
+    def _send(self, **fields: Any) -> None:
+        if self._events:
+            with self._tolerated(self._folder.events):
+                self._events.write_event(Event(wall_time=time.time(), **fields))
+
     def _plot(self, step: int, values: dict[str, float]) -> None:
-        assert self._events
-        with locations.explained("write", self._folder.events):
-            for name, value in values.items():
-                self._events.write_event(Event(wall_time=time.time(), step=step, summary=summary.scalar(name, value)))
+        for name, value in values.items():
+            self._send(step=step, summary=summary.scalar(name, value))
 
     def _write(self) -> None:
-        assert self._events
-        with locations.explained("write", self._folder.events):
+        with self._tolerated(self._folder.metrics):
             writing.write_text(self._folder.metrics, "".join(self._lines))
-            self._events.flush()
+        if self._events:
+            with self._tolerated(self._folder.events):
+                self._events.flush()
         self._written_at = time.monotonic()
 
     def close(self) -> None:
         self._bar.close()
-        if self._events is not None:
-            with contextlib.suppress(OSError):  # Anything unwritten has been reported, or will be run again.
+        if self._events:
+            with self._tolerated(self._folder.events):
                 self._events.close()

@@ -16,14 +16,18 @@ from corefqa_jax.inference import answers
 from corefqa_jax.inference.model import Model
 from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, hosts, sharding, signals
+from corefqa_jax.runtime.compilation import DETERMINISTIC, CompilerOptions
 from corefqa_jax.storage import checkpoints, run_folder
 from corefqa_jax.storage.run_folder import StageFolder
 from corefqa_jax.training import feed, watching
-from corefqa_jax.training.history import History
+from corefqa_jax.training.best_epoch import BestEpoch
+from corefqa_jax.training.history import History, check_finite
 from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.run_plan import RunPlan
 from corefqa_jax.training.stepper import Stepper
-from data_prep.common import reading, writing
+from data_prep.common import reading, seals, writing
+from data_prep.common.locations import Path
+from data_prep.errors import InputError
 from data_prep.example import QASet
 
 _log = logging.getLogger(__name__)
@@ -48,27 +52,17 @@ class Context:
     watched: QASet | None
     profile: bool
 
+    @property
+    def options(self) -> CompilerOptions:
+        return DETERMINISTIC if self.plan.settings["deterministic"] else ()
+
     @functools.cached_property
     def shared(self) -> SharedLayers:
-        return SharedLayers(self.plan.spec, self.frozen, self.mesh, self.plan.settings["shared_memory_gb"] * 10**9)
+        most_bytes = self.plan.settings["shared_memory_gb"] * 10**9
+        return SharedLayers(self.plan.spec, self.frozen, self.mesh, most_bytes, self.options)
 
     def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
         return answers.summary_of(Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh), qa_set)
-
-
-def _keep_if_best(context: Context, dev: QASet, folder: StageFolder, params: Params, step: int) -> None:
-    """Scores the weights on dev, and saves them if no earlier epoch did as well."""
-    seen = hosts.on_leader(lambda: reading.read_json_lines(folder.dev_scores) if folder.dev_scores.exists() else [])
-    if any(row["step"] == step for row in seen):
-        return
-    scores = context.scores(params, dev)
-    _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev.name)
-    best = all(scores["f1"] > row["f1"] for row in seen)
-    if hosts.on_leader(lambda: best and step not in checkpoints.steps(folder.best)):
-        with checkpoints.Writer(folder.best, keep=1) as writer:
-            writer.save(step, params=params)
-    row = {"step": step, "em": scores["em"], "f1": scores["f1"]}
-    hosts.on_leader(lambda: writing.write_json_lines(folder.dev_scores, [*seen, row]))
 
 
 def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State | None]:
@@ -102,7 +96,9 @@ def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolde
 
     def record() -> None:
         # A stage with `dtype=auto` may be resumed on other hardware, so it lists all that it has used.
-        before = reading.read_json(folder.summary).get("dtypes", []) if folder.summary.exists() else []
+        before = []
+        with contextlib.suppress(InputError):  # There is none yet, or it is damaged, and it decides nothing.
+            before = reading.read_json(folder.summary).get("dtypes", [])
         hardware = {"devices": devices.describe(mesh), "dtypes": list(dict.fromkeys([*before, dtype]))}
         writing.write_json(folder.summary, {**summary, **hardware})
 
@@ -138,6 +134,13 @@ class _Trainer:
         figures = watching.figures(self.context.scores(state.params, sample))
         hosts.everywhere(lambda: self.history.add_held_out(step, figures))
 
+    def _tried(self, state: State, batch: Batch) -> State:
+        """An update's loss shows whether the one before it diverged. The last gets a trial instead."""
+        hosts.everywhere(functools.partial(self._record, wait=True))
+        state, metrics = self.stepper.trial(state, batch)
+        check_finite(self.data.steps, float(metrics["loss"]), float(metrics["gradient_norm"]))
+        return state
+
     def _batches(self, start: int, end: int) -> Iterator[Batch]:
         spec = self.context.plan.spec
         ahead = 1 if devices.is_cpu(self.context.mesh) else _READ_AHEAD
@@ -154,6 +157,8 @@ class _Trainer:
             for step, batch in enumerate(self._batches(start, end), start + 1):
                 state, metrics = self.stepper(state, batch, step - 1)
                 self.history.add(step, int((batch.rows.segments > 0).sum()), metrics)
+                if step == self.data.steps:
+                    state = self._tried(state, batch)
                 self._watch(step, state)
 
                 logs = step == start + 1 or step % settings["log_every"] == 0
@@ -177,16 +182,15 @@ class _Trainer:
         return state
 
 
-def _finish(stage: Stage, folder: StageFolder, steps: int) -> None:
-    kept = folder.best if stage.dev else folder.checkpoints
+def _finish(folder: StageFolder, steps: int, kept: Path, step: int) -> None:
     result: run_folder.StageResult = {
         "steps": steps,
         "weights": kept.name,
-        "step": checkpoints.steps(kept)[-1],
+        "step": step,
         "peak_device_bytes": devices.peak_bytes(),
         "versions": run_folder.versions(),
     }
-    writing.write_json(folder.result, result)
+    writing.write_json(folder.result, seals.sealed(result))
 
 
 def train_stage(
@@ -200,7 +204,9 @@ def train_stage(
     """Trains to the stage's end, and returns the step that it resumed from."""
     settings = context.plan.settings
     shape = _lay_out(context, stage, data, folder, label)
-    stepper = Stepper(context.plan.spec, stage, data.steps, context.mesh, settings["remat"], context.frozen)
+    stepper = Stepper(
+        context.plan.spec, stage, data.steps, context.mesh, settings["remat"], context.frozen, context.options
+    )
     # Only saved weights are judged, so that a restart never replays a choice on other weights.
     epoch = data.order.steps_per_epoch
     pauses = [*(range(epoch, data.steps, epoch) if stage.dev else ()), data.steps]
@@ -209,6 +215,9 @@ def train_stage(
         stack.enter_context(devices.explained_memory(_MEMORY_REMEDY))
         start, state = _resume(folder, stepper.abstract, data.steps)
         state = state or stepper.start(starting_weights())
+        best = BestEpoch(folder, stepper.abstract.params) if stage.dev else None
+        if best:
+            best.check(pauses, start)
         keep = settings["checkpoint_keep"], settings["checkpoint_keep_every"]
         writer = stack.enter_context(checkpoints.Writer(folder.checkpoints, *keep))
         history = hosts.everywhere(lambda: History(folder, label, start, stepper.learning_rates, settings))
@@ -222,8 +231,13 @@ def train_stage(
         for pause in pauses:
             if step < pause:
                 state, step = trainer.advance(state, step, pause), pause
-            if stage.dev:
-                _keep_if_best(context, context.plan.sets[stage.dev], folder, state.params, step)
+            if best:
+                score = functools.partial(context.scores, state.params, context.plan.sets[stage.dev])
+                best.judge(step, state.params, score, stage.dev)
+        del state  # Its room is needed to read the weights back, before any earlier ones are deleted.
+        kept, kept_step = (folder.best, best.step) if best else (folder.checkpoints, data.steps)
+        for place, saved in dict.fromkeys([(folder.checkpoints, data.steps), (kept, kept_step)]):
+            checkpoints.restore(place, saved, "params", stepper.abstract.params)
         writer.drop_before(data.steps)
-    hosts.on_leader(lambda: _finish(stage, folder, data.steps))
+    hosts.on_leader(lambda: _finish(folder, data.steps, kept, kept_step))
     return start

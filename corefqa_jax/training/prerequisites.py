@@ -48,6 +48,6 @@ def fetch(settings: Settings, data_dir: PathLike | None, accept_ldc: bool) -> Fe
     absent = missing(settings, data_dir)
     known = [name for name in absent if name in catalog.SETS and (accept_ldc or not catalog.SETS[name].licensed)]
     sets: dict[str, Mapping[str, Any]] = {name: download.prepare_known(name, data_dir, accept_ldc) for name in known}
-    pretrained.describe(settings["encoder"])
-    pretrained.checksum(settings["encoder"])
+    encoder = pretrained.describe(settings["encoder"], settings["encoder_revision"])
+    pretrained.checksum(settings["encoder"], encoder.revision)
     return {"sets": sets, "encoder": settings["encoder"], "missing": [name for name in absent if name not in known]}

@@ -20,7 +20,7 @@ from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import prerequisites
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.feed import Feed
-from data_prep.common import hashing, reading
+from data_prep.common import hashing
 from data_prep.common.locations import PathLike
 from data_prep.example import QASet
 
@@ -57,7 +57,7 @@ class RunPlan:
         """That of the starting weights, which it may have to download."""
         if self.resumed:
             return self.resumed.manifest()["encoder_checksum"]
-        return pretrained.checksum(self.settings["encoder"])
+        return pretrained.checksum(self.settings["encoder"], self.encoder.revision)
 
     @functools.cached_property
     def identities(self) -> list[str]:
@@ -96,7 +96,7 @@ def has_weights(run: RunFolder) -> bool:
 
 def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet]) -> list[str]:
     """Why these settings and sets are another experiment than the one whose weights the folder holds."""
-    changes = stored_config.differences(reading.read_json(run.config), settings)
+    changes = stored_config.differences(run.read_config(), settings)
     for name, then in run.manifest()["datasets"].items():
         if name in sets and sets[name].checksum != then["checksum"]:
             changes.append(f"the set {name} holds other data than it did")
@@ -108,7 +108,7 @@ def build(
     data_dir: PathLike | None,
     run: RunFolder | None = None,
     *,
-    describe: Callable[[str], EncoderFiles] = pretrained.describe,
+    describe: Callable[[str, str], EncoderFiles] = pretrained.describe,
     read: Callable[..., QASet] = data_prep.read,
 ) -> RunPlan:
     """`describe` and `read` are for callers that plan many runs, or must not reach the network."""
@@ -120,13 +120,13 @@ def build(
     settings, resumed, found = asked, None, []
     if run and has_weights(run):
         edition = run.manifest()["defaults_edition"]
-        as_begun = stored_config.with_former_defaults(asked, reading.read_json(run.config), edition)
+        as_begun = stored_config.with_former_defaults(asked, run.read_config(), edition)
         if not (found := conflicts(run, as_begun, sets)):
             settings, resumed = as_begun, run
     if resumed:
-        encoder = EncoderFiles(reading.read_json(resumed.encoder), reading.read_text(resumed.tokenizer))
+        encoder = EncoderFiles(resumed.read_encoder(), resumed.read_tokenizer(), resumed.manifest()["encoder_revision"])
     else:
-        encoder = describe(settings["encoder"])
+        encoder = describe(settings["encoder"], settings["encoder_revision"])
     return RunPlan(
         settings=settings,
         spec=config_settings.model_spec(settings, encoders.architecture(encoder.config, settings["encoder"])),

@@ -79,6 +79,7 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
             for name, qa_set in plan.sets.items()
         },
         "encoder_checksum": plan.encoder_checksum,
+        "encoder_revision": plan.encoder.revision,
         "dev_checksum": plan.sets[last.dev].checksum if last.dev else "",
         "abstains": any(plan.sets[name].has_unanswerable for name in last.datasets),
     }
@@ -93,24 +94,29 @@ def _write_folder(run: RunFolder, plan: RunPlan) -> None:
             path.rmtree(missing_ok=True)
     for path in (run.path, run.evaluation, *(run.stage(index + 1).path for index in range(len(plan.stages)))):
         writing.remove_drafts(path)
-    writing.write_json(run.path / run_folder.MARKER, _manifest(plan))
-    writing.write_json(run.config, plan.settings)
-    writing.write_json(run.encoder, plan.encoder.config)
-    writing.write_text(run.tokenizer, plan.encoder.tokenizer)
-    writing.write_text(run.passages, "\n".join(sorted(plan.training_passages)))
+    texts = {
+        run.config: writing.as_json(plan.settings),
+        run.encoder: writing.as_json(plan.encoder.config),
+        run.tokenizer: plan.encoder.tokenizer,
+        run.passages: "\n".join(sorted(plan.training_passages)),
+    }
+    run.write(_manifest(plan), texts)
 
 
 def _initial_weights(plan: RunPlan, mesh: Mesh, frozen: bool) -> Params:
-    given = hosts.everywhere(lambda: pretrained.weights(plan.settings["encoder"], plan.spec))
+    given = hosts.everywhere(lambda: pretrained.weights(plan.settings["encoder"], plan.spec, plan.encoder.revision))
     return stepper.initial_weights(plan.spec, given, plan.settings["seed"], mesh, frozen)
 
 
-def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
-    if not before:
-        return _initial_weights(context.plan, context.mesh, frozen=False)
+def _handed_on(context: loop.Context, stage: StageFolder) -> Params:
+    """A finished stage's weights. Reading them checks them."""
     shapes = sharding.abstract(network.learning_shapes(context.plan.spec), context.mesh)
-    kept, step = hosts.on_leader(before.final_weights)
-    return checkpoints.restore(before.path / kept, step, "params", shapes)
+    kept, step = hosts.on_leader(stage.final_weights)
+    return checkpoints.restore(stage.path / kept, step, "params", shapes)
+
+
+def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
+    return _handed_on(context, before) if before else _initial_weights(context.plan, context.mesh, frozen=False)
 
 
 def _frozen_weights(run: RunFolder, plan: RunPlan, mesh: Mesh) -> Params:
@@ -119,7 +125,8 @@ def _frozen_weights(run: RunFolder, plan: RunPlan, mesh: Mesh) -> Params:
     if not shapes or hosts.on_leader(lambda: checkpoints.steps(run.frozen)):
         frozen = checkpoints.restore_frozen(run.frozen, sharding.abstract(shapes, mesh))
     else:
-        if plan.resumed and hosts.on_leader(lambda: pretrained.checksum(encoder)) != plan.encoder_checksum:
+        checksum = functools.partial(pretrained.checksum, encoder, plan.encoder.revision)
+        if plan.resumed and hosts.on_leader(checksum) != plan.encoder_checksum:
             raise InputError(
                 f"{run.frozen} is missing, and {encoder} no longer has the weights that it held. Restore it."
             )
@@ -152,13 +159,21 @@ def _read(run: RunFolder, asked: Settings, data_dir: PathLike | None) -> tuple[R
     return plan, jobs, to_evaluate
 
 
+def _result(stage: StageFolder) -> run_folder.StageResult | None:
+    return stage.read_result() if stage.finished else None
+
+
 def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> tuple[int, int, int]:
     """Returns how many steps there are in all, how many were done before, and how many stages the cache had."""
     steps = resumed_from = reused_stages = 0
+
+    def verify(stage: StageFolder) -> None:
+        _handed_on(context, stage)
+
     for index, job in enumerate(jobs):
         label = f"Stage {index + 1} of {len(jobs)}"
-        with cache.sharing(job.identity, job.folder) as reused:
-            result = hosts.on_leader(job.folder.read_result)
+        with cache.sharing(job.identity, job.folder, verify) as reused:
+            result = hosts.on_leader(functools.partial(_result, job.folder))
             if reused:
                 _log.info("%s: copied from an equal stage in the cache.", label)
                 if result["versions"] != run_folder.versions():
@@ -166,6 +181,8 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
                 reused_stages += 1
             elif result:
                 resumed_from += result["steps"]
+                if job is jobs[-1]:  # Any other's weights are checked as the next stage takes them.
+                    verify(job.folder)
             else:
                 assert job.data
                 start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)

@@ -13,6 +13,7 @@ from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
 from corefqa_jax.core.step import Batch, Metrics, State, StepInputs
 from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime.compilation import CompilerOptions
 
 
 def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh, frozen: bool = False) -> Params:
@@ -29,7 +30,7 @@ def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh, froze
 
 @functools.cache
 def _programs(
-    spec: ModelSpec, settings: Optimizer, batch_size: int, mesh: Mesh, remat: bool
+    spec: ModelSpec, settings: Optimizer, batch_size: int, mesh: Mesh, remat: bool, options: CompilerOptions
 ) -> tuple[State, jax.stages.Wrapped, jax.stages.Wrapped]:
     """The state's shapes, the optimiser's start, and the update. Cached, since stages and runs often share them."""
     optimizer, shapes = optimizers.build(spec, settings), network.learning_shapes(spec)
@@ -44,20 +45,35 @@ def _programs(
         # Without out_shardings, every device would hold all of Adam's moments.
         jax.jit(optimizer.init, out_shardings=shardings.optimizer),
         # Shared layers stay on the devices, though the update does not run them, so its memory must count them.
-        jax.jit(update, donate_argnums=0, keep_unused=True, out_shardings=(shardings, sharding.replicated(mesh))),
+        jax.jit(
+            update,
+            donate_argnums=0,
+            keep_unused=True,
+            compiler_options=dict(options),
+            out_shardings=(shardings, sharding.replicated(mesh)),
+        ),
     )
 
 
 class Stepper:
     def __init__(
-        self, spec: ModelSpec, stage: Stage, steps: int, mesh: Mesh, remat: bool, frozen: Params | None = None
+        self,
+        spec: ModelSpec,
+        stage: Stage,
+        steps: int,
+        mesh: Mesh,
+        remat: bool,
+        frozen: Params | None = None,
+        options: CompilerOptions = (),
     ) -> None:
         """A spec that has `frozen` weights needs them to take a step, but not to be compiled."""
         spec = dataclasses.replace(devices.with_kernel(spec, mesh), dtype=devices.dtype(spec, mesh))
         self._spec, self._mesh, self._seed = spec, mesh, stage.seed
         self._frozen = network.rounded(frozen or {}, spec.dtype)
         self.learning_rates = optimizers.learning_rates(stage, steps)
-        self.abstract, self._start, self._update = _programs(spec, stage.optimizer, stage.batch_size, mesh, remat)
+        self.abstract, self._start, self._update = _programs(
+            spec, stage.optimizer, stage.batch_size, mesh, remat, options
+        )
 
     @property
     def abstract_frozen(self) -> Params:
@@ -78,8 +94,15 @@ class Stepper:
         with jax.sharding.use_abstract_mesh(self._mesh.abstract_mesh):
             return self._update.lower(self.abstract, frozen, shapes, self._inputs(0)).compile()
 
+    def _launch(self, state: State, batch: Batch, inputs: StepInputs) -> tuple[State, Metrics]:
+        with jax.set_mesh(self._mesh):
+            return self._update(state, self._frozen, sharding.put_rows(batch, self._mesh, leading_axes=1), inputs)
+
     def __call__(self, state: State, batch: Batch, number: int) -> tuple[State, Metrics]:
         """Launches the update that follows `number` finished ones, and does not wait for it. It consumes `state`."""
-        with jax.set_mesh(self._mesh):
-            batch = sharding.put_rows(batch, self._mesh, leading_axes=1)
-            return self._update(state, self._frozen, batch, self._inputs(number))
+        return self._launch(state, batch, self._inputs(number))
+
+    def trial(self, state: State, batch: Batch) -> tuple[State, Metrics]:
+        """An update at a rate of 0, for its loss. It keeps the weights, and spoils the optimiser's state."""
+        inputs = self._inputs(0)
+        return self._launch(state, batch, inputs._replace(learning_rate=np.zeros_like(inputs.learning_rate)[()]))

@@ -7,6 +7,9 @@ FILE_BYTES = 10**9
 LINE_BYTES = 10**8
 """Of one line. A JSON file that is all one line has the file's limit instead."""
 NESTING = 100
+BRACKETS = 10**7
+"""More lists and objects than this must have `CHARACTERS_A_BRACKET` each, since even an empty one takes 80 bytes."""
+CHARACTERS_A_BRACKET = 8
 TEXT_CHARACTERS = 10**7
 """Of a passage or a question. War and Peace has about three million."""
 ANSWERS = 1000

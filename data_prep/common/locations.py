@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from etils import epath
 
-from data_prep.errors import InputError, missing_extra
+from data_prep.errors import InputError, Transient, missing_extra
 
 Path: TypeAlias = epath.Path
 PathLike = str | os.PathLike[str]
@@ -44,13 +44,43 @@ def is_file(path: PathLike) -> bool:
     return absolute(path).exists() and not absolute(path).is_dir()
 
 
+def children(folder: Path) -> list[Path]:
+    """In order, and none if there is no such folder. Unlike a glob, it takes `[` and `*` in a path for text."""
+    # A folder that the cloud console made is an empty object, which a listing gives as the folder's own child.
+    return sorted(path for path in folder.iterdir() if path != folder and path.name) if folder.exists() else []
+
+
+def bucket_fault(error: Exception, what: str) -> InputError | None:
+    """What an error of the cloud's libraries means for the user, or None if it is not theirs."""
+    library = type(error).__module__
+    status = getattr(error, "code", None) or getattr(error, "status", None)
+    if library.startswith("google.auth") and type(error).__name__ != "TransportError":
+        status = 401
+    elif not library.startswith(("gcsfs", "google.", "aiohttp", "requests", "urllib3")):
+        return None
+    if status in (401, 403):
+        return InputError(
+            f"{what}: the bucket takes no credentials that are here ({error!s:.200}). Run `gcloud auth "
+            "application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS, for an account that may use it."
+        )
+    if status in (400, 404):
+        return InputError(f"{what}: {error!s:.200}")
+    return Transient(f"{what}: the bucket did not answer ({error!s:.200}). Try again.")
+
+
 @contextlib.contextmanager
 def explained(action: str, path: PathLike) -> Iterator[None]:
-    """Turns the operating system's refusal into a message that names the path."""
+    """Turns the refusal of the operating system, or of a bucket, into a message that names the path."""
+    what = f"cannot {action} {path}"
     try:
         yield
-    except OSError as error:
-        raise InputError(f"cannot {action} {path}: {error.strerror or error}") from error
+    except Exception as error:
+        if is_remote(path) and (fault := bucket_fault(error, what)):
+            raise fault from error
+        if not isinstance(error, OSError):
+            raise
+        kind = Transient if isinstance(error, ConnectionError | TimeoutError) else InputError
+        raise kind(f"{what}: {error.strerror or error}") from error
 
 
 def check_model_name(name: str) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import tqdm
 
+from data_prep.common import terminal
+
 _hidden = False
 
 
@@ -18,7 +20,7 @@ def bar(description: str, total: int, unit: str, initial: int = 0, **options: An
     """In a log file, where every redraw stays, it redraws twice a minute."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm.tqdm(
-        desc=description,
+        desc=terminal.inert(description),
         total=total,
         initial=initial,
         unit=unit,

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from data_prep.common.locations import PathLike, absolute, explained
@@ -13,12 +14,12 @@ def read_bytes(path: PathLike) -> bytes:
         return absolute(path).read_bytes()
 
 
-def decode(data: bytes, path: PathLike) -> str:
+def decode(data: bytes, path: PathLike, first_line: int = 1) -> str:
     """UTF-8 text, without its byte-order mark and with every line ending as a newline."""
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + first_line
         raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
 
 
@@ -46,10 +47,16 @@ def read_json(path: PathLike) -> Any:
     return _parse_json(read_text(path), path)
 
 
+def json_lines(path: PathLike) -> Iterator[Any]:
+    """For files that this project wrote. It holds one line at a time."""
+    with explained("read", path), absolute(path).open("rb") as stream:
+        for number, line in enumerate(stream, 1):
+            if line.strip():
+                yield _parse_json(decode(line, path, number), path, number)
+
+
 def read_json_lines(path: PathLike) -> list[Any]:
-    # Not splitlines(), which also splits at characters that a JSON string may hold.
-    lines = enumerate(read_text(path).split("\n"), 1)
-    return [_parse_json(line, path, number) for number, line in lines if line.strip()]
+    return list(json_lines(path))
 
 
 def read_versioned(path: PathLike, newest: int) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import collections
 import logging
 
+from data_prep.common import terminal
+
 _DETAILS_KEPT = 3
 
 
@@ -37,4 +39,4 @@ class Tally:
 
     def warn(self, subject: str) -> None:
         if self._counts:
-            logging.getLogger(__name__).warning("%s:\n  %s", subject, "\n  ".join(self.lines()))
+            logging.getLogger(__name__).warning("%s", terminal.inert("\n  ".join([f"{subject}:", *self.lines()])))

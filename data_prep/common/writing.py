@@ -9,12 +9,13 @@ import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from data_prep.common.locations import Path, PathLike, absolute, explained, is_remote
-from data_prep.common.reading import read_text
-from data_prep.errors import InputError
+from data_prep.common import hashing, stopping
+from data_prep.common.locations import Path, PathLike, absolute, children, explained, is_remote
+from data_prep.common.reading import read_bytes
+from data_prep.errors import InputError, Transient
 
 LOCK = ".lock"
-_MANIFEST = ".written-by-corefqa"
+MANIFEST = ".written-by-corefqa"
 _DRAFT = re.compile(r"\.([^/]*)\.[0-9a-f]{8}\.tmp")
 
 
@@ -24,7 +25,7 @@ def _beside(path: Path) -> Path:
 
 def remove_drafts(folder: Path, name: str | None = None) -> None:
     """Removes what a killed writer left of `name`, or of anything. The caller must be the only writer."""
-    for path in list(folder.iterdir()) if folder.exists() else []:
+    for path in children(folder):
         if (draft := _DRAFT.fullmatch(path.name)) and name in (None, draft[1]):
             path.rmtree() if path.is_dir() else path.unlink()
 
@@ -36,23 +37,25 @@ def write_bytes(path: PathLike, data: bytes) -> None:
         if is_remote(target):  # An object appears whole or not at all.
             target.write_bytes(data)
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with stopping.unbroken, stopping.undone(lambda: draft.unlink(missing_ok=True)):
+            target.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as stream:
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())  # Or a machine that loses power could keep the name and not the contents.
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str) -> None:
     write_bytes(path, text.encode())
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=1) + "\n"
+
+
 def write_json(path: PathLike, value: Any) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+    write_text(path, as_json(value))
 
 
 def write_json_lines(path: PathLike, values: Iterable[Any]) -> None:
@@ -60,15 +63,26 @@ def write_json_lines(path: PathLike, values: Iterable[Any]) -> None:
 
 
 def _contents(folder: Path, prefix: str = "") -> Iterator[str]:
-    for path in sorted(folder.iterdir()):
+    for path in children(folder):
         yield from _contents(path, f"{prefix}{path.name}/") if path.is_dir() else [prefix + path.name]
 
 
 def copy_tree(source: Path, target: Path) -> None:
     for name in _contents(source):
-        if name != _MANIFEST:
+        if name != MANIFEST:
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (source / name).copy(target / name)
+            if hashing.file_checksum(target / name) != hashing.file_checksum(source / name):
+                raise Transient(f"A copy of {source / name} came out different. Check the disk, and try again.")
+
+
+def _listed(folder: Path) -> list[str]:
+    """The kind of output that `whole_folder` wrote here, and then its files."""
+    return read_bytes(folder / MANIFEST).decode(errors="replace").split("\n") if (folder / MANIFEST).exists() else []
+
+
+def kind_of(folder: Path) -> str | None:
+    return next(iter(_listed(folder)), None)
 
 
 def check_replaceable(path: PathLike, kind: str) -> None:
@@ -77,12 +91,15 @@ def check_replaceable(path: PathLike, kind: str) -> None:
     if not target.exists():
         return
     with explained("write a folder at", path):
-        held, *ours = read_text(target / _MANIFEST).split("\n") if (target / _MANIFEST).exists() else [kind]
-        known = (*ours, _MANIFEST, LOCK, ".DS_Store")
+        held, *ours = _listed(target) or [kind]
+        known = (*ours, MANIFEST, LOCK, ".DS_Store")
         foreign = next((name for name in _contents(target) if name not in known and not _DRAFT.match(name)), None)
     if foreign or held != kind:
         holding = f"{foreign}, which corefqa did not write" if foreign else held
-        raise InputError(f"{path} is not free for {kind}: it holds {holding}. Move that, or choose another place.")
+        raise InputError(
+            f"{path} is not free for {kind}: it holds {holding}, as far as a {MANIFEST} there tells. "
+            "Move that, or choose another place."
+        )
 
 
 def _swap_in(draft: Path, target: Path) -> None:
@@ -96,29 +113,29 @@ def _swap_in(draft: Path, target: Path) -> None:
 def _upload(draft: Path, target: Path, last: str) -> None:
     """A bucket cannot rename a folder in one step. So the file that readers look for goes first, and comes last."""
     old = list(_contents(target)) if target.exists() else []
-    for name in sorted(old, key=lambda name: (name != last, name == _MANIFEST)):
+    for name in sorted(old, key=lambda name: (name != last, name == MANIFEST)):
         (target / name).unlink()
-    for name in sorted(_contents(draft), key=lambda name: (name != _MANIFEST, name == last)):
+    for name in sorted(_contents(draft), key=lambda name: (name != MANIFEST, name == last)):
         (draft / name).copy(target / name)
 
 
 @contextlib.contextmanager
-def whole_folder(path: PathLike, kind: str, last: str = "") -> Iterator[Path]:
+def whole_folder(path: PathLike, kind: str, last: str = "", ours: bool = False) -> Iterator[Path]:
     """Yields an empty local folder that takes the place of `path` if the block succeeds.
 
-    `last` is the file by which a reader knows that the folder is there.
+    `last` is the file by which a reader knows that the folder is there. If `path` is `ours`, whatever it holds goes.
     """
-    check_replaceable(path, kind)
+    if not ours:
+        check_replaceable(path, kind)
     target = absolute(path)
     draft = _beside(Path(tempfile.gettempdir()) / target.name if is_remote(target) else target)
-    with explained("write", path):
-        try:
+    with explained("write", path), stopping.undone(lambda: draft.rmtree(missing_ok=True)):
+        with stopping.unbroken:
             draft.mkdir(parents=True)
-            yield draft
-            (draft / _MANIFEST).write_text("\n".join([kind, *_contents(draft)]))
+        yield draft
+        with stopping.unbroken:
+            (draft / MANIFEST).write_text("\n".join([kind, *_contents(draft)]))
             _upload(draft, target, last) if is_remote(target) else _swap_in(draft, target)
-        finally:
-            draft.rmtree(missing_ok=True)
 
 
 def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:

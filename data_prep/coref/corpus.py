@@ -78,7 +78,7 @@ def is_corpus(path: PathLike) -> bool:
 
 def _walk(folder: Path, tally: Tally) -> Iterator[Path]:
     with locations.explained("list", folder):
-        paths = sorted(folder.iterdir())
+        paths = locations.children(folder)
     for path in paths:
         if path.name.startswith("."):
             continue

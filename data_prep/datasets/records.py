@@ -42,7 +42,7 @@ def check_name(name: str, data_dir: PathLike | None) -> None:
 def describe(data_dir: PathLike | None) -> str:
     """The data folder and the sets in it, for a message about one that is missing."""
     folder = root(data_dir)
-    names = sorted(p.name for p in folder.iterdir() if exists(p.name, folder)) if folder.is_dir() else []
+    names = [p.name for p in locations.children(folder) if exists(p.name, folder)] if folder.is_dir() else []
     return f"{folder} (which holds {', '.join(names) or 'no sets'})"
 
 

@@ -86,6 +86,9 @@ def json_values(text: str, path: PathLike, first_line: int = 1) -> Iterator[tupl
             raise InputError(f"{path}: {lost[0]!a} is given twice in one object, with different values. Keep one.")
         return value
 
+    brackets = text.count("[") + text.count("{")
+    if brackets > max(limits.BRACKETS, len(text) / limits.CHARACTERS_A_BRACKET):
+        raise InputError(f"{path} is little but brackets: {brackets:,}, where the limit is {limits.BRACKETS:,}.")
     decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
     line, last, end = first_line, 0, 0
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):

@@ -40,9 +40,10 @@ esac
 STAND_INS = {
     "corefqa": RECORDER,
     "gcloud": GCLOUD,
-    "python3": "#!/bin/sh\ntest -e corefqa-source/pyproject.toml && "
+    "python3": "#!/bin/sh\ntest -e corefqa-source/pyproject.toml && echo $* >>../../installs && "
     "mkdir -p corefqa-env/bin && cp ../../bin/corefqa corefqa-env/bin",
-    "git": f'#!/bin/sh\ntar -cf "${{4#--output=}}" -C "{ROOT}" pyproject.toml',
+    "git": f'#!/bin/sh\n[ "$3" = rev-parse ] || tar -cf "${{4#--output=}}" -C "{ROOT}" pyproject.toml',
+    "ssh-add": '#!/bin/sh\necho "ssh-rsa ${AGENT_KEY-AAAAkey} me"',
     "sbatch": '#!/bin/bash\necho "$*" >submitted; while [[ $1 == --* ]]; do shift; done; exec "$@"',
     "srun": "#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\n"
     "for ((i = 0; i < SLURM_JOB_NUM_NODES; i++)); do "
@@ -58,8 +59,12 @@ def script(tmp_path):
         (tmp_path / "bin" / name).write_text(text)
         (tmp_path / "bin" / name).chmod(0o755)
 
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / ".ssh/google_compute_engine.pub").write_text("ssh-rsa AAAAkey me@home\n")
+
     def run(name, *arguments, status=0, **variables):
         variables |= {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "CALLS": tmp_path / "calls", "POLL_SECONDS": 0}
+        variables["HOME"] = tmp_path
         environment = os.environ | {key: str(value) for key, value in variables.items()}
         command = [ROOT / "launch" / name, *arguments]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=60)
@@ -82,6 +87,16 @@ def test_a_preempted_slice_is_made_again_and_every_worker_gets_the_words_as_type
     assert [action for action in actions if action in ("create", "delete")] == ["create", "delete", "create"]
     assert "--accelerator-type=v5litepod-16 --version=v2-alpha-tpuv5-lite --spot" in (tmp_path / "created").read_text()
     assert not list(tmp_path.rglob("ran"))
+    assert "--constraint corefqa-source/constraints.txt" in (tmp_path / "installs").read_text()
+
+
+def test_no_slice_is_made_before_all_that_it_takes_is_there(script, tmp_path):
+    command = "mine", "here", "run", "v4-16", "train"
+    assert "ssh-add" in script("tpu.sh", *command, status=2, AGENT_KEY="AAAAother")
+    assert "cannot list the TPUs of there" in script("tpu.sh", "mine", "there", *command[2:], status=2)
+    (tmp_path / ".ssh/google_compute_engine.pub").unlink()
+    assert "config-ssh" in script("tpu.sh", *command, status=2)
+    assert not (tmp_path / "slice").exists()
 
 
 @pytest.mark.parametrize(("status", "starts"), [(2, 1), (1, 3)])
@@ -103,18 +118,33 @@ def test_a_slice_that_its_owner_deletes_stays_deleted(script, tmp_path):
     assert not (tmp_path / "slice").exists()
 
 
-def test_near_its_time_limit_a_task_stops_and_requeues_itself_alone(script, tmp_path):
+@pytest.mark.parametrize(
+    ("nodes", "signals", "told"),
+    [
+        (1, "kill -USR1 $SCRIPT", ["requeue 7_1"]),
+        (1, "kill -USR1 $SCRIPT $$", ["requeue 7_1"]),
+        (1, "kill -TERM $SCRIPT", []),
+        (1, "kill -TERM $SCRIPT $$", []),
+        (2, "kill -USR1 $SCRIPT", ["--signal=TERM 7_1", "requeue 7_1"]),
+        (2, "kill -USR1 $SCRIPT $$", ["--signal=TERM 7_1", "requeue 7_1"]),
+        (2, "kill -TERM $SCRIPT", ["--signal=TERM 7_1"]),
+    ],
+)
+def test_a_task_saves_whether_slurm_signals_the_script_alone_or_its_children_too(script, tmp_path, nodes, signals, told):
     stand_ins = {
-        "srun": "trap 'exit 143' TERM; echo $$ >step; kill -USR1 $PPID; while sleep 0.05; do :; done",
+        "sbatch": 'while [[ $1 == --* ]]; do shift; done; SCRIPT=$$ exec "$@"',
+        "srun": 'while [[ $1 == --* ]]; do shift; done; SLURM_PROCID=0 exec "$@"',
+        "corefqa": f"trap 'touch saved; exit 143' TERM; echo $$ >step; {signals}; while sleep 0.05; do :; done",
         "scancel": 'echo "$*" >>told; kill "$(cat step)"',
-        "scontrol": 'echo "$*" >>told',
+        "scontrol": 'if [[ $1 == show ]]; then echo node1; else echo "$*" >>told; fi',
     }
     for name, text in stand_ins.items():
         (tmp_path / "bin" / name).write_text(f"#!/bin/bash\n{text}")
         (tmp_path / "bin" / name).chmod(0o755)
-    job = {"SLURM_JOB_NUM_NODES": 1, "SLURM_JOB_ID": 7, "SLURM_ARRAY_JOB_ID": 7, "SLURM_ARRAY_TASK_ID": 1}
-    script("slurm.sh", "--sweep=a b", "--", "train", "{}", status=143, **job)
-    assert (tmp_path / "told").read_text() == "--signal=TERM 7_1\nrequeue 7_1\n"
+    (tmp_path / "told").touch()
+    job = {"SLURM_JOB_ID": 7, "SLURM_ARRAY_JOB_ID": 7, "SLURM_ARRAY_TASK_ID": 1, "SLURM_JOB_NODELIST": "node1"}
+    script("slurm.sh", "--sweep=a b", "--", "train", "{}", status=143, SLURM_JOB_NUM_NODES=nodes, **job)
+    assert (tmp_path / "saved").exists() and (tmp_path / "told").read_text().splitlines() == told
 
 
 def test_a_sweep_on_two_nodes(script, tmp_path):
@@ -134,4 +164,4 @@ def test_one_node_needs_no_coordinator_and_its_status_is_the_jobs(script, tmp_pa
 def test_a_dry_run_prints_and_starts_nothing(script, tmp_path):
     assert script("slurm.sh", "--dry-run", "--", *AWKWARD).startswith("sbatch ")
     assert "'create'" in script("tpu.sh", "--dry-run", "mine", "here", "run", "v4-16", *AWKWARD)
-    assert [path.name for path in tmp_path.iterdir()] == ["bin"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".ssh", "bin"]

@@ -44,7 +44,8 @@ def adapted(config: "ConfigDict") -> "ConfigDict":
         config.encoder, config.encoder
     )
     config_settings.resolve(config)
-    if encoders.architecture(pretrained.describe(config.encoder).config, config.encoder).has_answer_layer:
+    encoder = pretrained.describe(config.encoder, config.get("encoder_revision", ""))
+    if encoders.architecture(encoder.config, config.encoder).has_answer_layer:
         raise InputError(
             f"{config.encoder} was trained on QA, and a probe would measure that. "
             f"Use an encoder that was not, such as --config.encoder={_WITHOUT_QA['small']}."
@@ -69,7 +70,8 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
     config.update(setup=probe)
     config.stages[0].datasets = (data,)
     experiment = released.without_added(stored_config.experiment(config_settings.resolve(config)))
-    folder = RunFolder(home / f"{probe}-{hashing.digest([experiment, pretrained.checksum(config.encoder)])[:12]}")
+    weights = pretrained.checksum(config.encoder, config.get("encoder_revision", ""))
+    folder = RunFolder(home / f"{probe}-{hashing.digest([experiment, weights])[:12]}")
     _log.info("The probe %s uses the run %s.", probe, folder.path)
 
     with locks.held(home / f"{data}.lock", lambda: _log.info("Another audit is using this probe. Waiting for it.")):

@@ -63,10 +63,14 @@ def _examples(sources: Sequence[PathLike], data_dir: PathLike | None, tally: Tal
                 yield example
 
 
+def _checkpoints(folder: Path) -> list[Path]:
+    return [path for path in locations.children(folder) if path.name.startswith("checkpoint-")]
+
+
 def _claim(folder: Path, settings: dict[str, Any]) -> None:
     """Refuses to go on from the checkpoints of another training."""
     record = folder / "settings.json"
-    before = reading.read_json(record) if record.exists() and any(folder.glob("checkpoint-*")) else settings
+    before = reading.read_json(record) if record.exists() and _checkpoints(folder) else settings
     if changes := [
         f"{key} was {before.get(key)}, now {now}" for key, now in settings.items() if before.get(key) != now
     ]:
@@ -92,7 +96,7 @@ def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: Path, *
     collator = transformers.DataCollatorForSeq2Seq(tokenizer, model)
     trainer = transformers.Trainer(model, arguments, collator, train_dataset=rows)
     # The state is the last file of a save, so a checkpoint without it was cut short.
-    whole = [path.parent for path in folder.glob("checkpoint-*/trainer_state.json")]
+    whole = [path for path in _checkpoints(folder) if (path / "trainer_state.json").exists()]
     latest = max(whole, key=lambda path: int(path.name.split("-")[1]), default=None)
     with contextlib.redirect_stdout(sys.stderr):
         trainer.train(resume_from_checkpoint=latest and str(latest))

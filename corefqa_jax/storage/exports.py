@@ -1,0 +1,30 @@
+"""What an exported folder holds beside a Hugging Face model's files."""
+
+from typing import Any
+
+from data_prep.common import seals, writing
+from data_prep.common.locations import Path
+from data_prep.errors import InputError
+
+FORMAT_VERSION = 2
+"""Version 1 had no joined windows, shared layers or checksums, and is otherwise the same."""
+KIND = "an export"
+MARKER = "corefqa.json"
+HEADS = "heads.safetensors"
+
+_AS_PLAIN = f"To use the folder as a plain Hugging Face model, remove {MARKER} and {writing.MANIFEST} from it."
+_REMEDY = f"Copy it again, or export the run again. {_AS_PLAIN}"
+
+
+def about(folder: Path) -> dict[str, Any] | None:
+    """The export's description, or None for any other folder."""
+    if (folder / MARKER).exists():
+        return seals.read(folder / MARKER, _REMEDY, FORMAT_VERSION)
+    if writing.kind_of(folder) == KIND:
+        raise InputError(f"{folder / MARKER} is missing. {_REMEDY}")
+    return None
+
+
+def check(folder: Path) -> None:
+    """Refuses an export whose files are not as they were written."""
+    seals.check_files(about(folder) or {}, folder, _REMEDY)

@@ -1,0 +1,68 @@
+"""Keeping the weights of the epoch that did best on a dev set."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import TypedDict, cast
+
+from corefqa_jax.core.network import Params
+from corefqa_jax.inference.answers import ScoredSummary
+from corefqa_jax.runtime import hosts
+from corefqa_jax.storage import checkpoints
+from corefqa_jax.storage.run_folder import StageFolder
+from data_prep.common import reading, seals, writing
+from data_prep.errors import InputError
+
+_log = logging.getLogger(__name__)
+
+
+class _Epoch(TypedDict):
+    step: int
+    em: float
+    f1: float
+
+
+class BestEpoch:
+    """`abstract` has the shapes of the weights, and their places on the mesh."""
+
+    def __init__(self, folder: StageFolder, abstract: Params) -> None:
+        self._folder, self._abstract = folder, abstract
+        self._remedy = f"Copy it again, or remove {folder.path} to train the stage anew."
+        self._epochs: list[_Epoch] = hosts.on_leader(self._read)
+
+    def _read(self) -> list[_Epoch]:
+        path = self._folder.dev_scores
+        rows = reading.read_json_lines(path) if path.exists() else []
+        return [cast(_Epoch, seals.opened(row, path, self._remedy)) for row in rows]
+
+    def check(self, ends: Sequence[int], start: int) -> None:
+        """Refuses to go on from step `start` unless the choice among the epochs before it is whole.
+
+        From `start` on, they can be judged again. A kill may have come between saving one and noting its score.
+        """
+        scored = [epoch["step"] for epoch in self._epochs]
+        if lacking := [end for end in ends if end < start and end not in scored]:
+            raise InputError(f"{self._folder.dev_scores} lacks the score of step {lacking[0]}. {self._remedy}")
+        self._epochs = [epoch for epoch in self._epochs if epoch["step"] < start]
+        saved = hosts.on_leader(lambda: checkpoints.steps(self._folder.best))
+        if self._epochs and max(saved, default=0) < start:
+            best = max(self._epochs, key=lambda epoch: epoch["f1"])["step"]
+            checkpoints.restore(self._folder.best, best, "params", self._abstract)
+
+    def judge(self, step: int, params: Params, score: Callable[[], ScoredSummary], dev_name: str) -> None:
+        """Scores the weights, and saves them if no earlier epoch did as well."""
+        scores = score()
+        _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev_name)
+        is_best = all(scores["f1"] > epoch["f1"] for epoch in self._epochs)
+        self._epochs.append({"step": step, "em": scores["em"], "f1": scores["f1"]})
+        if is_best:
+            hosts.on_leader(lambda: checkpoints.remove(self._folder.best, step))
+            with checkpoints.Writer(self._folder.best, keep=None) as writer:
+                writer.save(step, params=params)
+                writer.wait()
+                checkpoints.restore(self._folder.best, step, "params", self._abstract)
+                writer.drop_before(step)
+        hosts.on_leader(lambda: writing.write_json_lines(self._folder.dev_scores, map(seals.sealed, self._epochs)))
+
+    @property
+    def step(self) -> int:
+        return max(self._epochs, key=lambda epoch: epoch["f1"])["step"]
