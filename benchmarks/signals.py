@@ -34,7 +34,15 @@ _LONGER = "--config.epochs=20"  # So that a fair share of the moments falls in t
 COMMANDS: dict[str, list[Any]] = {
     "train": ["--config=baseline:tase,tiny", *_RUN, _LONGER, "--workdir=run"],
     "evaluate": ["../model/run", _SAMPLE, "--out=results"],
-    "reproduce": ["--setups=baseline", "--readers=tase", "--size=tiny", "--seeds=0,1", *_RUN, _LONGER, "--workdir=grid"],
+    "reproduce": [
+        "--setups=baseline",
+        "--readers=tase",
+        "--size=tiny",
+        "--seeds=0,1",
+        *_RUN,
+        _LONGER,
+        "--workdir=grid",
+    ],
     "audit": [
         *(_SAMPLE, "--train", _SAMPLE, "--probes=wh-word", "--subsamples=2x4", "--config=baseline:tase,tiny"),
         *(*_TINY, _LONGER, "--stage-cache=probes", "--out=audit"),

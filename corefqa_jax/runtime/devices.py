@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 import jax
 from jax.sharding import Mesh
 
+from corefqa_jax.core.encoders.attention import has_pallas
 from corefqa_jax.core.recipe import Dropout, ModelSpec
 from corefqa_jax.runtime import sharding
 from data_prep.errors import InputError
@@ -116,7 +117,9 @@ def _fused_kernel(attention: str, device: jax.Device) -> str | None:
     if device.platform == "tpu":
         return "splash"
     if _is_a100_or_later(device):
-        return "pallas" if attention == "pallas" else "cudnn"
+        if attention == "pallas" and not has_pallas():
+            _log.warning("Using cuDNN's attention: JAX %s no longer has Pallas's kernel for a GPU.", jax.__version__)
+        return "pallas" if attention == "pallas" and has_pallas() else "cudnn"
     _log.warning("Using plain attention: a fused kernel needs a TPU, or an NVIDIA GPU from the A100 on.")
     return None
 

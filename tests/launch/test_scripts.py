@@ -130,7 +130,9 @@ def test_a_slice_that_its_owner_deletes_stays_deleted(script, tmp_path):
         (2, "kill -TERM $SCRIPT", ["--signal=TERM 7_1"]),
     ],
 )
-def test_a_task_saves_whether_slurm_signals_the_script_alone_or_its_children_too(script, tmp_path, nodes, signals, told):
+def test_a_task_saves_whether_slurm_signals_the_script_alone_or_its_children_too(
+    script, tmp_path, nodes, signals, told
+):
     stand_ins = {
         "sbatch": 'while [[ $1 == --* ]]; do shift; done; SCRIPT=$$ exec "$@"',
         "srun": 'while [[ $1 == --* ]]; do shift; done; SLURM_PROCID=0 exec "$@"',

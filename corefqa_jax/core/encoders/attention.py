@@ -4,6 +4,7 @@ Queries, keys and values are [R, T, heads, size], and segments [R, T]. The fused
 [R, heads, T, T] weights a block at a time, and cannot drop any out.
 """
 
+import importlib.util
 from collections.abc import Callable
 
 import jax
@@ -31,6 +32,11 @@ def _plain(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: 
 def _cudnn(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array) -> jax.Array:
     # JAX 0.10 hands the mask over as a bias, and has cuDNN compute its gradient too. Pallas's kernel has no such cost.
     return jax.nn.dot_product_attention(q, k, v, mask=_same_window(segments), implementation="cudnn")
+
+
+def has_pallas() -> bool:
+    """JAX 0.12 has dropped this kernel."""
+    return importlib.util.find_spec("jax.experimental.pallas.ops.gpu.attention") is not None
 
 
 def _pallas(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, interpret: bool = False) -> jax.Array:

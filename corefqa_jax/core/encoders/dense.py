@@ -1,5 +1,7 @@
 """The encoder's matrix products: in 16 bits where asked, and with a low-rank adapter (LoRA: Hu et al. 2021)."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -11,6 +13,11 @@ ADAPTER_SCALE = 2.0
 
 
 def _summed_in_fp32(a: jax.Array, b: jax.Array) -> jax.Array:
+    if min(math.prod(a.shape[:-1]), *b.shape) == 1:
+        return a @ b  # XLA's CPU has no product of a 16-bit vector that gives fp32.
+    if a.dtype != jnp.float32:
+        # Nor has it one with a transposed left side, which it would make of any transpose that comes before.
+        a = jax.lax.optimization_barrier(a)
     return jnp.matmul(a, b, preferred_element_type=jnp.float32).astype(a.dtype)
 
 

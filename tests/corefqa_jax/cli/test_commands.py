@@ -81,3 +81,19 @@ def test_every_flag_has_help_and_every_commands_example_parses():
     for parser in leaves(main._parser()):
         assert main.parse(shlex.split(parser.epilog.split("corefqa ", 1)[1])).run is parser.get_default("run")
         assert all(action.help for action in parser._actions if action.option_strings), parser.prog
+
+
+def test_users_text_reaches_the_terminal_without_its_escape_codes(cli, tmp_path):
+    evil = "\x1b]0;title\x07\x9b2J"
+    gold = helpers.write_qa(tmp_path / f"{evil}.json", ("Ada ran.", helpers.qa(evil, ("Ada", 3))))
+    (tmp_path / "p.json").write_text('{"other": "Ada"}')
+    for shown in cli("inspect", gold), cli("score", gold, tmp_path / "p.json", status=2):
+        assert "\\x1b]0;title" in shown.err and not set("\x1b\x07\x9b") & set(shown.out + shown.err)
+
+
+def test_running_out_of_memory_is_a_message(cli, tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text("[" + "[]," * 2000 + "[]]")
+    monkeypatch.setattr("data_prep.common.limits.BRACKETS", 1000)
+    assert "little but brackets" in cli("inspect", tmp_path / "a.json", status=2).err
+    monkeypatch.setattr("data_prep.parsing.inputs.unpacked", lambda *_: bytes(2**62))
+    assert "ran out of memory" in cli("inspect", tmp_path / "a.json", status=2).err

@@ -17,7 +17,9 @@ TEST = helpers.SAMPLES / "questions-test.json"
 @pytest.mark.parametrize("family", ["Roberta", "Bert"])
 def test_pytorch_gives_an_exported_span_readers_answers(cli, data_dir, tmp_path, family):
     helpers.save_torch_model(tmp_path / "encoder", "ForMaskedLM", family)
-    config = helpers.tiny_config(f"encoder={tmp_path}/encoder", "windows.length=320", "max_steps=2", reader="span")
+    config = helpers.tiny_config(
+        f"encoder={tmp_path}/encoder", "windows.length=320", "max_steps=2", "windows.joined=False", reader="span"
+    )
     corefqa_jax.train(config, tmp_path / "run", data_dir=data_dir)
     cli("export", tmp_path / "run", "--out", tmp_path / "out")
     ours = evaluation.predict(tmp_path / "run", TEST, tmp_path / "p.json")["answers"]

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import re
 import shutil
 import types
 
@@ -13,6 +14,7 @@ import data_prep
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
 from corefqa_jax.reporting import page, results
+from corefqa_jax.storage import run_folder
 from corefqa_jax.training import settings
 from data_prep import InputError
 from data_prep.datasets import catalog
@@ -32,13 +34,16 @@ def make_run(tiny_run, tmp_path_factory):
     def make(path, setup, right, seed=0, **changes):
         """A run that answers Bo to the first `right` questions, and Ada to the others."""
         shutil.copytree(tiny_run, path, ignore=shutil.ignore_patterns("eval"))
-        config = json.loads((path / "config.json").read_text())
-        (path / "config.json").write_text(json.dumps(config | {"setup": setup, "seed": seed} | changes))
+        run = run_folder.RunFolder(path)
+        config = run.read_config() | {"setup": setup, "seed": seed} | changes
+        run.write(run.manifest(), {run.config: json.dumps(config)})
         names = ["Bo"] * right + ["Ada"] * (40 - right)
         answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
         fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
         evaluation.evaluate_sets(
-            types.SimpleNamespace(**fields, predict=lambda *_: answers), {"my_set": gold}, path / "eval"
+            types.SimpleNamespace(**fields, dtype="float32", predict=lambda *_: answers),
+            {"my_set": gold},
+            path / "eval",
         )
         return path
 
@@ -54,6 +59,22 @@ def report(make_run, tmp_path_factory):
     make_run(folder / "t", "transfer_bart", 36)
     make_run(folder / "odd", "=SUM(A1)|<u>50%_x", 13)
     return page.report([folder], folder / "report.html") | {"folder": folder}
+
+
+def test_a_path_may_hold_what_a_glob_would_take_for_a_pattern(make_run, tmp_path):
+    for seed, name in enumerate(["lr[1]", "lr*", "[!x]?"]):
+        make_run(tmp_path / "grid [a]" / name, "baseline", 10, seed=seed)
+    assert page.report([tmp_path / "grid [a]"], tmp_path / "[r].html")["table"][0]["seeds"] == 3
+
+
+def test_a_large_page_lists_some_passages_and_says_so(make_run, tmp_path, monkeypatch, open_page):
+    monkeypatch.setattr("data_prep.common.pages.DATA_BYTES", 3000)
+    found = page.report([make_run(tmp_path / "run", "baseline", 0)], tmp_path / "report.html")
+    (remark,) = found["remarks"]
+    shown = int(re.search(r"lists (\d+) of the 40 questions", remark)[1])
+    tab = open_page(tmp_path / "report.html")
+    assert 5 < shown < 15 and found["table"][0]["questions"] == 40
+    assert remark in tab.inner_text("#errors") and f"{shown} of {shown}" in tab.inner_text("#count")
 
 
 def test_seeds_form_one_row_and_unfinished_runs_stay_out(report):

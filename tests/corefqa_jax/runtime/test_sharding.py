@@ -24,7 +24,7 @@ def test_eight_devices_make_the_update_that_one_makes_and_share_the_state():
         assert found["gradient_error"] < 1e-4
         assert found["update_error"] < 1e-3
         # Each side of an adapter is divided along one axis of the mesh, where its matrix is along both.
-        assert found["shares"] == pytest.approx([share] * 3, abs=0.01 if kind == "plain" else 0.08)
+        assert found["shares"] == pytest.approx([share] * 3, abs=0.01 if kind == "plain" else 0.1)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,12 @@ import os
 import socket
 import struct
 import sys
+from http import HTTPStatus
+from unittest import mock
 
+import pytest
+from gcp_storage_emulator import server
+from gcp_storage_emulator.exceptions import NotFound
 from gcp_storage_emulator.handlers import objects
 from gcp_storage_emulator.server import create_server
 
@@ -15,7 +20,7 @@ fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
 ADDRESS = "http://127.0.0.1:9023"
 os.environ.update(STORAGE_EMULATOR_HOST=ADDRESS, TENSORSTORE_GCS_HTTP_URL=ADDRESS, TENSORSTORE_GCS_BACKEND="gcs")
 os.environ.update(NO_GCE_CHECK="true", GCE_METADATA_HOST="127.0.0.1:9", GCE_METADATA_ROOT="127.0.0.1:9")
-os.environ.update(GCSFS_DEFAULT_PROJECT="test", FSSPEC_GS_TOKEN="anon", GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false")
+os.environ.update(GCSFS_DEFAULT_PROJECT="test", FSSPEC_GS_TOKEN="anon")
 
 
 def download_with_generation(request, response, storage, download=objects.download):
@@ -37,15 +42,66 @@ def check_the_stand_in():
     assert store.read("probe").result().stamp.generation == written.generation
 
 
+def upload_if_generation_matches(request, response, storage, insert=objects.insert):
+    """The emulator ignores this precondition."""
+    if wanted := request.query.get("ifGenerationMatch"):
+        try:
+            found = storage.get_file_obj(request.params["bucket_name"], request.data["meta"]["name"])["generation"]
+        except NotFound:
+            found = 0
+        if int(wanted[0]) != int(found):
+            response.status = HTTPStatus.PRECONDITION_FAILED
+            return
+    insert(request, response, storage)
+
+
+def locking():
+    from corefqa_jax.storage import locks
+    from data_prep.common import locations
+
+    first, second = (locks.Lease(locks.BucketObject(locations.absolute("gs://bucket/.lock"))) for _ in range(2))
+    write = second._write
+    second._write = lambda generation: (first.acquire(), write(generation))
+    while_held = second.acquire()
+    first.release()
+    second._write = write
+    return {"second_gets_the_lock": [while_held, second.acquire()]}
+
+
+def reading_faults():
+    import gcsfs.retry
+    import google.auth.exceptions
+    import jax.numpy as jnp
+    import numpy as np
+    import safetensors.numpy
+
+    from corefqa_jax.storage import pretrained
+    from data_prep import InputError
+    from data_prep.common import locations, reading, writing
+
+    path = locations.absolute("gs://bucket/half.safetensors")
+    writing.write_bytes(path, safetensors.numpy.save({"w": np.array([1.5, -2], jnp.bfloat16)}))
+    found = {"bf16": pretrained.read_tensors(path)["w"].astype(float).tolist(), "faults": {}}
+    errors = {str(code): gcsfs.retry.HttpError({"code": code, "message": "no"}) for code in (403, 503)}
+    for name, error in (errors | {"no credentials": google.auth.exceptions.DefaultCredentialsError()}).items():
+        with mock.patch.object(type(path), "read_bytes", side_effect=error), pytest.raises(InputError) as caught:
+            reading.read_bytes(path)
+        found["faults"][name] = caught.type.__name__
+    return found
+
+
 def main(folder):
+    from google.cloud import storage
+
     import corefqa_jax
     import data_prep
     from corefqa_jax.inference import export
-    from corefqa_jax.storage import locks
     from data_prep.common import locations, reading, writing
     from tests import helpers
 
-    locks.Lease.SETTLE_SECONDS = 0.01
+    bucket = storage.Client(project=None).bucket("bucket")
+    for folder_of_the_console in ("data/", "run/", "exported/"):
+        bucket.blob(folder_of_the_console).upload_from_string("")
     data, run = "gs://bucket/data", locations.absolute("gs://bucket/run")
     for name, sample in (("train", "test"), ("train", "train"), ("test", "test")):  # The second replaces the first.
         data_prep.prepare(helpers.SAMPLES / f"questions-{sample}.json", name, data_dir=data)
@@ -56,6 +112,8 @@ def main(folder):
     export.export("gs://bucket/other", "gs://bucket/exported")
     writing.copy_tree(locations.absolute("gs://bucket/exported"), locations.absolute(folder) / "exported")
     return {
+        **locking(),
+        **reading_faults(),
         "questions": len(data_prep.read("train", data_dir=data)),
         "resumed_from": resumed["resumed_from"],
         "reused_stages": other["reused_stages"],
@@ -66,6 +124,8 @@ def main(folder):
 
 
 objects.download = download_with_generation
+for _, methods in server.HANDLERS:
+    methods.update({method: upload_if_generation_matches for method, each in methods.items() if each is objects.insert})
 with create_server("127.0.0.1", 9023, in_memory=True, default_bucket="bucket"):
     check_the_stand_in()
     print(json.dumps(main(sys.argv[1])))

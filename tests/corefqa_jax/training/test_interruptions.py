@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,11 +13,12 @@ from unittest import mock
 import pytest
 
 import corefqa_jax
+from benchmarks import damage as damage_benchmark
 from benchmarks import interruptions
+from benchmarks import signals as signal_benchmark
+from corefqa_jax.runtime import signals
 from corefqa_jax.storage import locks
 from data_prep import InputError
-from data_prep.common import writing
-from data_prep.common.locations import Path
 from tests import helpers
 from tests.helpers import before_update, crash_at, final_weights, logged, same_weights, tiny_config
 
@@ -57,6 +59,51 @@ def test_sigterm_and_ctrl_c_save_and_stop(cli, tiny_run, data_dir, tmp_path, mon
     assert cli(*command, "--json").json["resumed_from"] == 5
     assert logged(tmp_path) == logged(tiny_run) and same_weights(final_weights(tmp_path), final_weights(tiny_run))
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+SIGNALLED = """
+import gc, os, signal, sys, time
+from corefqa_jax.cli import main, models
+from data_prep.common import writing
+
+def export(args):
+    with writing.whole_folder(args.out, "an export") as draft:
+        writing.write_text(draft / "half", "")
+        gc.callbacks.append(lambda *_: (os.kill(os.getpid(), signal.{}), time.sleep(60)))
+        gc.collect()
+
+models._export = export
+sys.exit(main.main())
+"""
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGINT", 130)])
+def test_a_signal_inside_a_callback_of_the_collector_ends_the_command_and_leaves_nothing(name, status, tmp_path):
+    command = [sys.executable, "-c", SIGNALLED.format(name), "export", "run", "--out", tmp_path / "out"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.strip()) == (status, f"Stopped by {name}.") and not any(tmp_path.iterdir())
+
+
+def test_a_signal_that_comes_too_late_for_the_training_loop_is_not_lost():
+    with pytest.raises(KeyboardInterrupt), signals.deferred():
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.slow
+def test_signals_at_random_moments(tmp_path):
+    result = signal_benchmark.measure(tmp_path, list(signal_benchmark.COMMANDS), each=5, seed=0)
+    assert signal_benchmark.is_sound(result), result
+
+
+def test_damage_to_a_file_gives_the_right_result_or_names_it(tmp_path):
+    chosen = {
+        "an unfinished run": r"metrics.jsonl cut|dev.jsonl (removed|altered)|best/.*/sums/metadata removed|run.json rem",
+        "a finished run": r"(tokenizer|run|config|result|scores).json altered|rows.jsonl cut|passages.txt cut",
+        "an export": r"(tokenizer.json|safetensors) altered|corefqa.json",
+        "a cached stage": r"best/.*/sums/metadata altered|result.json cut",
+    }
+    result = damage_benchmark.measure(tmp_path, lambda use, name, how: re.search(chosen[use], f"{name} {how}"))
+    assert not result["faults"] and result["right"] >= 3 and result["named"] >= 15
 
 
 def test_a_run_whose_log_is_closed_does_not_say_that_it_finished(data_dir, tmp_path):
@@ -126,7 +173,7 @@ def test_a_cut_off_shard_is_named_and_the_checkpoints_stay(stopped_run, data_dir
 def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(tiny_run, data_dir, tmp_path):
     found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.full_disk", data_dir, tmp_path, isolated=True))
     assert "Saving a checkpoint" in found["errors"][0] and "the disk is full" in found["errors"][0]
-    assert "No space left on device" in found["errors"][1]
+    assert "the disk is full" in found["errors"][1]
     assert found["resumed_from"] == 2
     assert same_weights(final_weights(tmp_path / "copy"), final_weights(tiny_run))
 
@@ -144,31 +191,66 @@ def test_two_runs_cannot_write_one_folder_and_a_dead_ones_lock_is_taken_over(tin
     assert corefqa_jax.train(tiny_config(), run, data_dir=data_dir)["resumed_from"] == 8
 
 
-def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_lost(tmp_path, monkeypatch):
-    for name, seconds in {"RENEW": 0.05, "STALE": 1.5, "SETTLE": 0.05}.items():
+class StoredObject:
+    """A bucket's object, with its generations."""
+
+    path = "gs://bucket/.lock"
+
+    def __init__(self, text=""):
+        self.generation, self.text, self.changing = int(bool(text)), text, threading.Lock()
+
+    def read(self):
+        with self.changing:
+            return self.generation, self.text
+
+    def write(self, text, generation):
+        with self.changing:
+            if generation == self.generation:
+                self.generation, self.text = generation + 1, text
+
+    def remove(self, generation):
+        if generation == self.generation:
+            self.generation, self.text = 0, ""
+
+
+@pytest.fixture
+def quick_leases(monkeypatch):
+    for name, seconds in {"RENEW": 0.05, "STALE": 1.5, "POLL": 0.05}.items():
         monkeypatch.setattr(locks.Lease, f"{name}_SECONDS", seconds)
-    path, ended = Path(tmp_path / "lease"), threading.Event()
-    path.write_text("a holder that has died")
-    first = locks.Lease(path)
+
+
+def test_a_lease_is_refused_while_renewed_taken_when_stale_and_given_up_when_lost(quick_leases, monkeypatch):
+    stored, ended = StoredObject("a holder that has died"), threading.Event()
+    first = locks.Lease(stored)
     assert first.acquire()
     faults = itertools.chain([RuntimeError("503")], itertools.repeat(mock.DEFAULT))
     monkeypatch.setattr(first, "_write", mock.Mock(wraps=first._write, side_effect=faults))
     time.sleep(0.2)
-    assert not locks.Lease(path).acquire()
+    assert not locks.Lease(stored).acquire()
 
     monkeypatch.setattr(os, "_exit", lambda _: ended.set())
-    for _ in range(200):
-        writing.write_text(path, "another")
-        if ended.wait(0.05):
-            break
+    while stored.text != "another":
+        stored.write("another", stored.generation)
+    assert ended.wait(60)
     first.release()
-    assert ended.is_set()
+
+
+def test_of_two_that_find_a_lease_free_one_gets_it(quick_leases, monkeypatch):
+    stored = StoredObject()
+    slow, quick = locks.Lease(stored), locks.Lease(stored)
+    write = slow._write
+    monkeypatch.setattr(slow, "_write", lambda generation: (quick.acquire(), write(generation)))
+    assert not slow.acquire() and stored.text.startswith(quick._token)
+    quick.release()
+    assert stored.generation == 0
 
 
 @pytest.mark.slow
 def test_records_a_run_and_its_outputs_in_a_bucket(tiny_run, tmp_path):
     found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.bucket", tmp_path, isolated=True))
     assert (found["questions"], found["resumed_from"], found["reused_stages"]) == (64, 4, 1)
+    assert found["second_gets_the_lock"] == [False, True] and found["bf16"] == [1.5, -2]
+    assert found["faults"] == {"403": "InputError", "503": "Transient", "no credentials": "InputError"}
     assert found["steps"] == list(range(1, 9)) and found["checkpoints"] == ["8"]
     assert found["predictions"] == json.loads((tiny_run / "eval/test/predictions.json").read_text())
     assert same_weights(final_weights(tmp_path / "exported"), final_weights(tiny_run))

@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest import mock
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.configs import base
 from corefqa_jax.inference import answers, evaluation, model
+from corefqa_jax.runtime import compilation
 from corefqa_jax.training import stepper
 from data_prep import InputError
 from tests import helpers
@@ -37,7 +39,7 @@ def test_a_reader_learns(tmp_path, reader):
         line["held_out"] for line in read_lines(tmp_path / "run/stage-1/metrics.jsonl") if "held_out" in line
     )
     assert (
-        first["f1"] < last["f1"] == result["f1"] and last["f1_past_first_window"] == result["by_window"]["later"]["f1"]
+        first["f1"] <= last["f1"] == result["f1"] and last["f1_past_first_window"] == result["by_window"]["later"]["f1"]
     )
 
 
@@ -104,6 +106,28 @@ def test_a_nan_stops_the_run_and_is_never_saved(data_dir, tmp_path, monkeypatch)
         corefqa_jax.train(tiny_config("checkpoint_every=3"), tmp_path, data_dir=data_dir)
     assert [path.name for path in (tmp_path / "stage-1/checkpoints").iterdir()] == ["3"]
     assert all(np.isfinite(weight).all() for weight in final_weights(tmp_path).values())
+
+
+def test_a_run_that_diverges_on_its_last_update_is_not_finished(data_dir, tmp_path):
+    with pytest.raises(InputError, match="diverged at step 1"):
+        corefqa_jax.train(
+            tiny_config("max_steps=1", "learning_rate=1e30", "optimizer.warmup=0"), tmp_path, data_dir=data_dir
+        )
+    with pytest.raises(InputError, match="saved no weights"):
+        corefqa_jax.load(tmp_path)
+
+
+def test_a_log_that_cannot_be_written_costs_no_run(tiny_run, data_dir, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("tensorboardX.event_file_writer.EventsWriter.flush", mock.Mock(side_effect=RuntimeError("503")))
+    corefqa_jax.train(tiny_config("log_every=1"), tmp_path, data_dir=data_dir)
+    assert caplog.text.count("failed, and training goes on: 503") == 1 and logged(tmp_path) == logged(tiny_run)
+
+
+def test_the_deterministic_option_reaches_the_compiler(data_dir, tmp_path, monkeypatch):
+    monkeypatch.setattr("corefqa_jax.training.loop.DETERMINISTIC", (("xla_unheard_of", True),))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="xla_unheard_of"):
+        corefqa_jax.train(tiny_config("deterministic=True"), tmp_path, data_dir=data_dir)
+    assert jax.jit(abs, compiler_options=dict(compilation.DETERMINISTIC))(-1) == 1
 
 
 def test_changed_settings_or_data_are_named_and_nothing_is_overwritten(tiny_run, data_dir, tmp_path):

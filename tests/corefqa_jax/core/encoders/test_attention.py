@@ -41,6 +41,10 @@ def test_attention_is_pytorchs(kernel):
 
 @pytest.mark.parametrize("kernel", ["pallas", "splash"])
 def test_an_interpreted_kernel_equals_plain_attention(kernel, monkeypatch):
+    if kernel == "pallas" and not attention.has_pallas():
+        with pytest.raises(ImportError):
+            with_gradients(kernel)
+        return
     monkeypatch.setitem(attention.FUSED, kernel, functools.partial(attention.FUSED[kernel], interpret=True))
     np.testing.assert_allclose(with_gradients(kernel), with_gradients("plain"), atol=2e-5)
 
@@ -75,7 +79,7 @@ print(update.compiled(memory.example_batch(spec, (1, 2))).as_text())
     ("platform", "kind", "capability", "expected"),
     [
         ("tpu", "TPU v5 lite", None, ["splash", "splash"]),
-        ("gpu", "NVIDIA H100 80GB HBM3", "9.0", ["cudnn", "pallas"]),
+        ("gpu", "NVIDIA H100 80GB HBM3", "9.0", ["cudnn", "pallas" if attention.has_pallas() else "cudnn"]),
         ("gpu", "Tesla T4", "7.5", ["plain", "plain"]),
         ("gpu", "AMD Instinct MI300X", "gfx942", ["plain", "plain"]),
         ("cpu", "cpu", None, ["cpu", "cpu"]),
@@ -106,6 +110,29 @@ def test_auto_is_16_bits_only_where_the_hardware_has_them(platform, capability, 
     mesh, (spec, _) = types.SimpleNamespace(devices=np.array([device()])), helpers.model_parts(dtype="auto")
     assert devices.dtype(spec, mesh) == expected
     assert devices.dtype(dataclasses.replace(spec, dtype="float32"), mesh) == "float32"
+
+
+def test_a_jax_without_pallas_uses_cudnn_and_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(devices, "has_pallas", lambda: False)
+    device = type("Device", (), {"platform": "gpu", "compute_capability": "9.0"})
+    mesh, (spec, _) = types.SimpleNamespace(devices=np.array([device()])), helpers.model_parts(attention="pallas")
+    assert devices.with_kernel(spec, mesh).attention == "cudnn" and "no longer has Pallas" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("driver", "installed", "advice"),
+    [
+        (None, [], "extra cuda, cuda12 or tpu"),
+        (None, ["jax_cuda13_plugin"], "No NVIDIA driver"),
+        (470, ["jax-cuda12-plugin"], "needs 525"),
+        (550, [], "install the extra cuda12."),
+        (580, [], "install the extra cuda."),
+        (550, ["jax-cuda13-plugin"], "needs NVIDIA driver 580, and this is 550"),
+        (580, ["jax-cuda12-plugin"], "JAX_PLATFORMS=cuda"),
+    ],
+)
+def test_the_reason_for_running_on_the_cpu_is_the_true_one(driver, installed, advice):
+    assert advice in devices.why_no_accelerator(driver, installed)
 
 
 @pytest.mark.parametrize("change", ["dropout.attention=0.1", "dtype=float32", "windows.length=200"])
