@@ -95,9 +95,10 @@ def _series(name: str, scratch: pathlib.Path, signals: int, seed: int) -> dict[s
     process, started = _start(name, unbroken), time.monotonic()
     if process.wait():
         raise RuntimeError(unbroken.with_suffix(".log").read_text())
-    whole, endings = time.monotonic() - started, collections.defaultdict(list)
+    whole = time.monotonic() - started
+    endings: dict[str, list[float]] = collections.defaultdict(list)
     finished = identical = 0
-    while (left := signals - sum(map(len, endings.values()))) or folder.exists():
+    while (left := signals - sum(len(each) for each in endings.values())) or folder.exists():
         delay = chance.uniform(0, whole) if left else 600
         if ending := _signal(name, folder, delay, chance.choice([signal.SIGTERM, signal.SIGINT])):
             endings[ending[0]].append(ending[1])

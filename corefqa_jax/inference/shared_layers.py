@@ -55,7 +55,8 @@ class SharedLayers:
         def row_length(index: int) -> int:
             return devices.row_length(self._mesh, len(inputs[index]), longest)
 
-        size, states = devices.rows_for_answers(self._spec, self._mesh, longest), {}
+        size = devices.rows_for_answers(self._spec, self._mesh, longest)
+        states: dict[int, np.ndarray] = {}
         for length, alike in itertools.groupby(sorted(range(len(inputs)), key=row_length), row_length):
             while batch := list(itertools.islice(alike, size)):
                 rows = sharding.put_rows(apart.as_rows([inputs[i] for i in batch], (size, length)), self._mesh)

@@ -64,14 +64,15 @@ def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) 
         "name": label,
         "passages": list(passages),
         "questions": [question(rows[i], passages[rows[i]["passage"]]) for i in shown],
-        "answers": [each and [answer(each[i]) for i in shown] for each in scored],
+        "answers": [[answer(each[i]) for i in shown] if each else None for each in scored],
         "total": len(rows),
     }
 
 
 def _browser_sets(table: tables.Table, runs: Sequence[Run]) -> list[dict[str, Any]]:
     """The smallest set goes first, and leaves what it does not need of its share to the others."""
-    found, room = {}, pages.DATA_BYTES
+    found: dict[SetKey, dict[str, Any]] = {}
+    room = pages.DATA_BYTES
     sizes = {key: max(len(run.sets[key].rows) for run in runs if key in run.sets) for key in table.sets}
     for key in sorted(sizes, key=sizes.__getitem__):
         found[key] = _browser_set(key, table.sets[key], runs, room // (len(sizes) - len(found)))

@@ -50,7 +50,7 @@ class BestEpoch:
 
     def judge(self, step: int, params: Params, score: Callable[[], ScoredSummary], dev_name: str) -> None:
         """Scores the weights, and saves them if no earlier epoch did as well."""
-        scores = score()
+        scores = cast(_Epoch, score())  # A dev set has questions, so neither score is None.
         _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev_name)
         is_best = all(scores["f1"] > epoch["f1"] for epoch in self._epochs)
         self._epochs.append({"step": step, "em": scores["em"], "f1": scores["f1"]})

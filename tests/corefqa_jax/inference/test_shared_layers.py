@@ -164,8 +164,8 @@ def test_a_passage_longer_than_the_upper_layers_read_is_answered_whole(trained, 
     model = corefqa_jax.load(trained.run)
     passage = " ".join(dict.fromkeys(example.passage for example in data_prep.read("test", data_dir=data_dir)))
     (cut,) = helpers.windows_of(model.tokenizer, helpers.example(passage))
-    assert len(cut) > 2 and set(map(len, cut)) == {384}
-    states = [model._shared.read(cut)(window)[window.passage_slice] for window in cut[:2]]
+    assert len(cut) == 2 and set(map(len, cut)) == {384}
+    states = [model._shared.read(cut)(window)[window.passage_slice] for window in cut]
     np.testing.assert_array_equal(states[0][cut[1].start :], states[1][: cut[0].end - cut[1].start])
     (span,) = model.answer("Who?", passage)
     assert passage[span.start : span.end] == span.text

@@ -97,7 +97,7 @@ def test_signals_at_random_moments(tmp_path):
 
 def test_damage_to_a_file_gives_the_right_result_or_names_it(tmp_path):
     chosen = {
-        "an unfinished run": r"metrics.jsonl cut|dev.jsonl (removed|altered)|best/.*/sums/metadata removed|run.json rem",
+        "an unfinished run": r"metrics.jsonl cut|dev.jsonl (removed|altered)|best/.*/metadata rem|run.json rem",
         "a finished run": r"(tokenizer|run|config|result|scores).json altered|rows.jsonl cut|passages.txt cut",
         "an export": r"(tokenizer.json|safetensors) altered|corefqa.json",
         "a cached stage": r"best/.*/sums/metadata altered|result.json cut",
