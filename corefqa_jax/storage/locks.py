@@ -50,10 +50,9 @@ class BucketObject:
 
     def read(self) -> tuple[int, str]:
         """Its generation and its text."""
-        blob = self._bucket.blob(self._name)
         with locations.explained("read", self.path), contextlib.suppress(*self._outrun):
-            text = blob.download_as_text()
-            return int(blob.generation), text
+            if blob := self._bucket.get_blob(self._name):
+                return int(blob.generation), blob.download_as_text()
         return 0, ""
 
     def write(self, text: str, generation: int) -> None:

@@ -46,8 +46,9 @@ def is_file(path: PathLike) -> bool:
 
 def children(folder: Path) -> list[Path]:
     """In order, and none if there is no such folder. Unlike a glob, it takes `[` and `*` in a path for text."""
-    # A folder that the cloud console made is an empty object, which a listing gives as the folder's own child.
-    return sorted(path for path in folder.iterdir() if path != folder and path.name) if folder.exists() else []
+    found = sorted(folder.iterdir()) if folder.exists() else []
+    # The cloud console makes a folder as an empty object, which is listed as a child with the folder's own name.
+    return [path for path in found if not is_remote(folder) or path.name != folder.name or path.exists()]
 
 
 def bucket_fault(error: Exception, what: str) -> InputError | None:
