@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from corefqa_jax.inference.evaluation import evaluate
     from corefqa_jax.inference.loading import load
     from corefqa_jax.scoring.comparison import compare
-    from corefqa_jax.scoring.scores import score
+    from corefqa_jax.scoring.systems import score
     from corefqa_jax.training.settings import load_config
     from corefqa_jax.training.stages import train
 
@@ -20,7 +20,7 @@ _MODULES = {
     "evaluate": "inference.evaluation",
     "load": "inference.loading",
     "load_config": "training.settings",
-    "score": "scoring.scores",
+    "score": "scoring.systems",
     "train": "training.stages",
 }
 

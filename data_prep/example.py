@@ -9,6 +9,11 @@ from typing import Any, Literal, NotRequired, TypedDict, overload
 from data_prep.common import hashing
 from data_prep.errors import InputError
 
+METRICS = ("quoref", "squad", "multispanqa", "gap", "characters")
+
+NO_ANSWER_WORDS = ("CANNOTANSWER", "ANSWERNOTFOUND")
+"""QuAC and SubjQA end each passage with one, and give it as the answer where there is none."""
+
 AnswerMode = Literal["parts", "alternatives"]
 ANSWER_MODES: tuple[AnswerMode, ...] = ("parts", "alternatives")
 
@@ -33,6 +38,7 @@ class Example:
         document: The article or corpus document that the passage comes from, where known.
         anaphor: The [start, end) of the referring expression that the question is about, where known.
         original_id: For a contrast question, the id of the question that it perturbs.
+        candidates: The mentions that the answer was chosen from, where only those were judged, as in GAP.
     """
 
     id: str
@@ -42,6 +48,7 @@ class Example:
     document: str = ""
     anaphor: tuple[int, int] | None = None
     original_id: str = ""
+    candidates: tuple[Answer, ...] = ()
 
     @property
     def answer_texts(self) -> list[str]:
@@ -117,7 +124,13 @@ class QASet(Sequence[Example]):
 
     @property
     def has_unanswerable(self) -> bool:
-        return any(example.answers == () for example in self)
+        """Where neither candidate is right, something else in the passage is."""
+        return any(example.answers == () and not example.candidates for example in self)
+
+    @property
+    def metric(self) -> str | None:
+        """The one that its layout comes with, if any."""
+        return self.provenance.get("metric")
 
     def is_extractable(self, example: Example) -> bool:
         """Whether a reader, which can only point into the passage, could give the whole answer."""
@@ -131,7 +144,8 @@ class QASet(Sequence[Example]):
         total = hashlib.sha256(self.answer_mode.encode())
         for e in self:
             answers = e.answers and [(answer.text, answer.start) for answer in e.answers]
-            total.update(hashing.digest([e.id, e.question, passage_digest(e.passage), answers, e.anaphor]).encode())
+            seen = [e.id, e.question, passage_digest(e.passage), answers, e.anaphor]
+            total.update(hashing.digest(seen + [(each.text, each.start) for each in e.candidates]).encode())
         return total.hexdigest()
 
     def passage_marks(self) -> set[str]:

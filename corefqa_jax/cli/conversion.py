@@ -13,9 +13,8 @@ _PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such 
 
 
 def _convert(args: argparse.Namespace) -> Result:
-    names = (
-        "name out questions antecedent sample challenge english max_words seed generator prompt beams checker data_dir"
-    )
+    names = "name out questions antecedent sample challenge english ends pronoun_tags max_words seed"
+    names += " generator prompt beams checker data_dir"
     return data_prep.convert(args.corpora, **options.pick(args, names))
 
 
@@ -73,6 +72,8 @@ def add_commands(commands: options.Commands) -> None:
         help="the longest passage (default: 350); 0 for whole documents",
     )
     parser.add_argument("--english", action="store_true", help="the corpora are English, even if they seem not to be")
+    parser.add_argument("--pronoun-tags", default=(), metavar="A,B", help="how pronouns' tags start, in an unknown set")
+    options.add_ends(parser)
     parser.add_argument("--generator", metavar="M", help="a sequence-to-sequence model's name or folder")
     parser.add_argument("--prompt", help=f"{_PROMPT_HELP}; default: as the generator was trained, else paper")
     parser.add_argument(

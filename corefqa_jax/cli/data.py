@@ -15,7 +15,7 @@ _CORPUS = (
 
 
 def _inspect(args: argparse.Namespace) -> Result:
-    return inspection.inspect(args.files, args.data_dir, args.answers)
+    return inspection.inspect(args.files, args.data_dir, args.answers, args.columns, args.ends)
 
 
 def _show_inspection(result: Result) -> str:
@@ -25,6 +25,8 @@ def _show_inspection(result: Result) -> str:
             lines += [each["file"], _CORPUS.format(**each), *display.counts(each["notes"])]
             continue
         lines += [each["file"] + "".join(f" ({layout})" for layout in each["layouts"]), *display.qa_set(each)]
+        if each["metric"]:
+            lines.append("  Its metric is {metric}.".format(**each))
         if each["repeated_questions"]:
             lines.append("  questions asked before of the same passage: {repeated_questions:,}".format(**each))
         for what in ("a passage", "a question", "an answer"):
@@ -37,7 +39,7 @@ def _show_inspection(result: Result) -> str:
 
 
 def _prepare(args: argparse.Namespace) -> Result:
-    chosen = options.pick(args, "data_dir answers accept_ldc")
+    chosen = options.pick(args, "data_dir answers accept_ldc columns")
     if not args.all:
         return data_prep.prepare(args.files, args.name, **chosen)
     if args.files:
@@ -88,6 +90,8 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help=f"{options.SET_HELP}; or a corpus, as a file or folder"
     )
+    options.add_columns(parser)
+    options.add_ends(parser)
     options.add_answers(parser)
     options.add_data_dir(parser)
 
@@ -105,6 +109,7 @@ def add_commands(commands: options.Commands) -> None:
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("--name", help="the set's name; an earlier set of that name is replaced")
     which.add_argument("--all", action="store_true", help="download every open set")
+    options.add_columns(parser)
     _add_licence(parser)
     options.add_answers(parser)
     options.add_data_dir(parser)

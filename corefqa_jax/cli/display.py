@@ -6,6 +6,7 @@ from typing import Any
 
 _KINDS = {"single_span": "one span", "multi_span": "several spans", "unanswerable": "unanswerable"}
 _WINDOWS = {"first": "in the first window", "later": "past the first window"}
+_OWN_FIGURES = {"partial_f1": "partial", "masculine": "masculine", "feminine": "feminine", "bias": "bias"}
 _MODES = {"parts": "parts of one answer", "alternatives": "alternatives"}
 
 
@@ -31,10 +32,10 @@ def as_json(value: Any) -> str:
     return json.dumps(value, indent=2)
 
 
-def estimate(value: float | None, low: float | None, high: float | None, sign: str = "") -> str:
+def estimate(value: float | None, low: float | None, high: float | None, sign: str = "", digits: int = 1) -> str:
     if value is None:
         return "n/a"
-    return f"{value:{sign}.2f}" + ("" if low is None else f" [{low:{sign}.1f}, {high:{sign}.1f}]")
+    return f"{value:{sign}.2f}" + ("" if low is None else f" [{low:{sign}.{digits}f}, {high:{sign}.{digits}f}]")
 
 
 def answer_mode(mode: str) -> str:
@@ -84,6 +85,17 @@ def scores(summary: Mapping[str, Any]) -> str:
     lines = [table([["", "questions", "EM [95%]", "F1 [95%]"], *rows])]
     lines += summary.get("by_probes", ())
     lines.append(f"Metric: {summary['metric']}. {answer_mode(summary['answer_mode'])}")
+    for name, bounds in _OWN_FIGURES.items():
+        if name in summary:
+            digits = 2 if name == "bias" else 1
+            figure = estimate(summary[name], summary[f"{bounds}_low"], summary[f"{bounds}_high"], digits=digits)
+            lines.append(f"  {name.replace('_f1', ' F1')}: {figure}")
+    if "extracted" in summary:
+        lines += ["Answers that each rule of --extract changed:", *(counts(summary["extracted"]) or ["  none"])]
+    if summary.get("failed_requests"):
+        lines.append(f"{summary['failed_requests']:,} requests failed.")
+    if "path" in summary:
+        lines.append(f"Wrote {summary['path']}")
     if summary["low"] is None:
         lines.append(bootstrap.NO_INTERVAL)
     if summary["repeated_ids"]:

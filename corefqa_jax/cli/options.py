@@ -53,6 +53,22 @@ def add_answers(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns",
+        metavar="ROLE=NAME,...",
+        help="for a table with names of its own, as in question=A,context=B,answers=C; also id, answer_start and title",
+    )
+
+
+def add_ends(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ends",
+        choices=("inclusive", "exclusive"),
+        help="in jsonlines, whether a mention ends at its last word or after it; default: as the data shows",
+    )
+
+
 def add_config(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "--config",

@@ -1,20 +1,37 @@
-"""`score` and `compare`."""
+"""`score`, `compare` and `prompts`."""
 
 import argparse
 
 import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
+from data_prep.datasets import prompts
+from data_prep.example import METRICS
 
-_SHARED = "metric allow_missing data_dir answers by"
+_SHARED = "metric allow_missing data_dir answers by extract"
 
 
 def _score(args: argparse.Namespace) -> Result:
-    return corefqa_jax.score(args.gold, args.predictions, originals=args.originals, **options.pick(args, _SHARED))
+    return corefqa_jax.score(args.gold, args.predictions, **options.pick(args, f"{_SHARED} originals out columns"))
 
 
 def _compare(args: argparse.Namespace) -> Result:
     return corefqa_jax.compare(args.gold, args.a, args.b, **options.pick(args, _SHARED))
+
+
+def _prompts(args: argparse.Namespace) -> Result:
+    return prompts.write(
+        args.file, args.out, **options.pick(args, "template shots shots_from layout model seed data_dir")
+    )
+
+
+def _show_prompts(result: Result) -> str:
+    lines = ["Wrote {questions:,} prompts to {path}.".format(**result)]
+    if result["repeated_ids"]:
+        lines.append("{repeated_ids} rows share an id with a later one, which alone is asked.".format(**result))
+    if "task" in result:
+        lines.append("For lm_eval, pass --tasks {task_file} --log_samples.".format(**result))
+    return "\n".join(lines)
 
 
 def _show_comparison(result: Result) -> str:
@@ -36,6 +53,7 @@ def _show_comparison(result: Result) -> str:
         )
     difference = display.estimate(result["difference"], result["low"], result["high"], "+")
     lines = [display.table(rows), f"B less A: {difference} F1 on {result['questions']:,} questions."]
+    lines.append(f"Metric: {result['metric']}.")
     if result["p"] is None:
         return "\n".join([*lines, bootstrap.NO_INTERVAL])
     verdict = (
@@ -48,22 +66,23 @@ def _show_comparison(result: Result) -> str:
         lines.append("With one seed, this does not cover the luck of training.")
     if result["a"]["not_in_passage"] or result["b"]["not_in_passage"]:
         lines.append("Some answers are not word for word in their passage, and the metric gives paraphrase no credit.")
-    if "by" in result:
+    if parts := result.get("also", {}) | display.sides(result.get("by", {})):
         rows = [["", "questions", "A", "B", "B less A [95%]", "p, uncorrected"]]
-        for label, part in display.sides(result["by"]).items():
+        for label, part in parts.items():
             means = (display.estimate(part[name], None, None) for name in "ab")
             difference = display.estimate(part["difference"], part["low"], part["high"], "+")
             p = "n/a" if part["p"] is None else bootstrap.p_text(part["p"]).removeprefix("= ")
             rows.append([label, f"{part['questions']:,}", *means, difference, p])
-        lines += ["", display.table(rows), *result["by_probes"]]
+        lines += ["", display.table(rows), *result.get("by_probes", ())]
     return "\n".join(lines)
 
 
 def _add_shared(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gold", metavar="GOLD", help=options.SET_HELP)
     parser.add_argument(
-        "--metric", choices=("quoref", "squad"), help="default: quoref for parts, squad for alternatives"
+        "--metric", choices=METRICS, help="default: the layout's own, else quoref for parts and squad for alternatives"
     )
+    parser.add_argument("--extract", action="store_true", help="take each answer out of a language model's free text")
     parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
     parser.add_argument("--by", metavar="AUDIT", help="an --out of `audit`: also divide the set by each probe")
     options.add_answers(parser)
@@ -81,8 +100,12 @@ def add_commands(commands: options.Commands) -> None:
     )
     _add_shared(parser)
     parser.add_argument(
-        "predictions", metavar="PREDICTIONS", help="JSON {id: [strings]}, or JSON Lines or CSV with id and prediction"
+        "predictions",
+        metavar="PREDICTIONS",
+        help="JSON {id: [strings]}, rows with id and prediction or response, batch results or lm-eval's samples",
     )
+    parser.add_argument("--out", metavar="O", help="write a folder that `report` takes as a row of that name")
+    options.add_columns(parser)
     parser.add_argument(
         "--originals",
         nargs=2,
@@ -100,4 +123,24 @@ def add_commands(commands: options.Commands) -> None:
     )
     _add_shared(parser)
     for name in "ab":
-        parser.add_argument(name, metavar=name.upper(), help="predictions; several seeds' files are joined by commas")
+        parser.add_argument(
+            name, metavar=name.upper(), help="predictions, a run folder, or an --out; seeds are joined by commas"
+        )
+
+    parser = options.command(
+        commands,
+        "prompts",
+        "write a set as prompts for a language model, whose responses `score` reads",
+        "prompts challenge --out prompts.jsonl --shots 2 --shots-from quoref_train",
+        _prompts,
+        _show_prompts,
+    )
+    parser.add_argument("file", metavar="SET", help=options.SET_HELP)
+    parser.add_argument("--out", required=True, metavar="F.jsonl", help="for lm-eval, its task goes to F.yaml")
+    parser.add_argument("--layout", choices=prompts.LAYOUTS, default="chat", help="default: chat, an id and messages")
+    parser.add_argument("--template", metavar="T", help="a text with {passage} and {question}, or a file of one")
+    parser.add_argument("--shots", type=options.count, default=0, metavar="N", help="examples before each question")
+    parser.add_argument("--shots-from", metavar="SET", help="the other set that they are drawn from")
+    parser.add_argument("--seed", type=options.count, default=0, help="for that draw (default: 0)")
+    parser.add_argument("--model", metavar="NAME", help="the model that each request of openai-batch names")
+    options.add_data_dir(parser)

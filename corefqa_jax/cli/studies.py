@@ -109,7 +109,10 @@ def add_commands(commands: options.Commands) -> None:
         _show_report,
     )
     parser.add_argument(
-        "workdirs", nargs="+", metavar="W", help="a run folder, a folder of them, or an --out of evaluate or audit"
+        "workdirs",
+        nargs="+",
+        metavar="W",
+        help="a run folder, a folder of them, or an --out of evaluate, score or audit",
     )
     parser.add_argument("--out", required=True, metavar="R.html", help="R.md, R.tex and R.csv are written beside it")
     parser.add_argument(

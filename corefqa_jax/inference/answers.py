@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict, cast
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.inference.model import Model
-from corefqa_jax.scoring import scores
+from corefqa_jax.scoring import pooling, scores
 from corefqa_jax.scoring.consistency import Consistency
 from data_prep.common.locations import Path
 from data_prep.common.tally import Tally
@@ -96,7 +96,7 @@ def _ceiling(model: Model, qa_set: QASet, cut: Sequence[Sequence[Window]], metri
     reader, abstain = readers.get(model.spec.reader), qa_set.has_unanswerable
     ideal = [reader.decode(model.spec, each, reader.ideal_outputs(model.spec, each), abstain) for each in cut]
     rows = scores.by_id(scores.score_rows(qa_set, [answer.texts for answer in ideal], metric))
-    return 100 * sum(row["f1"] for row in rows) / len(rows)
+    return float(pooling.f1_values(rows).mean())
 
 
 def score_set(model: Model, qa_set: QASet, answered: Answered) -> tuple[list[scores.ScoredRow], ScoredSummary]:

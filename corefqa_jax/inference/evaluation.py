@@ -12,10 +12,10 @@ from corefqa_jax.inference import loading
 from corefqa_jax.inference.answers import AnswerCounts, Answered, AnswerSpan, ScoredSummary, answer_set, score_set
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts
-from corefqa_jax.scoring import consistency, predictions, scores
+from corefqa_jax.scoring import consistency, predictions, results_folder, scores
 from corefqa_jax.storage import released, run_folder
 from corefqa_jax.storage.run_folder import Unfinished
-from data_prep.common import reading, seals, writing
+from data_prep.common import reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
@@ -60,7 +60,7 @@ def read_sets(
         name = inputs.stem(source)
         if name in sets:
             raise InputError(f"{sets[name].name} and {source} would both be written to {name}. Rename one.")
-        writing.check_replaceable(Path(out) / name, "results")
+        writing.check_replaceable(Path(out) / name, results_folder.KIND)
         sets[name] = qa_set
     return sets
 
@@ -78,7 +78,7 @@ def _originals(contrast: QASet, sets: dict[str, QASet]) -> str | None:
 
 def _earlier_summary(folder: Path, about: dict[str, Any]) -> dict[str, Any] | None:
     try:
-        earlier = run_folder.read_scores(folder) if (folder / run_folder.SCORES).exists() else {}
+        earlier = results_folder.read_scores(folder) or {}
     except InputError as error:
         _log.warning("The set is evaluated again, since its earlier results cannot be used. %s", error)
         return None
@@ -97,15 +97,10 @@ def _write(
         for line, row, example in zip(lines, scored, qa_set, strict=True):
             line.update(row, gold=[dataclasses.asdict(answer) for answer in example.answers or ()])
         if originals:
-            original_rows = reading.read_json_lines(folder.parent / originals / "rows.jsonl")
+            original_rows = reading.read_json_lines(folder.parent / originals / results_folder.ROWS)
             found["consistency"] = consistency.measure(qa_set, scored, original_rows)
         summary = _Scored(**found, paper_set=summary["paper_set"])
-    with writing.whole_folder(folder, "results", last=run_folder.SCORES) as draft:
-        predictions.write(draft / "predictions.json", qa_set, answered.texts)
-        with_passages = (line | {"passage": example.passage} for line, example in zip(lines, qa_set, strict=True))
-        writing.write_json_lines(draft / "rows.jsonl", with_passages)
-        files = seals.checksums(draft, ["predictions.json", "rows.jsonl"])
-        writing.write_json(draft / run_folder.SCORES, seals.sealed({**about, **summary, seals.FILES: files}))
+    results_folder.write(folder, qa_set, answered.texts, lines, {**about, **summary})
     return summary
 
 
@@ -116,7 +111,7 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: PathLike, reuse: bo
     for name in sorted(sets, key=lambda name: bool(consistency.original_ids(sets[name]))):
         qa_set, originals = sets[name], _originals(sets[name], sets)
         about = {
-            "format_version": run_folder.SCORES_FORMAT_VERSION,
+            "format_version": results_folder.FORMAT_VERSION,
             "gold_checksum": qa_set.checksum,
             "originals_checksum": sets[originals].checksum if originals else None,
             "model": model.origin.name,

@@ -43,7 +43,7 @@ def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
 
 
 def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> dict[str, Any]:
-    """Each passage is stored once, and each answer as offsets into it. A large set gives random passages that fit."""
+    """Each passage is stored once, and each span that it holds as offsets. A large set gives random passages."""
     rows = next(run.sets[key].rows for run in runs if key in run.sets)
 
     def question(row: Mapping[str, Any], passage: int) -> dict[str, Any]:
@@ -51,7 +51,8 @@ def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) 
         return {"id": row["id"], "text": row["question"], "passage": passage, "gold": gold, "kind": row["kind"]}
 
     def answer(row: Mapping[str, Any]) -> list[Any]:
-        return [round(100 * row["f1"]), int(row["past_first_window"]), [[s["start"], s["end"]] for s in row["answers"]]]
+        spans = [span["text"] if span["start"] is None else [span["start"], span["end"]] for span in row["answers"]]
+        return [round(100 * row["f1"]), int(row["past_first_window"]), spans]
 
     scored = [run.sets[key].rows if key in run.sets else None for run in runs]
 

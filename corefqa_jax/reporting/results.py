@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from corefqa_jax.reporting import paper
-from corefqa_jax.scoring import breakdown, scores
+from corefqa_jax.scoring import breakdown, results_folder, scores
 from corefqa_jax.scoring.breakdown import Audit
+from corefqa_jax.scoring.systems import OTHER_READER
 from corefqa_jax.storage import run_folder, stored_config
 from corefqa_jax.storage.run_folder import RunFolder
-from data_prep.common import hashing, locations, reading, writing
+from data_prep.common import hashing, locations, reading
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -33,7 +34,7 @@ class Scored:
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """A run folder, or the output of `evaluate`, which has no `seed` and no `curves`.
+    """A run folder, or the output of `evaluate` or `score`, which has no `seed` and no `curves`.
 
     Attributes:
         experiment: All that makes it the experiment that it is, the seed aside.
@@ -74,12 +75,9 @@ def _rows(path: Path) -> list[dict[str, Any]]:
 def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in _folders_in(folder):
-        if (path / run_folder.SCORES).exists():
-            summary = run_folder.read_scores(path)
-            rows = _rows(path / "rows.jsonl") if "f1" in summary else []
+        if summary := results_folder.read_scores(path):
+            rows = _rows(path / results_folder.ROWS) if "f1" in summary else []
             sets[path.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
-        elif writing.kind_of(path) == "results":
-            raise InputError(f"{path / run_folder.SCORES} is missing. Evaluate the set again.")
     return sets
 
 
@@ -166,7 +164,8 @@ def find(sources: Sequence[PathLike]) -> tuple[list[Run], list[Audit]]:
         found = list(_find(locations.absolute(source), depth=3))
         if not found:
             raise InputError(
-                f"{source} holds no results. Name a run folder, a folder of them, or an --out of `evaluate` or `audit`."
+                f"{source} holds no results. Name a run folder, a folder of them, "
+                "or an --out of `evaluate`, `score` or `audit`."
             )
         runs |= {run.path: run for run in found}
     return [r for r in runs.values() if isinstance(r, Run)], [r for r in runs.values() if isinstance(r, Audit)]
@@ -201,5 +200,7 @@ def systems(runs: Sequence[Run]) -> list[System]:
                 raise InputError(f"{twin.path} and {run.path} are one experiment with one seed. Name only one of them.")
             group.append(run)
     rank = {setup: index for index, setup in enumerate(paper.F1)}
-    ordered = sorted(groups, key=lambda key: (key[0] != "tase", key[0], rank.get(key[1], len(rank)), key[1]))
+    ordered = sorted(
+        groups, key=lambda key: (key[0] != "tase", key[0] == OTHER_READER, key[0], rank.get(key[1], len(rank)), key[1])
+    )
     return [system for key in ordered for system in _distinguished(list(groups[key].values()))]

@@ -11,7 +11,9 @@ import numpy as np
 
 from corefqa_jax.reporting import paper
 from corefqa_jax.reporting.results import Run, Scored, SetKey, System
-from corefqa_jax.scoring import bootstrap, breakdown
+from corefqa_jax.scoring import bootstrap, breakdown, pooling
+from corefqa_jax.scoring.systems import OTHER_READER
+from data_prep.errors import InputError
 
 METHOD = (
     "F1 with 95% intervals, by a bootstrap over passages and, where there are several, seeds. "
@@ -98,6 +100,12 @@ class TextTable:
 def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
     """A label for each set that has scores, the paper's first."""
     found = {key: s.summary for system in systems for run in system.runs for key, s in run.sets.items() if s.rows}
+    for run in (run for system in systems for run in system.runs):
+        for key in run.sets.keys() & found.keys():
+            if (own := run.sets[key].summary["metric"]) != found[key]["metric"]:
+                raise InputError(
+                    f"{run.path} scores {key[0]} by the metric {own}, and another system by {found[key]['metric']}."
+                )
     rank = {name: index for index, name in enumerate(paper.SETS)}
     keys = sorted(found, key=lambda key: (rank.get(found[key]["paper_set"] or key[0], len(rank)), key))
     names = [name for name, _ in keys]
@@ -105,7 +113,7 @@ def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
 
 
 def _f1_by_seed(system: System, key: SetKey) -> np.ndarray:
-    return 100 * np.array([[row["f1"] for row in run.sets[key].rows] for run in system.runs if key in run.sets])
+    return np.array([pooling.f1_values(run.sets[key].rows) for run in system.runs if key in run.sets])
 
 
 def _mismatches(run: Run, baseline: Run) -> list[str]:
@@ -120,12 +128,17 @@ def _mismatches(run: Run, baseline: Run) -> list[str]:
 
 
 def _baseline(system: System, systems: Sequence[System]) -> System | None:
-    """Of the reader's trained baselines, the one that differs least. Further baselines are set against the first."""
+    """Of the reader's trained baselines, the one that differs least. Further baselines are set against the first.
+
+    So is a system that was only scored here, whatever the reader.
+    """
     own = system.runs[0]
     found = [
         s
         for s in systems
-        if (s.runs[0].setup, s.runs[0].reader) == ("baseline", own.reader) and s.runs[0].seed is not None
+        if s.runs[0].setup == "baseline"
+        and own.reader in (s.runs[0].reader, OTHER_READER)
+        and s.runs[0].seed is not None
     ]
     if system in found:
         return None if found[0] is system else found[0]
@@ -143,6 +156,12 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         notes.append("this set chose the checkpoint, so the score is optimistic")
     if summary["passages_trained_on"]:
         notes.append(f"{label} shares {summary['passages_trained_on']:,} passages with the training data")
+    if summary["metric"] not in ("quoref", "squad"):
+        notes.append(f"{label} is scored by the metric {summary['metric']}")
+    if "extracted" in summary:
+        notes.append("its answers were extracted from free text")
+    if summary["missing"]:
+        notes.append(f"{summary['missing']:,} questions of {label} have no answer from {system.name}, and score 0")
     if len(scored) < len(system.runs):
         notes.append("not every seed was evaluated on this set")
     consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]

@@ -67,6 +67,12 @@ def intervals(values: np.ndarray, clusters: Sequence[str]) -> list[tuple[float, 
     return [(float(low), float(high)) for low, high in np.percentile(means, [2.5, 97.5], axis=0).T]
 
 
+def score_intervals(values: np.ndarray, clusters: Sequence[str]) -> list[tuple[float, float] | tuple[None, None]]:
+    """As `intervals`, within 0 and 100, which those of a micro average can overstep."""
+    found = intervals(values, clusters)
+    return [(None, None) if low is None or high is None else (max(low, 0.0), min(high, 100.0)) for low, high in found]
+
+
 def _error(weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]) -> tuple[float, float] | None:
     """The standard error of a weighted sum of systems' means, each [seeds, questions], and its degrees of freedom.
 
@@ -101,7 +107,7 @@ def seed_average(values: np.ndarray, clusters: Sequence[str]) -> SeedAverage:
 
     mean = float(values.mean())
     if len(values) == 1 or not (found := _error([(1.0, values)], clusters)):
-        low, high = intervals(values, clusters)[0]
+        low, high = score_intervals(values, clusters)[0]
         return {"f1": mean, "low": low, "high": high}
     margin = found[0] * float(stdtrit(found[1], 0.975))
     return {"f1": mean, "low": max(mean - margin, 0.0), "high": min(mean + margin, 100.0)}

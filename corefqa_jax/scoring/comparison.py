@@ -7,7 +7,7 @@ from typing import NotRequired
 import numpy as np
 
 import data_prep
-from corefqa_jax.scoring import bootstrap, breakdown, scores
+from corefqa_jax.scoring import bootstrap, breakdown, pooling, scores, systems
 from corefqa_jax.scoring.predictions import Source
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
@@ -33,12 +33,13 @@ class SliceComparison(bootstrap.Difference):
 
 
 class Comparison(bootstrap.Difference):
-    """What `compare` returns."""
+    """What `compare` returns. `also` has the other figures of a metric that has several."""
 
     questions: int
     metric: str
     a: SystemScores
     b: SystemScores
+    also: NotRequired[dict[str, SliceComparison]]
     by_probes: NotRequired[list[str]]
     by: NotRequired[dict[str, dict[str, SliceComparison]]]
 
@@ -54,38 +55,58 @@ def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
     return seeds
 
 
+_Seeds = list[list[scores.ScoredRow]]
+
+
+def _f1(seeds: _Seeds, places: Sequence[int] | None = None) -> np.ndarray:
+    """[seeds, questions]."""
+    return np.array(
+        [pooling.f1_values(rows if places is None else [rows[place] for place in places]) for rows in seeds]
+    )
+
+
 def _system(
-    gold: QASet, system: Source | Sequence[Source], metric: str, allow_missing: bool
-) -> tuple[np.ndarray, list[str], SystemScores]:
-    """F1 as [seeds, questions]; each question's cluster; and the system's own figures."""
+    gold: QASet, system: Source | Sequence[Source], metric: str, allow_missing: bool, extract: bool
+) -> tuple[_Seeds, SystemScores]:
     seeds, not_in_passage = [], 0
     for source in _seeds(system):
-        answers, _ = scores.align(gold, source, allow_missing)
-        seeds.append(scores.by_id(scores.score_rows(gold, answers, metric)))
+        found = systems.read(gold, source, metric, allow_missing, extract)
+        seeds.append(scores.by_id(found.rows))
         outside = {
             example.id: any(span not in example.passage for span in answer or ())
-            for example, answer in zip(gold, answers, strict=True)
+            for example, answer in zip(gold, found.texts, strict=True)
         }
         not_in_passage += sum(outside.values())
-    f1 = 100 * np.array([[row["f1"] for row in rows] for rows in seeds])
-    clusters = [row["cluster"] for row in seeds[0]]
     own: SystemScores = {
-        **bootstrap.seed_average(f1, clusters),
+        **bootstrap.seed_average(_f1(seeds), [row["cluster"] for row in seeds[0]]),
         "em": 100 * float(np.mean([[row["em"] for row in rows] for rows in seeds])),
         "seeds": len(seeds),
         "missing": sum(row["missing"] for rows in seeds for row in rows),
         "not_in_passage": not_in_passage,
     }
-    return f1, clusters, own
+    return seeds, own
 
 
-def _within(a: np.ndarray, b: np.ndarray, clusters: Sequence[str], places: Sequence[int]) -> SliceComparison:
+def _within(a: _Seeds, b: _Seeds, places: Sequence[int]) -> SliceComparison:
     if not places:
         nothing = bootstrap.Difference(difference=None, low=None, high=None, p=None, detectable=None)
         return {"questions": 0, "a": None, "b": None, **nothing}
-    a, b = a[:, places], b[:, places]
-    difference = bootstrap.difference(a, b, [clusters[place] for place in places])
-    return {"questions": len(places), "a": float(a.mean()), "b": float(b.mean()), **difference}
+    f1_a, f1_b = _f1(a, places), _f1(b, places)
+    difference = bootstrap.difference(f1_a, f1_b, [a[0][place]["cluster"] for place in places])
+    return {"questions": len(places), "a": float(f1_a.mean()), "b": float(f1_b.mean()), **difference}
+
+
+def _own_comparisons(a: _Seeds, b: _Seeds, metric: str) -> dict[str, SliceComparison]:
+    if metric == "gap":
+        return {
+            gender: _within(a, b, [place for place, row in enumerate(a[0]) if row["gender"] == gender])
+            for gender in ("masculine", "feminine")
+        }
+
+    def partial(seeds: _Seeds) -> _Seeds:
+        return [[{**row, "counts": row["partial_counts"]} for row in rows] for rows in seeds]
+
+    return {"partial_f1": _within(partial(a), partial(b), range(len(a[0])))} if metric == "multispanqa" else {}
 
 
 def compare(
@@ -98,6 +119,7 @@ def compare(
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
     by: PathLike | None = None,
+    extract: bool = False,
 ) -> Comparison:
     """B's F1 less A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
 
@@ -107,14 +129,17 @@ def compare(
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers)
     scores.check_labelled(qa_set)
     metric = scores.choose_metric(qa_set, metric)
-    (f1_a, clusters, about_a), (f1_b, _, about_b) = (_system(qa_set, each, metric, allow_missing) for each in (a, b))
-    difference = bootstrap.difference(f1_a, f1_b, clusters)
+    (rows_a, about_a), (rows_b, about_b) = (_system(qa_set, each, metric, allow_missing, extract) for each in (a, b))
+    clusters = [row["cluster"] for row in rows_a[0]]
+    difference = bootstrap.difference(_f1(rows_a), _f1(rows_b), clusters)
     result: Comparison = {**difference, "questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
+    if own := _own_comparisons(rows_a, rows_b, metric):
+        result["also"] = own
     if by:
         audit = breakdown.read(by)
         result["by_probes"] = breakdown.models(audit.summary)
         result["by"] = {
-            probe: {side: _within(f1_a, f1_b, clusters, places) for side, places in sides.items()}
+            probe: {side: _within(rows_a, rows_b, places) for side, places in sides.items()}
             for probe, sides in audit.groups_of(qa_set).items()
         }
     return result

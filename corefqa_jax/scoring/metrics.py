@@ -1,11 +1,15 @@
-"""The official Quoref (DROP) and SQuAD metrics for one question, quirks included."""
+"""One question's scores: by Quoref's (DROP's), SQuAD's or MultiSpanQA's metric, quirks included, or by characters."""
 
 import collections
+import difflib
 import re
 import string
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
+
+from corefqa_jax.scoring.pooling import Counts
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
@@ -76,6 +80,36 @@ def _squad(prediction: Sequence[str], gold: str) -> Scores:
     return float(predicted_words == gold_words), f1
 
 
+def _characters(span: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKC", span).casefold() if unicodedata.category(c)[0] not in "PZC")
+
+
+def _character_f1(predicted: str, gold: str) -> float:
+    shared = (collections.Counter(predicted) & collections.Counter(gold)).total()
+    return 2 * shared / (len(predicted) + len(gold)) if shared else float(predicted == gold)
+
+
+def characters(prediction: Sequence[str], gold: Sequence[str]) -> Scores:
+    """For scripts with no spaces. Spaces and punctuation do not count, and parts are matched as in Quoref's."""
+    predicted, right = list(map(_characters, prediction)), list(map(_characters, gold))
+    pairs = np.array([[_character_f1(p, g) for p in predicted] for g in right])
+    return float(sorted(predicted) == sorted(right)), float(_best_matching(pairs).mean())
+
+
+def multispanqa(prediction: Sequence[str], gold: Sequence[str]) -> tuple[Counts, Counts]:
+    """For exact matches, and for partial ones. As in the official scorer, an empty side counts as one span."""
+    predicted, right = ({" ".join(_squad_words(span)) for span in side if span.strip()} for side in (prediction, gold))
+    sizes = max(len(predicted), 1), max(len(right), 1)
+    if not predicted or not right:
+        both_empty = Counts(float(predicted == right), sizes[0], float(predicted == right), sizes[1])
+        return both_empty, both_empty
+    common = {(g, p): difflib.SequenceMatcher(None, g, p).find_longest_match().size for g in right for p in predicted}
+    of_predicted = sum(max(common[g, p] for g in right) / max(len(p), 1) for p in sorted(predicted))
+    of_gold = sum(max(common[g, p] for p in predicted) / max(len(g), 1) for g in sorted(right))
+    exact = len(predicted & right)
+    return Counts(exact, sizes[0], exact, sizes[1]), Counts(of_predicted, sizes[0], of_gold, sizes[1])
+
+
 def _best_of(golds: Sequence[str], metric: Callable[[str], Scores]) -> Scores:
     exact, f1 = zip(*map(metric, golds), strict=True)
     return max(exact), max(f1)
@@ -88,6 +122,5 @@ def score_question(prediction: Sequence[str], gold: Sequence[str], metric: str, 
         return right, right
     if metric == "squad":
         return _best_of(gold, lambda each: _squad(prediction, each))
-    if alternatives:
-        return _best_of(gold, lambda each: quoref(prediction, [each]))
-    return quoref(prediction, gold)
+    of_parts = characters if metric == "characters" else quoref
+    return _best_of(gold, lambda each: of_parts(prediction, [each])) if alternatives else of_parts(prediction, gold)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from corefqa_jax.scoring import responses
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Example, QASet
@@ -12,12 +13,14 @@ from data_prep.parsing import tables
 from data_prep.parsing.fields import Fields, plain
 from data_prep.qa import question
 
-COLUMNS = "an id or a question column, and a prediction column"
+COLUMNS = "an id or a question column, and a prediction column (for another name, pass --columns prediction=NAME)"
 
 _PREDICTION = (
     *("prediction", "predictions", "prediction_text", "prediction_string", "pred"),
     *("predicted", "predicted_answer", "predicted_answers", "predicted_text"),
 )
+_RESPONSE = "response"
+"""A language model's free text."""
 _NUMBERED = re.compile(rf"(?:{'|'.join(map(plain, _PREDICTION))})\d+")
 _ONE_ANSWER = 'Keep one "prediction": the best answer, with any several spans as ["Ada", "Bo"], and no scores.'
 # A file may hold the gold answer under one of these, and scoring that would give 100.
@@ -30,28 +33,35 @@ _HARMLESS = {
 
 
 def matches(first: Fields) -> bool:
-    return bool(first.key(*question.ID, *question.QUESTION) and first.key(*_PREDICTION, *_OR_PREDICTION))
+    return bool(first.key(*question.ID, *question.QUESTION) and first.key(*_PREDICTION, _RESPONSE, *_OR_PREDICTION))
 
 
 def is_row(first: Fields) -> bool:
     """As against an object from id to answer."""
-    return bool(first.key(*question.ID, *question.QUESTION, *_PREDICTION, *_OR_PREDICTION))
+    return bool(first.key(*question.ID, *question.QUESTION, *_PREDICTION, _RESPONSE, *_OR_PREDICTION))
 
 
 def _column(row: Fields) -> str:
     if other := next((name for name in row.value if _NUMBERED.fullmatch(plain(name))), None):
         raise InputError(f"{row.place}: {other!a} could be another span or another guess. {_ONE_ANSWER}")
-    if key := row.only(*_PREDICTION) or row.key(*_PREDICTION):
+    if key := row.only(*_PREDICTION) or row.key(*_PREDICTION, _RESPONSE):
         return key
     if not (key := row.key(*_OR_PREDICTION)):
         raise row.wrong("prediction", "a string or a list of strings")
     if other := next((name for name in row.value if name != key and plain(name) not in _HARMLESS), None):
-        raise InputError(f'{row.place}: either {key!a} or {other!a} could be the prediction. Name it "prediction".')
+        raise InputError(
+            f"{row.place}: either {key!a} or {other!a} could be the prediction. "
+            'Name it "prediction", or pass --columns prediction=NAME.'
+        )
     return key
 
 
 def _answer(row: Fields, passage: str, tally: Tally) -> Any:
+    if isinstance(tase := row.get("answer"), dict) and "value" in tase and not row.key(*_PREDICTION):
+        return tase["value"]  # As TASE's own code writes it.
     column = _column(row)
+    if plain(column) == _RESPONSE:
+        return row.get(column)
     answer, ranks = row.nested(column), row.nested(row.key("scores", "probabilities", "confidences", "score"))
     if isinstance(ranks, list) and len(ranks) > 1:
         raise InputError(f"{row.place}: with a list of scores, these could be spans or an n-best list. {_ONE_ANSWER}")
@@ -103,6 +113,9 @@ def by_id(rows: Sequence[Fields], gold: QASet, tally: Tally) -> dict[str, Any]:
                 "Score it against its own set, or remove its question column."
             )
         answer = _answer(row, passages.get(key, ""), tally)
+        if answer is None and plain(_column(row)) == _RESPONSE:
+            tally.add(responses.FAILED, row.place)
+            continue
         seen[key] += 1
         # Where the set itself repeats an id, the last row counts, as in the official scorer.
         if seen[key] > max(len(wordings[key]), 1) and answer != found[key]:

@@ -5,12 +5,14 @@ question behind each id, because different sets reuse ids.
 """
 
 import functools
+import itertools
 import logging
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from corefqa_jax.scoring import prediction_rows
+from corefqa_jax.scoring import prediction_rows, responses
 from data_prep.common import hashing, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
@@ -18,8 +20,11 @@ from data_prep.errors import InputError
 from data_prep.example import QASet
 from data_prep.parsing import entries, inputs
 from data_prep.parsing.fields import Fields, checked_text
+from data_prep.qa import columns as named_columns
+from data_prep.qa.columns import Columns
 
 FORMAT_VERSION = 1
+_GAP_COLUMNS = ("ID", "A-coref", "B-coref")
 
 Predictions = dict[str, list[str]]
 Source = PathLike | Mapping[str, str | Sequence[str]]
@@ -43,9 +48,9 @@ def fingerprints(qa_set: QASet) -> dict[str, str]:
     return {example.id: fingerprint(example.question, example.passage) for example in qa_set}
 
 
-def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str]]) -> None:
+def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str] | None]) -> None:
     """`answers` has an entry for each example. Of a repeated id the last wins, as in the official scorer."""
-    predictions = {example.id: answer for example, answer in zip(qa_set, answers, strict=True)}
+    predictions = {example.id: answer for example, answer in zip(qa_set, answers, strict=True) if answer is not None}
     companion = {
         "format_version": FORMAT_VERSION,
         "set": Path(qa_set.name).name,
@@ -102,13 +107,54 @@ def _joined(objects: Sequence[Fields]) -> dict[str, Any]:
     return joined
 
 
-def read(source: Source, gold: QASet) -> Predictions:
+def _of_gap(data: bytes, name: str, gold: QASet) -> dict[str, Any] | None:
+    """GAP's own layout for systems: an id, and TRUE or FALSE for each name. None for any other file."""
+    if not gold[0].candidates or not re.match(rb"(?i)[^\n{\[]*?[\t,;] *(?:true|false|a-coref)\b", data):
+        return None
+    text, names = inputs.text_of(data, name), {example.id: example.candidates for example in gold}
+    text = (
+        text if "coref" in text.partition("\n")[0].casefold() else "ID\tA-coref\tB-coref\n" + re.sub("[,;]", "\t", text)
+    )
+    found = entries.of(
+        text.encode(), name, lambda row: all(map(row.key, _GAP_COLUMNS)), "ID, A-coref and B-coref", Tally()
+    )
+    chosen = []
+    for row in found.objects:
+        key, verdicts = row.text("ID").strip(), [row.flag(column) for column in _GAP_COLUMNS[1:]]
+        chosen.append(
+            Fields({key: [each.text for each in itertools.compress(names.get(key, ()), verdicts)]}, row.place)
+        )
+    return _joined(chosen)
+
+
+def _of_file(name: str, gold: QASet, tally: Tally, columns: Columns) -> dict[str, Any]:
+    def renamed(row: Fields) -> Fields:
+        return named_columns.renamed(row, columns, strict=False) if columns else row
+
+    data = inputs.unpacked(name)
+    if (found := _of_gap(data, name, gold)) is not None:
+        return found
+    objects = entries.of(
+        data, name, lambda row: prediction_rows.matches(renamed(row)), prediction_rows.COLUMNS, tally
+    ).objects
+    if objects and "prediction" in columns:
+        named_columns.renamed(objects[0], {"prediction": columns["prediction"]})
+    elif objects and responses.matches(objects[0]):
+        objects = list(responses.as_rows(objects, tally))
+        if not objects:
+            raise InputError(f"{name}: every request failed.\n  " + "\n  ".join(tally.lines()))
+    if objects and prediction_rows.is_row(renamed(objects[0])):
+        return prediction_rows.by_id(list(map(renamed, objects)), gold, tally)
+    return _joined(objects)
+
+
+def read(source: Source, gold: QASet, tally: Tally | None = None, columns: Columns | None = None) -> Predictions:
+    """`tally` gets whatever was left out or repaired."""
     if isinstance(source, Mapping):
         return _checked(source, "predictions")
-    name, tally = os.fspath(source), Tally()
-    objects = entries.of(inputs.unpacked(name), name, prediction_rows.matches, prediction_rows.COLUMNS, tally).objects
-    in_rows = objects and prediction_rows.is_row(objects[0])
-    predictions = _checked(prediction_rows.by_id(objects, gold, tally) if in_rows else _joined(objects), name)
+    name, tally = os.fspath(source), tally or Tally()
+    own = {role: column for role, column in (columns or {}).items() if role in ("id", "prediction")}
+    predictions = _checked(_of_file(name, gold, tally, own), name)
     tally.warn(name)
     _check_made_for(source, predictions, gold)
     return predictions

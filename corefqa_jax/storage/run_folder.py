@@ -6,15 +6,14 @@ import logging
 from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
+from corefqa_jax.scoring import results_folder
 from data_prep.common import locations, reading, seals, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 FORMAT_VERSION = 2
 """Version 1 had no joined windows, frozen or shared layers, adapters or checksums, and is otherwise the same."""
-SCORES_FORMAT_VERSION = 1
 MARKER = "run.json"
-SCORES = "scores.json"
 
 _COPY_AGAIN = "Copy it again."
 
@@ -33,14 +32,6 @@ class TrainingSet(TypedDict):
     answer_mode: str
     paper_set: str | None
     provenance: Mapping[str, Any]
-
-
-def read_scores(folder: Path) -> dict[str, Any]:
-    """A set's scores.json, if it and the files beside it are as they were written."""
-    remedy = "Evaluate the set again."
-    summary = seals.read(folder / SCORES, remedy, SCORES_FORMAT_VERSION)
-    seals.check_files(summary, folder, remedy)
-    return {key: value for key, value in summary.items() if key != seals.FILES}
 
 
 class Manifest(TypedDict):
@@ -125,7 +116,7 @@ class RunFolder:
         self.passages = self.path / "passages.txt"
         self.frozen = self.path / "frozen"
         self.lock = self.path / writing.LOCK
-        self.evaluation = self.path / "eval"
+        self.evaluation = self.path / results_folder.IN_A_RUN
 
     @property
     def exists(self) -> bool:

@@ -121,7 +121,9 @@ class Tokenizer:
             question = cut[0].question
             enough = any if question.alternatives else all
             found = {gold.text for gold in question.gold}
-            if example.answers and not enough(text in found for text in example.answer_texts):
+            if example.candidates and not example.answers:
+                tally.add("left_out_no_candidate_is_right", f"id {example.id}")
+            elif example.answers and not enough(text in found for text in example.answer_texts):
                 tally.add("left_out_answer_not_in_passage", f"id {example.id}")
             elif example.answers and not enough(self._is_read(gold, cut) for gold in reader.trained_gold(question)):
                 tally.add("left_out_answer_in_no_window", f"id {example.id}")

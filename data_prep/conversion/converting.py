@@ -116,6 +116,8 @@ def convert(
     sample: int | None = None,
     challenge: bool = False,
     english: bool = False,
+    ends: str | None = None,
+    pronoun_tags: str | Sequence[str] = (),
     max_words: int = 350,
     seed: int = 0,
     generator: str | None = None,
@@ -138,6 +140,8 @@ def convert(
         sample: Keep this many questions, drawn by `seed`.
         challenge: Keep only pairs in different sentences whose antecedent is the more informative.
         english: The corpora are English, however few common English words they have.
+        ends: In jsonlines, whether a mention's end is "inclusive" or "exclusive"; by default, what the data shows.
+        pronoun_tags: For a tag set that is not known, how the tags of pronouns start.
         max_words: The longest passage; 0 for whole documents.
         seed: For `sample`.
         generator: A sequence-to-sequence model's name or folder.
@@ -165,7 +169,8 @@ def convert(
         raise InputError("Give either --name for a prepared set, or --out for a JSON file.")
     if name is not None:
         records.check_name(name, data_dir)
-    read = corpus.read(sources, english)
+    tags = pronoun_tags.split(",") if isinstance(pronoun_tags, str) else pronoun_tags
+    read = corpus.read(sources, english, ends, [tag.strip() for tag in tags if tag.strip()])
     if out is not None:
         writing.check_output(out, read.paths)
 

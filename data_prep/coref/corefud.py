@@ -36,6 +36,7 @@ def _add_sentence(builder: Builder, rows: list[_WordLine], id_field: int, tally:
     token: list[str] = []  # The multiword token that the next words belong to.
     parts: list[str] = []
     spelt_out = True
+    words: dict[str, tuple[int, str]] = {}  # By each row's id, its word and its parent's id.
     for index, (columns, place) in enumerate(rows):
         first, marks = len(builder.words), list(_marks((columns, place), id_field))
         if "-" in columns[0]:
@@ -58,6 +59,10 @@ def _add_sentence(builder: Builder, rows: list[_WordLine], id_field: int, tally:
         elif "." not in columns[0]:
             builder.add_word(columns[1], columns[3], _attribute(columns, "SpaceAfter") != "No")
         builder.add_marks(marks, first, place)
+        tally.add("split_antecedents_ignored", place, any(_attribute(columns, key) for key in ("SplitAnte", "Split")))
+        if columns[0].isdigit():
+            words[columns[0]] = len(builder.words) - 1, columns[6]
+    builder.parents |= {word: words[up][0] for word, up in words.values() if up in words and words[up][0] != word}
     builder.end_sentence()
 
 
@@ -68,6 +73,11 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
     id_field, in_title = 0, True
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line, place = line.strip(" \t"), f"{path}, line {number}"
+        if re.match(r"#\s*global\.columns\b.*\bIDENTITY\b", line):
+            raise InputError(
+                f"{place}: this is Universal Anaphora's CoNLL-U Plus, with coreference in an IDENTITY column, which is "
+                "not read. Use the corpus's CorefUD or CoNLL-2012 files."
+            )
         in_title = in_title and not (line.startswith("#") or "\t" in line or _FIRST_ROW.match(line))
         if in_title:
             tally.add("lines_above_the_header_skipped", f"{place}: {line!r:.60}", bool(line))

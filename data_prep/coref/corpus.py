@@ -1,6 +1,7 @@
 """Finding a corpus's files, and telling their format from their content."""
 
 import dataclasses
+import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -9,14 +10,13 @@ from typing import TypedDict
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
-from data_prep.coref import conll, corefud, jsonlines, mentions
+from data_prep.coref import conll, corefud, jsonlines, mentions, tagsets
 from data_prep.coref.document import Document
 from data_prep.errors import InputError
 from data_prep.parsing import entries, inputs, tables
 from data_prep.qa import rows
 
-# Not `_auto_conll`, which repeats the gold files' text.
-_CONLL_ENDINGS = ("_gold_conll", ".conll", ".conllu")
+_CONLL_ENDINGS = ("_gold_conll", "_auto_conll", ".conll", ".conllu")
 _ENDINGS = (*_CONLL_ENDINGS, ".jsonlines", ".jsonl")
 
 Parser = Callable[[str, str, Tally], Iterator[Document]]
@@ -52,16 +52,21 @@ class Corpus:
         }
 
 
-def _parser(text: str) -> Parser | None:
+def _parser(text: str, ends: str | None = None) -> Parser | None:
     if inputs.is_json(text):
-        return jsonlines.parse if re.search(r'(?i)(?<!\\)"(clusters|doc[_ ]?key)"\s*+:', text) else None
+        has_clusters = re.search(rf'(?i)(?<!\\)"({jsonlines.KEYS})"\s*+:', text)
+        return functools.partial(jsonlines.parse, ends=ends) if has_clusters else None
     if re.search(r"(?im)^[ \t]*+#[ \t]*+begin document", text):
         return conll.parse
     return corefud.parse if re.search(r"(?m)^[ \t]*+1(?:[ \t]++\S++){9}", text) else None
 
 
+def _plain_name(path: Path) -> str:
+    return path.name.lower().removesuffix(".gz")
+
+
 def _has_ending(path: Path, endings: tuple[str, ...]) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(endings)
+    return _plain_name(path).endswith(endings)
 
 
 def is_corpus(path: PathLike) -> bool:
@@ -79,11 +84,14 @@ def is_corpus(path: PathLike) -> bool:
 def _walk(folder: Path, tally: Tally) -> Iterator[Path]:
     with locations.explained("list", folder):
         paths = locations.children(folder)
+    names = set(map(_plain_name, paths))
     for path in paths:
         if path.name.startswith("."):
             continue
         if path.is_dir():
             yield from _walk(path, tally)
+        elif _has_ending(path, ("_auto_conll",)) and _plain_name(path).replace("_auto_", "_gold_") in names:
+            tally.add("auto_files_ignored_for_the_gold_ones", str(path))
         elif _has_ending(path, _ENDINGS):
             yield path
         else:
@@ -98,11 +106,16 @@ def _files(source: PathLike, tally: Tally) -> list[Path]:
     return found
 
 
-def read(sources: Sequence[PathLike], english: bool = False) -> Corpus:
+def read(
+    sources: Sequence[PathLike], english: bool = False, ends: str | None = None, pronoun_tags: Sequence[str] = ()
+) -> Corpus:
     """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`.
 
-    Each source's language is judged on all of its words, unless `english` says what it is.
+    Each source's language is judged on all of its words, unless `english` says what it is. So is its tag set, unless
+    `pronoun_tags` gives the beginnings of the tags that pronouns have. `ends` is for `jsonlines.parse`.
     """
+    if ends not in (None, *jsonlines.ENDS):
+        raise InputError(f"ends must be 'inclusive' or 'exclusive', not {ends!r}.")
     tally = Tally()
     documents: list[Document] = []
     checksums, paths = [], []
@@ -114,7 +127,7 @@ def read(sources: Sequence[PathLike], english: bool = False) -> Corpus:
             data = inputs.unpacked(path)
             checksum.update(data)
             text = inputs.text_of(data, path)
-            if not (parse := _parser(text)):
+            if not (parse := _parser(text, ends)):
                 raise InputError(
                     f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "
                     "or one JSON object a line with `sentences` and `clusters`."
@@ -123,7 +136,13 @@ def read(sources: Sequence[PathLike], english: bool = False) -> Corpus:
         if not any(document.chains for document in found):
             raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
         in_english = english or mentions.looks_english(found)
-        documents += [dataclasses.replace(document, english=in_english) for document in found]
+        tags = [tag for document in found for tag in document.tags]
+        tag_set = tagsets.identify(tags)
+        if pronoun_tags:
+            tag_set = dataclasses.replace(tag_set or tagsets.TagSet(()), pronouns=tuple(pronoun_tags))
+            if not any(tag.startswith(tag_set.pronouns) for tag in tags):
+                raise InputError(f"No tag of {source} starts as --pronoun-tags says. {mentions.commonest_tags(tags)}")
+        documents += [dataclasses.replace(document, english=in_english, tag_set=tag_set) for document in found]
         checksums.append({"file": locations.absolute(source).name, "sha256": checksum.hexdigest()})
     tally.warn(", ".join(map(str, sources)))
     return Corpus(documents, tally.counts, checksums, paths)

@@ -5,11 +5,12 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from data_prep.common import hashing
 from data_prep.common.tally import Tally
 from data_prep.coref import spacing
+from data_prep.coref.tagsets import TagSet
 from data_prep.errors import InputError
 
 Span = tuple[int, int]
@@ -26,7 +27,9 @@ class Document:
         tags: Each word's part of speech, or "" where the corpus has none.
         bounds: Each sentence's first word, and then the number of words.
         chains: Each entity's mentions, in order.
+        parents: Each word's parent in a dependency tree, by the word, as far as the corpus gives them.
         english: Whether its corpus is in English.
+        tag_set: That of its corpus, if it is known.
     """
 
     name: str
@@ -38,7 +41,9 @@ class Document:
     tags: tuple[str, ...]
     bounds: tuple[int, ...]
     chains: tuple[tuple[Span, ...], ...]
+    parents: Mapping[int, int] = dataclasses.field(default_factory=dict)
     english: bool = True
+    tag_set: TagSet | None = None
 
     @functools.cached_property
     def key(self) -> str:
@@ -75,6 +80,7 @@ class Builder:
     def __init__(self, name: str, part: str, place: str, tally: Tally) -> None:
         self.name, self.part, self.place = name, part, place
         self.words: list[str] = []
+        self.parents: dict[int, int] = {}
         self._tags: list[str] = []
         self._spaces: list[bool | None] = []
         self._bounds = {0}
@@ -142,12 +148,13 @@ class Builder:
         if len(bounds) == 2 and (found := _guess_sentences(words, spaces, chains)):
             self._tally.add("documents_with_guessed_sentences")
             bounds |= found
+        unspaced = spacing.is_unspaced(words)
         pieces = [
-            f"{word} " if space or at in bounds else word
+            f"{word} " if space or (at in bounds and not unspaced) else word
             for at, (word, space) in enumerate(zip(words, spaces, strict=True), 1)
         ]
         starts = tuple(itertools.accumulate(map(len, pieces[:-1]), initial=0))
-        text = "".join(pieces)[:-1]
+        text = "".join(pieces).removesuffix(" ")
         return Document(
             self.name,
             self.part,
@@ -158,6 +165,7 @@ class Builder:
             tuple(self._tags),
             tuple(sorted(bounds)),
             chains,
+            self.parents,
         )
 
 

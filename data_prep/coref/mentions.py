@@ -1,10 +1,12 @@
 """What kind of expression a mention is: a pronoun, a description or a name."""
 
+import collections
 import enum
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from data_prep.coref import tagsets
 from data_prep.coref.document import Document, Span
 from data_prep.errors import InputError
 
@@ -32,9 +34,6 @@ PRONOUNS = frozenset(
 # What their list lacks, and would otherwise be taken for an answer.
 _MORE_PRONOUNS = frozenset(["here", "'s", "’s", "'em", "’em", "em", "ya", "yer", "y'all", "oneself", "one's", "one’s"])
 _ACRONYMS = ("US", "IT", "WHO")
-# Universal Dependencies, the Penn and Chinese Treebanks, and German's STTS.
-_PRONOUN_TAGS = ("PRON", "DET", "PRP", "WP", "PN", "PPER", "PPOS", "PRF", "PDS", "PREL", "PIS")
-_NAME_TAGS = ("PROPN", "NNP", "NR", "NE")
 _COMMON_ENGLISH = frozenset([*_PERSONAL.split(), "the", "of", "and", "to", "that", "with", "for", "is", "was", "at"])
 
 
@@ -60,34 +59,59 @@ def without_possessive(text: str) -> str:
     return re.sub(r"(?<=\w)['’]s?$", "", text)
 
 
+def commonest_tags(tags: Iterable[str]) -> str:
+    commonest = [tag for tag, _ in collections.Counter(filter(None, tags)).most_common(12)]
+    return f"Its commonest tags are {', '.join(commonest) or 'none'}."
+
+
 class Classifier:
     """Tells the kinds of one document's mentions."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        if not document.english and not any(document.tags):
+        self._tag_set = document.tag_set if any(document.tags) else None
+        if document.english or self._tag_set:
+            return
+        if not any(document.tags):
             raise InputError(
                 f"{document.place}: this corpus does not look like English, and has no part-of-speech column. "
                 "Only English pronouns are known, so other languages need that column. For English, pass --english."
             )
+        raise InputError(
+            f"{document.place}: this corpus does not look like English, and its tag set is not that of "
+            f"{', '.join(tagsets.NAMES[:-1])} or {tagsets.NAMES[-1]}. {commonest_tags(document.tags)} "
+            "Say how the tags of pronouns start, as in --pronoun-tags PRO,DET:POS."
+        )
 
     @functools.cached_property
     def _words(self) -> frozenset[str]:
         return frozenset(self._document.words)
 
-    def kind(self, span: Span) -> Kind:
+    def _is_headed_by_a_pronoun(self, span: Span, tag_set: tagsets.TagSet) -> bool:
+        """Without a tree, that is a mention which has a pronoun and no noun."""
         document = self._document
+        tags = document.tags[slice(*span)]
+        if len(tags) == 1:
+            return tags[0].startswith(tag_set.pronouns + tag_set.determiners)
+        heads = [at for at in range(*span) if document.parents.get(at, -1) not in range(*span)]
+        if len(heads) == 1:
+            return document.tags[heads[0]].startswith(tag_set.pronouns)
+        has_no_noun = bool(tag_set.nouns) and not any(tag.startswith(tag_set.nouns) for tag in tags)
+        return has_no_noun and any(tag.startswith(tag_set.pronouns) for tag in tags)
+
+    def kind(self, span: Span) -> Kind:
+        document, tag_set = self._document, self._tag_set
         words, tags = document.words[slice(*span)], document.tags[slice(*span)]
         if document.english and is_english_pronoun(document.text_of(span)):
             return Kind.PRONOUN
-        if len(words) == 1 and tags[0].startswith(_PRONOUN_TAGS):
+        if tag_set and self._is_headed_by_a_pronoun(span, tag_set):
             return Kind.PRONOUN
         # Articles, particles and possessive endings say nothing either way.
         main = [
             (w, t) for w, t in zip(words, tags, strict=True) if w[0].isalpha() and w.lower() not in ("the", "of", "de")
         ]
-        if any(tags):
-            is_name = bool(main) and main[-1][1].startswith(_NAME_TAGS) and main[0][0][0].isupper()
+        if tag_set and tag_set.names and any(tags):
+            is_name = bool(main) and main[-1][1].startswith(tag_set.names) and not main[0][0][0].islower()
         else:
             # A capital that only opens a sentence makes no name of a word that is also written without one.
             opens = len(words) == 1 and span[0] == document.words_of(document.sentences_of(span))[0]

@@ -4,6 +4,7 @@ A detokeniser from a library returns a string and may rewrite words. Mentions ne
 only decides, for each word, whether a space follows.
 """
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +15,14 @@ _ESCAPES = {
 _CLINGS_LEFT = re.compile(r"(?i)[.,;:!?%)\]}”’»…。，、！？]+|n['’]t|['’](s|m|d|re|ve|ll)")
 _CLINGS_RIGHT = re.compile(r"(?i)[(\[{“‘«$£€]|(qu|[cdjlmnst])['’]")
 _SPLIT_WORDS = {("gon", "na"), ("wan", "na"), ("got", "ta"), ("'t", "is"), ("'t", "was"), ("’t", "is"), ("’t", "was")}
+_AFTER_APOSTROPHE = ("s", "t", "m", "d", "re", "ve", "ll")
+# Chinese characters and kana, with their punctuation. Korean has spaces.
+_UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
+
+
+def is_unspaced(words: Sequence[str]) -> bool:
+    """Whether most are in a script that puts no spaces between words."""
+    return 2 * sum(not word.isascii() and bool(_UNSPACED.search(word)) for word in words) > len(words)
 
 
 def unescaped(word: str) -> str:
@@ -22,12 +31,17 @@ def unescaped(word: str) -> str:
 
 
 def spaces_after(words: Sequence[str]) -> list[bool]:
+    if is_unspaced(words):
+        pairs = itertools.zip_longest(words, words[1:], fillvalue="")
+        return [all(edge.isascii() and edge.isalnum() for edge in (word[-1:], after[:1])) for word, after in pairs]
     spaces = [True] * len(words)
     open_quotes: set[str] = set()
     for at, word in enumerate(words):
         before, after = words[at - 1] if at else "", words[at + 1] if at + 1 < len(words) else ""
         left, right = bool(_CLINGS_LEFT.fullmatch(word)), bool(_CLINGS_RIGHT.fullmatch(word))
-        if word == "‘":
+        if word in ("'", "’") and before[-1:].isalnum() and after.lower() in _AFTER_APOSTROPHE:
+            left = right = True
+        elif word == "‘":
             open_quotes.add("'")
         elif word in ('"', "'"):
             # Speech over several paragraphs reopens its quotes, so the neighbours overrule the count.
@@ -46,8 +60,9 @@ def spaces_after(words: Sequence[str]) -> list[bool]:
 
 def sentence_starts(words: Sequence[str], spaces: Sequence[bool]) -> Iterator[int]:
     """For a corpus with no sentence breaks. An abbreviation keeps its dot, so a lone one ends a sentence."""
-    ended = False
+    ended, unspaced = False, is_unspaced(words)
     for at, word in enumerate(words[:-1]):
-        ended = not word.strip(".!?。！？") or (ended and word in "\"'”’)]")
-        if ended and spaces[at] and not words[at + 1][0].islower():
+        ended = not word.strip(".!?。！？") or (ended and word in "\"'”’)]」』）")
+        is_parted = words[at + 1] not in "”’」』）" if unspaced else spaces[at]
+        if ended and is_parted and not words[at + 1][0].islower():
             yield at + 1

@@ -11,6 +11,15 @@ _CONTRAST = "https://raw.githubusercontent.com/allenai/contrast-sets/e2b87316ba7
 _QUOREF = "https://quoref-dataset.s3-us-west-2.amazonaws.com/train_and_dev/quoref-train-dev-v0.1.zip"
 _QUOREF_SHA256 = "aacde0863c04ba6e9ab46995ea844a5b0c6cea58a77ab6fd86a128e33a3ad8fb"
 _QUOREF_DEV_SHA256 = "7ce660aba76c4bb6daabffacaeb1ab7b0a39cbf1d8a9c4e4436d35c9e2e8fdd2"
+_GAP = (
+    "https://raw.githubusercontent.com/google-research-datasets/gap-coreference/"
+    "83135f26025cdd705c04f77e940d0c9201116b80"
+)
+_GAP_PARTS = {
+    "development": (2000, "b9a01434fcf58d8c2f9bc762480c27e58ce466cf1ffe8b09cfecbc7a20d2d634"),
+    "validation": (454, "2d784f66b390404f554704b9aef6dcde8845e79dda9886b8391cf7e9a24fdb98"),
+    "test": (2000, "1c35e36d5b14f6313ec3f6cd67b275de282595dd59e59390e00cfff9897a6819"),
+}
 _SQUAD = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 
 LITBANK_URL = "https://github.com/dbamman/litbank/archive/3e50db0ffc033d7ccbb94f4d88f6b99210328ed8.zip"
@@ -77,6 +86,7 @@ SETS = {
         answer_mode="alternatives",
         papers=False,
     ),
+    **{f"gap_{part}": KnownSet(f"{_GAP}/gap-{part}.tsv", *known, papers=False) for part, known in _GAP_PARTS.items()},
     "conll_dec_published": KnownSet(
         f"{_AUTHORS}/conll_data/train-dec.json",
         89403,

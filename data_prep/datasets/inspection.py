@@ -22,6 +22,7 @@ class WordCounts(TypedDict):
 class InspectedSet(SetSummary):
     file: str
     layouts: list[str]
+    metric: str | None
     repeated_questions: int
     passage_words: WordCounts | None
     question_words: WordCounts | None
@@ -49,6 +50,7 @@ def _describe(qa_set: QASet, contents: _Contents) -> InspectedSet:
     return {
         "file": qa_set.name,
         "layouts": list(dict.fromkeys(filter(None, layouts))),
+        "metric": qa_set.metric,
         **qa_set.summary(),
         "repeated_questions": len(qa_set) - len(contents["questions"]),
         "passage_words": _word_counts({example.passage for example in qa_set}),
@@ -68,23 +70,27 @@ def _contents(qa_set: QASet) -> _Contents:
 
 
 def _inspect_one(
-    source: PathLike, data_dir: PathLike | None, answers: AnswerMode | None
+    source: PathLike, data_dir: PathLike | None, answers: AnswerMode | None, columns: str | None, ends: str | None
 ) -> tuple[InspectedSet | InspectedCorpus, _Contents]:
     if not records.exists(str(source), data_dir) and Path(source).exists() and corpus.is_corpus(source):
-        read = corpus.read([source])
+        read = corpus.read([source], ends=ends)
         texts = {document.bare_text for document in read.documents}
         described: InspectedCorpus = {"file": str(source), **read.summary()}
         return described, {"documents": texts}
-    qa_set = preparation.read(source, data_dir=data_dir, answers=answers)
+    qa_set = preparation.read(source, data_dir=data_dir, answers=answers, columns=columns)
     contents = _contents(qa_set)
     return _describe(qa_set, contents), contents
 
 
 def inspect(
-    sources: Sequence[PathLike], data_dir: PathLike | None = None, answers: AnswerMode | None = None
+    sources: Sequence[PathLike],
+    data_dir: PathLike | None = None,
+    answers: AnswerMode | None = None,
+    columns: str | None = None,
+    ends: str | None = None,
 ) -> Inspection:
     """Counts for each source, in order, and what each two of a kind share."""
-    found = [_inspect_one(source, data_dir, answers) for source in sources]
+    found = [_inspect_one(source, data_dir, answers, columns, ends) for source in sources]
     return {
         "files": [counts for counts, _ in found],
         "shared": [

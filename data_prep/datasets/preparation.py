@@ -10,15 +10,23 @@ from data_prep.datasets import catalog, download, records
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet, WrittenSet, check_answer_mode
 from data_prep.qa import loader
+from data_prep.qa.columns import Columns
 
 
-def read(source: PathLike, *, data_dir: PathLike | None = None, answers: AnswerMode | None = None) -> QASet:
+def read(
+    source: PathLike,
+    *,
+    data_dir: PathLike | None = None,
+    answers: AnswerMode | None = None,
+    columns: str | Columns | None = None,
+) -> QASet:
     """The examples of a QA file or of a prepared set.
 
     Args:
         source: A file's path, or a prepared set's name.
         data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
         answers: Whether several answers are "parts" or "alternatives"; by default, what the data shows.
+        columns: For a table with names of its own, the column of each role, as in {"context": "review"}.
     """
     check_answer_mode(answers)
     name = os.fspath(source)
@@ -26,6 +34,8 @@ def read(source: PathLike, *, data_dir: PathLike | None = None, answers: AnswerM
     if records.exists(name, data_dir):
         if is_file:
             raise InputError(f"{name} is both a file and a prepared set. Write ./{name} for the file, or rename it.")
+        if columns:
+            raise InputError(f"--columns is for a file, and {name} is a prepared set.")
         qa_set = records.read(name, data_dir)
         return dataclasses.replace(qa_set, answer_mode=answers) if answers else qa_set
     if not is_file:
@@ -33,7 +43,7 @@ def read(source: PathLike, *, data_dir: PathLike | None = None, answers: AnswerM
             f"{name} is neither a file nor a prepared set in {records.describe(data_dir)}. "
             f"Check the path and --data-dir, or make the set: {catalog.remedy(name if name.isidentifier() else 'NAME')}"
         )
-    return loader.read_files([name], answers)
+    return loader.read_files([name], answers, columns)
 
 
 def prepare(
@@ -43,16 +53,17 @@ def prepare(
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
     accept_ldc: bool = False,
+    columns: str | Columns | None = None,
 ) -> WrittenSet:
     """Writes QA files as one set of TFRecords called `name`, and returns its counts.
 
     With an empty list of paths, it downloads the known set of that name. One that holds OntoNotes text needs
-    `accept_ldc`, which says that you have the LDC's licence.
+    `accept_ldc`, which says that you have the LDC's licence. `columns` is as for `read`.
     """
     records.check_name(name, data_dir)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not paths:
-        if answers:
-            raise InputError("A known set has its own answer mode. Leave out --answers, or name a file.")
+        if answers or columns:
+            raise InputError("A known set has its own answer mode. Leave out --answers and --columns, or name a file.")
         return download.prepare_known(name, data_dir, accept_ldc)
-    return records.write(loader.read_files(paths, answers), name, data_dir)
+    return records.write(loader.read_files(paths, answers, columns), name, data_dir)

@@ -16,7 +16,8 @@ from data_prep.datasets import tfrecord
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, QASet, WrittenSet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no candidates, and is still what a set without any is written as."""
 _TFDS_VERSION = "1.0.0"
 _METADATA = f"{_TFDS_VERSION}/metadata.json"
 _QUESTIONS_PER_SHARD = 20_000
@@ -60,6 +61,7 @@ def _features() -> Any:
             "document": features.Text(),
             "anaphor": features.Sequence(np.int32),
             "original_id": features.Text(),
+            "candidates": features.Sequence({"text": features.Text(), "start": np.int32}),
         }
     )
 
@@ -85,6 +87,9 @@ def _encode(example: Example) -> bytes:
         "labelled": [int(example.answers is not None)],
         "anaphor": list(example.anaphor or ()),
     }
+    if example.candidates:
+        texts["candidates/text"] = [each.text for each in example.candidates]
+        numbers["candidates/start"] = [each.start or 0 for each in example.candidates]
     message = _message()
     for key, strings in texts.items():
         message.features.feature[key].bytes_list.value.extend(string.encode() for string in strings)
@@ -118,6 +123,7 @@ def _decode(payload: bytes) -> Example:
         document=texts("document")[0],
         anaphor=(anaphor[0], anaphor[1]) if anaphor else None,
         original_id=texts("original_id")[0],
+        candidates=tuple(map(Answer, texts("candidates/text"), feature["candidates/start"].int64_list.value)),
     )
 
 
@@ -148,7 +154,7 @@ def write(qa_set: QASet, name: str, data_dir: PathLike | None) -> WrittenSet:
             shards[shard] = len(examples)
         _write_tfds_metadata(folder, shards)
         metadata = {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if any(example.candidates for example in qa_set) else 1,
             "answer_mode": qa_set.answer_mode,
             "checksum": qa_set.checksum,
             "shards": shards,

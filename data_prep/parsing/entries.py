@@ -98,7 +98,7 @@ def of(data: bytes, path: str, is_header: tables.IsHeader, columns: str, tally: 
     if inputs.is_json(text):
         return of_json(text, path, is_header)
     if not (header := tables.find_header(text, is_header)):
-        first_line = text.lstrip()[:80].partition("\n")[0]
+        first_line = text.lstrip()[:400].partition("\n")[0]
         raise InputError(
             f"{path} is neither JSON nor a table with a header in its first {tables.HEADER_WITHIN} lines. A header "
             f"names {columns}, between commas, semicolons, tabs or bars. The file starts: {first_line!r}"

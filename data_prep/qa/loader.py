@@ -11,14 +11,25 @@ from data_prep.common import hashing, limits
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
-from data_prep.example import ANSWER_MODES, AnswerMode, Example, QASet, check_answer_mode
+from data_prep.example import (
+    ANSWER_MODES,
+    METRICS,
+    NO_ANSWER_WORDS,
+    Answer,
+    AnswerMode,
+    Example,
+    QASet,
+    check_answer_mode,
+)
 from data_prep.parsing import entries, inputs
 from data_prep.parsing.entries import Entries
 from data_prep.parsing.fields import Fields
-from data_prep.qa import drop, label_studio, mrqa, multirc, offsets, rows, squad
+from data_prep.qa import columns as named_columns
+from data_prep.qa import drop, gap, label_studio, mrqa, multirc, multispanqa, offsets, prodigy, rows, squad
+from data_prep.qa.columns import Columns
 
-# Each has a NAME, `matches` for a file's first object, and `parse`. The first that matches is taken.
-_LAYOUTS = (multirc, label_studio, drop, mrqa, squad, rows)
+# Each has a NAME, `matches` for a file's first object, `parse`, and perhaps a METRIC. The first that matches is taken.
+_LAYOUTS = (multirc, label_studio, drop, mrqa, squad, gap, multispanqa, prodigy, rows)
 _ANSWERS_COMPARED = 20
 
 
@@ -30,12 +41,22 @@ class QAFile:
     examples: list[Example]
     stated_mode: AnswerMode | None
     entries: Entries
+    metric: str | None
+
+
+def _overlap(a: Answer, b: Answer) -> bool:
+    """ "Ada" and "Ada's mother" are two parts if they stand apart, whatever their words."""
+    if a.start is None or b.start is None or min(a.start, b.start) < 0 or a.text == b.text:
+        return a.text in b.text or b.text in a.text
+    return (
+        (a.text in b.text or b.text in a.text) and a.start < b.start + len(b.text) and b.start < a.start + len(a.text)
+    )
 
 
 def infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
     """Alternatives mostly contain one another (over 99% in SQuAD); parts seldom do (under 25%)."""
-    several = [example.answer_texts[:_ANSWERS_COMPARED] for example in examples if len(example.answer_texts) > 1]
-    nested = sum(any(a in b or b in a for a, b in itertools.combinations(texts, 2)) for texts in several)
+    several = [e.answers[:_ANSWERS_COMPARED] for e in examples if e.answers and len(e.answers) > 1]
+    nested = sum(any(itertools.starmap(_overlap, itertools.combinations(each, 2))) for each in several)
     if not several or nested < len(several) / 3:
         return "parts"
     if nested > len(several) * 2 / 3:
@@ -53,20 +74,49 @@ def _says_impossible(value: Any, place: str) -> bool:
     return isinstance(value, list) and any(_says_impossible(each, place) for each in value)
 
 
-def parse(data: bytes, path: str, tally: Tally) -> QAFile:
-    found = entries.of(data, path, rows.matches, rows.COLUMNS, tally)
+def _without_no_answer_words(example: Example, tally: Tally) -> Example:
+    """As in QuAC's scorer, a question has no answer unless most annotators gave one."""
+    spans = tuple(answer for answer in example.answers or () if answer.text.strip() not in NO_ANSWER_WORDS)
+    if not (refusals := len(example.answers or ()) - len(spans)):
+        return example
+    reason = "marked_as_having_no_answer" if refusals >= len(spans) else "marked_as_having_no_answer_by_a_minority"
+    tally.add(reason, f"id {example.id}")
+    return dataclasses.replace(example, answers=() if refusals >= len(spans) else spans)
+
+
+def _entries(data: bytes, path: str, columns: Columns, tally: Tally) -> Entries:
+    def is_header(names: Fields) -> bool:
+        names = named_columns.renamed(names, columns, strict=False)
+        return rows.matches(names) or gap.matches(names)
+
+    found = entries.of(data, path, is_header, rows.COLUMNS, tally)
     if not found.objects:
         raise InputError(f"{path} holds no questions.")
+    if not columns:
+        return found
+    named_columns.renamed(found.objects[0], columns)
+    return dataclasses.replace(found, objects=[named_columns.renamed(row, columns, False) for row in found.objects])
+
+
+def _stated_metric(top: Fields) -> str | None:
+    """What `split` and `audit` write keeps that of the layout which it came from."""
+    provenance = top.get("provenance")
+    return provenance["metric"] if isinstance(provenance, dict) and provenance.get("metric") in METRICS else None
+
+
+def parse(data: bytes, path: str, tally: Tally, columns: Columns | None = None) -> QAFile:
+    found = _entries(data, path, columns or {}, tally)
     first = found.objects[0]
     if not (layout := next((each for each in _LAYOUTS if each.matches(first)), None)):
         raise InputError(
             f"{first.place} is in no known layout (its keys: {first.names()}). The layouts are "
-            f'{", ".join(each.NAME for each in _LAYOUTS[:-1])}, and rows with "question", "context" and "answers".'
+            f'{", ".join(each.NAME for each in _LAYOUTS[:-1])}, and rows with "question", "context" and "answers". '
+            f"For rows with other names, pass {named_columns.EXAMPLE} to `prepare`, `inspect` or `score`."
         )
     if found.top.get("answer_mode") not in (None, *ANSWER_MODES):
         raise found.top.wrong("answer_mode", '"parts" or "alternatives"')
     examples, mode = layout.parse(found.objects, tally)
-    empty = sum(example.answers == () for example in examples)
+    empty = sum(example.answers == () and not example.candidates for example in examples)
     if empty and not any(e.answers for e in examples) and not _says_impossible([o.value for o in found.objects], path):
         # Test sets hide their answers so, and a system that never answered would score 100.
         tally.add("read_as_hidden_since_no_question_has_an_answer", path, empty)
@@ -77,7 +127,9 @@ def parse(data: bytes, path: str, tally: Tally) -> QAFile:
         limits.check_text(example.question, f"{place}: the question")
         if len(example.answers or ()) > limits.ANSWERS:
             raise InputError(f"{place}: it has more answers than the limit of {limits.ANSWERS:,}.")
-    return QAFile(f"{layout.NAME}, in {found.container}", examples, found.top.get("answer_mode") or mode, found)
+    examples = [_without_no_answer_words(example, tally) for example in examples]
+    mode, metric = found.top.get("answer_mode") or mode, getattr(layout, "METRIC", _stated_metric(found.top))
+    return QAFile(f"{layout.NAME}, in {found.container}", examples, mode, found, metric)
 
 
 _passage_digest = functools.lru_cache(maxsize=16)(hashing.digest)
@@ -105,16 +157,19 @@ def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
         yield dataclasses.replace(example, id=question_id, answers=answers)
 
 
-def read_files(paths: Sequence[PathLike], answer_mode: AnswerMode | None = None) -> QASet:
+def read_files(
+    paths: Sequence[PathLike], answer_mode: AnswerMode | None = None, columns: str | Columns | None = None
+) -> QASet:
     """One set from one or more QA files. Whatever was repaired is logged, and counted in its `notes`."""
     check_answer_mode(answer_mode)
     tally = Tally()
     examples: list[Example] = []
     modes: dict[AnswerMode, str] = {}
-    sources = []
+    sources, metrics = [], set()
     for path in map(str, paths):
         data = inputs.unpacked(path)
-        file = parse(data, path, tally)
+        file = parse(data, path, tally, named_columns.parse(columns))
+        metrics.add(file.metric)
         found, stated = file.examples, file.stated_mode
         if not found:
             raise InputError(f"{path} holds no questions.")
@@ -131,4 +186,7 @@ def read_files(paths: Sequence[PathLike], answer_mode: AnswerMode | None = None)
     name = ", ".join(map(str, paths))
     located = tuple(checked(examples, tally))
     tally.warn(name)
-    return QASet(name, located, next(iter(modes), "parts"), tally.counts, {"sources": sources})
+    provenance: dict[str, Any] = {"sources": sources}
+    if len(metrics) == 1 and (metric := metrics.pop()):
+        provenance["metric"] = metric
+    return QASet(name, located, next(iter(modes), "parts"), tally.counts, provenance)

@@ -37,6 +37,17 @@ def _nearest(text: str, passage: str, given: int) -> int | None:
     return min(found)[-1] if found else None
 
 
+def _exact_readings(passage: str, given: int) -> Iterator[int]:
+    """Where the offset points if it counted line ends otherwise, or UTF-16 units, or UTF-8 bytes."""
+    before = passage[: 2 * given]
+    if "\r\n" in before:
+        yield given + before.replace("\r\n", "\0").count("\0", 0, given)
+    elif "\n" in before:
+        yield given - before.replace("\n", "\r\n").count("\r", 0, given)
+    for encoding, unit in (("utf-16-le", 2), ("utf-8", 1)) if not before.isascii() else ():
+        yield len(before.encode(encoding)[: unit * given].decode(encoding, errors="ignore"))
+
+
 def locate(answer: Answer, passage: str, place: str, tally: Tally) -> Answer:
     """The answer at its given offset or else at its nearest occurrence, with any repair counted."""
     text, given = answer.text.strip(), answer.start
@@ -48,11 +59,8 @@ def locate(answer: Answer, passage: str, place: str, tally: Tally) -> Answer:
             given += answer.text.index(text)
     if text and given is not None and passage.startswith(text, given):
         return Answer(text, given)
-    near = min(given or 0, len(passage))
-    if given and given <= 2 * len(passage) and "\r" not in passage:
-        # The offset may count each line break as CRLF, which reading a table has made one character.
-        shifted = given - passage[:given].replace("\n", "\r\n").count("\r", 0, given)
-        near = shifted if passage.startswith(text, shifted) else near
+    exact = (at for at in _exact_readings(passage, given) if passage.startswith(text, at)) if given else iter(())
+    near = next(exact, min(given or 0, len(passage)))
     found = _nearest(text, passage, near) if text else None
     if found is None:
         tally.add("answers_not_in_passage", f"{place}: {text!r}")

@@ -48,6 +48,15 @@ def start_key(holder: Fields, answer_key: str) -> str | None:
     return holder.key(f"answer_start{numbered[1]}", f"answer{numbered[1]}_start") if numbered else holder.key(*START)
 
 
+def _is_blank(value: object) -> bool:
+    """As pandas, R, SQL and spreadsheets write a missing number."""
+    return str(value).strip().casefold() in ("", "none", "null", "nan", "na", "n/a", "#n/a", "<na>", "-", "\\n")
+
+
+def offset(holder: Fields, key: str) -> int | None:
+    return None if _is_blank(holder.get(key)) else holder.integer(key)
+
+
 def pieces_of_cell(cell: str, passage: str) -> list[str]:
     """The answers in a cell such as `Ada; Bo`, if the passage lacks the whole but holds each. Otherwise none."""
     pieces = [piece.strip() for piece in re.split(r"[;|\n]", cell) if piece.strip()]
@@ -56,7 +65,7 @@ def pieces_of_cell(cell: str, passage: str) -> list[str]:
 
 def answers_among(spans: Sequence[Fields], tally: Tally) -> list[Fields]:
     """Annotators who mark several kinds of span, such as the anaphor too, give each a label."""
-    labels = [str(span.get("labels") or "").strip("[']") for span in spans]
+    labels = [str(span.get("labels") or span.get("label") or "").strip("[']") for span in spans]
     if len(set(labels)) < 2:
         return list(spans)
     kept = [span for span, label in zip(spans, labels, strict=True) if plain(label).startswith("answer")]
@@ -91,15 +100,15 @@ def _answers_under(holder: Fields, key: str, passage: str, tally: Tally) -> list
     if any(isinstance(each, dict) for each in values):
         objects = [Fields(each, f"{holder.place}, {key}[{index}]") for index, each in enumerate(values)]
         return [answer for each in answers_among(objects, tally) for answer in answer_object(each, passage, tally)]
-    offset = start_key(holder, key) or "answer_start"
-    given = holder.nested(offset)
+    start = start_key(holder, key) or "answer_start"
+    given = holder.nested(start)
     starts = given if isinstance(given, list) else [given]
-    if not values or given in (None, "", []):
+    if not values or given == [] or _is_blank(given):
         starts = [None] * len(values)
     if len(starts) != len(values):
         raise InputError(f'{holder.place}: "{key}" has {len(values)} answers, but {len(starts)} offsets are given.')
-    pairs = (Fields({key: text, offset: at}, holder.place) for text, at in zip(values, starts, strict=True))
-    return [Answer(pair.text(key), pair.integer(offset)) for pair in pairs]
+    pairs = (Fields({key: text, start: at}, holder.place) for text, at in zip(values, starts, strict=True))
+    return [Answer(pair.text(key), offset(pair, start)) for pair in pairs]
 
 
 def _answers(qa: Fields, passage: str, tally: Tally) -> tuple[Answer, ...] | None:
@@ -113,14 +122,25 @@ def _answers(qa: Fields, passage: str, tally: Tally) -> tuple[Answer, ...] | Non
     return answers if keys else None
 
 
-def _anaphor(qa: Fields, passage: str) -> tuple[int, int] | None:
-    if not (value := qa.nested("anaphor")):
-        return None
-    mention = Fields(value, f"{qa.place}, anaphor")
+def _place_of(mention: Fields, passage: str, what: str) -> tuple[int, int]:
     text, start = mention.text("text"), mention.integer("start")
     if start is None or not 0 <= start <= len(passage) or not passage.startswith(text, start):
-        raise InputError(f"{mention.place}: {text!r} is not at {start}. Correct the offset, or remove the anaphor.")
+        raise InputError(f"{mention.place}: {text!r} is not at {start}. Correct the offset, or remove the {what}.")
     return start, start + len(text)
+
+
+def _anaphor(qa: Fields, passage: str) -> tuple[int, int] | None:
+    value = qa.nested("anaphor")
+    return _place_of(Fields(value, f"{qa.place}, anaphor"), passage, "anaphor") if value else None
+
+
+def _candidates(qa: Fields, passage: str) -> tuple[Answer, ...]:
+    """As `split` writes GAP's. Other tools' "candidates" are lists of strings, or have no anaphor beside them."""
+    listed = qa.get("candidates") if "anaphor" in qa else None
+    if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+        return ()
+    places = (_place_of(each, passage, "candidate") for each in qa.objects("candidates"))
+    return tuple(Answer(passage[start:end], start) for start, end in places)
 
 
 def read(qa: Fields, passage: str, document: str, tally: Tally) -> Example:
@@ -135,4 +155,5 @@ def read(qa: Fields, passage: str, document: str, tally: Tally) -> Example:
         document=document,
         anaphor=_anaphor(qa, passage),
         original_id=qa.text("original_id", "").strip(),
+        candidates=_candidates(qa, passage),
     )

@@ -9,10 +9,13 @@ from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
 from data_prep.parsing import tables
 from data_prep.parsing.fields import Fields
-from data_prep.qa import question
+from data_prep.qa import columns, question
 
 NAME = "rows"
-COLUMNS = "a question column, a passage or context column, and an answer column if there are answers"
+COLUMNS = (
+    "a question column, a passage or context column, and an answer column if there are answers "
+    f"(for other names, pass {columns.EXAMPLE} to `prepare`, `inspect` or `score`)"
+)
 
 
 def matches(first: Fields) -> bool:

@@ -29,9 +29,11 @@ def paragraphs(entries: Sequence[Fields]) -> Iterator[tuple[Fields, str]]:
 
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
     found: list[tuple[Example, str]] = []
+    is_quac = False
     for paragraph, document in paragraphs(entries):
         passage, document_id = question.passage_of(paragraph), paragraph.text("document_id", "")
         found += [(question.read(qa, passage, document, tally), document_id) for qa in paragraph.objects("qas")]
+        is_quac = is_quac or any("followup" in qa for qa in itertools.islice(paragraph.objects("qas"), 1))
     # Haystack gives a question one id in all the documents that it is asked of, and a scorer would count only the last.
     documents = collections.Counter(key for key, _ in {(e.id, at) for e, at in found if e.id and at})
     examples = []
@@ -40,7 +42,7 @@ def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
             example = dataclasses.replace(example, id=f"{example.id}-{document_id}")
             tally.add("ids_joined_with_document_id", f"id {example.id}")
         examples.append(example)
-    return examples, None
+    return examples, "alternatives" if is_quac else None
 
 
 def qa_json(example: Example) -> dict[str, Any]:
@@ -57,6 +59,8 @@ def qa_json(example: Example) -> dict[str, Any]:
         qa["anaphor"] = {"text": example.passage[start:end], "start": start}
     if example.original_id:
         qa["original_id"] = example.original_id
+    if example.candidates:
+        qa["candidates"] = [{"text": each.text, "start": each.start} for each in example.candidates]
     return qa
 
 

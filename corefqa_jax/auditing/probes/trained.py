@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from corefqa_jax.auditing.probes.values import Finding, Inputs, Outcome
 from corefqa_jax.scoring.audit_format import ProbeDetails
+from corefqa_jax.scoring.results_folder import ROWS, SCORES
 from data_prep.common import hashing, reading
 from data_prep.common.tally import Tally
 from data_prep.datasets import records
@@ -58,7 +59,7 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
     from corefqa_jax.inference import evaluation, loading
     from corefqa_jax.runtime import hosts
     from corefqa_jax.storage import locks, pretrained, released, stored_config
-    from corefqa_jax.storage.run_folder import SCORES, RunFolder
+    from corefqa_jax.storage.run_folder import RunFolder
     from corefqa_jax.training import settings as config_settings
     from corefqa_jax.training import stages
 
@@ -81,7 +82,7 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
         evaluation.evaluate_sets(loading.load(folder.path), {name: audited}, folder.evaluation, reuse=True)
         rows, summary, fed = hosts.on_leader(
             lambda: (
-                reading.read_json_lines(folder.evaluation / name / "rows.jsonl"),
+                reading.read_json_lines(folder.evaluation / name / ROWS),
                 reading.read_json(folder.evaluation / name / SCORES),
                 reading.read_json(folder.stage(1).summary),
             )

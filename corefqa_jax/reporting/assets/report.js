@@ -49,9 +49,11 @@ function card(set, index, sides) {
   const columns = sides.map((run, side) => {
     const [f1, , said] = set.answers[run][index];
     const badge = make("span", { class: `f1 ${{ 100: "better", 0: "worse" }[f1] ?? ""}` }, `F1 ${f1}`);
-    const answer = listed(said.map(([start, end]) => characters.slice(start, end).join("")));
+    const placed = said.filter(Array.isArray);
+    const texts = said.map((span) => (Array.isArray(span) ? characters.slice(...span).join("") : span));
+    const answer = listed(texts) + (placed.length < said.length ? " (not in the passage)" : "");
     const name = make("small", {}, `${"AB"[side]}: ${runName(data.runs[run])}`);
-    return make("div", {}, name, make("h4", {}, badge, answer), markedPassage(characters, gold, said));
+    return make("div", {}, name, make("h4", {}, badge, answer), markedPassage(characters, gold, placed));
   });
   return make("article", {}, ...heading(question), make("div", { class: "sides" }, ...columns));
 }
@@ -81,7 +83,7 @@ function startBrowser() {
     const found = searcher(fields.search.value, set.passages);
     const chosen = set.questions.flatMap((question, index) => {
       const kind = fields.kind.value;
-      const ofKind = !kind || kind === question.kind || (kind === "later" && a[index][1]);
+      const ofKind = !kind || kind === question.kind || (kind === "later" && (a[index][1] || b[index][1]));
       return ofKind && found(question) && outcomes[fields.outcome.value](a[index][0], b[index][0]) ? [index] : [];
     });
     show(chosen, set.questions.length);

@@ -4,7 +4,7 @@ import random
 import pytest
 
 import data_prep
-from corefqa_jax.scoring import metrics, scores
+from corefqa_jax.scoring import metrics, scores, systems
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_the_official_scorers_cases(shared):
 
 def test_every_published_tase_score(shared):
     gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
-    answers, _ = scores.align(gold, shared / "golden/tase_dev_predictions.json", allow_missing=False)
+    answers = systems.read(gold, shared / "golden/tase_dev_predictions.json", "quoref", False, False).texts
     rows = scores.score_rows(gold, answers, "quoref")
     expected = json.loads((shared / "golden/tase_dev_scores.json").read_text())["questions"]
     assert {r["id"]: (r["em"], r["f1"]) for r in rows} == {k: (v["em"], v["f1"]) for k, v in expected.items()}

@@ -45,8 +45,9 @@ def check_the_stand_in():
 def upload_if_generation_matches(request, response, storage, insert=objects.insert):
     """The emulator ignores this precondition."""
     if wanted := request.query.get("ifGenerationMatch"):
+        name = request.query["name"][0] if "name" in request.query else request.data["meta"]["name"]
         try:
-            found = storage.get_file_obj(request.params["bucket_name"], request.data["meta"]["name"])["generation"]
+            found = storage.get_file_obj(request.params["bucket_name"], name)["generation"]
         except NotFound:
             found = 0
         if int(wanted[0]) != int(found):

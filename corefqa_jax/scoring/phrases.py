@@ -1,0 +1,136 @@
+"""Finding, in a line that a language model wrote, the phrases that it took from the passage."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_WRAPPING = " \t\n*_`\"'“”‘’«»"
+_STRONG_SEPARATOR = re.compile(r"\s*[;|\n]\s*(?:and\s+)?")
+_WEAK_SEPARATOR = re.compile(r"\s*,\s+(?:and\s+|&\s+)?|\s+(?:and|&|/|as well as)\s+|(?<=\D),(?=\D)|[、，]")
+_SUFFIX = re.compile(r"(?i)(?:jr|sr|inc|ltd|esq|ii|iii)\.?")
+
+_LINKS = "is|are|was|were|be|been"
+# An answer starts after one of these, and ends before one of the next.
+_STARTS = re.compile(
+    rf"(?i)\b(?:{_LINKS}|to|by|as|that|called|named|say|says|mean|means|with|of|in|at|for)\b:?\s+|[:,–—=→]\s*| - "
+)
+_ENDS = re.compile(r"(?i)[,:.!?]?\s+|[,:(–—]")
+_CLAUSE = re.compile(
+    r"(?i),\s+(?:who|whom|whose|which|as|since|according|based)\b|\s(?:because|according to)\b|\s[-–—]\s|—"
+)
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DJMS]r)(?<!\bSt)(?<!\bMrs)[.!?][\"”')*]*\s+(?=[A-Z(\"“*])")
+_FILLER = frozenset(
+    """a an the this that these those it its they he she i we you there here answer answers question passage text story
+    context article paragraph given provided above correct final short name names named called person people character
+    characters one ones is are was were be been has have had do does did would must should seems appears to of in on at
+    by for as and or from with according based so therefore thus sure certainly yes well ok okay think believe say says
+    states likely most probably clearly both who whom which what course great s d m""".split()
+)
+_LONGEST_LINE = 1000
+"""An answer is looked for in this many characters."""
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.translate(_QUOTES).casefold().split())
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
+
+
+def trimmed(text: str) -> str:
+    """Without the marks around it, and the stop after it."""
+    return text.replace("**", "").strip(_WRAPPING).rstrip(".,;:!。").strip(_WRAPPING)
+
+
+@functools.lru_cache(maxsize=4)
+def _searchable(passage: str) -> str:
+    return _plain(passage)
+
+
+class Phrases:
+    """It knows the passage and the question, and never the gold answer. With `splits`, an answer may have parts."""
+
+    def __init__(self, passage: str, question: str, splits: bool) -> None:
+        self._passage, self._splits = _searchable(passage), splits
+        self._asked = frozenset(_words(question.casefold()))
+
+    def count(self, text: str) -> int:
+        """How often the passage has it, in any case, and not inside a word of an alphabet."""
+        plain, found, at = _plain(text), 0, -1
+        while plain and (at := self._passage.find(plain, at + 1)) >= 0:
+            edges = self._passage[max(at - 1, 0) : at + 1], self._passage[at + len(plain) - 1 : at + len(plain) + 1]
+            inside = (edge for edge, is_edge in zip(edges, (at > 0, True), strict=True) if is_edge and len(edge) == 2)
+            found += not any(edge.isalnum() and max(edge) < "\u2e80" for edge in inside)
+        return found
+
+    def _weak_pieces(self, text: str) -> list[str]:
+        pieces: list[str] = []
+        for piece in filter(None, map(trimmed, _WEAK_SEPARATOR.split(text))):
+            pieces += [f"{pieces.pop()}, {piece}"] if pieces and _SUFFIX.fullmatch(piece) else [piece]
+        return pieces
+
+    def parts(self, text: str) -> list[str]:
+        """The text as one phrase of the passage or as a list of them, or else nothing."""
+        text = trimmed(text)
+        whole = self.count(text)
+        if not self._splits:
+            return [text] if whole else []
+        pieces = list(filter(None, map(trimmed, _STRONG_SEPARATOR.split(text))))
+        pieces = pieces if len(pieces) > 1 else self._weak_pieces(text)
+        counts = list(map(self.count, pieces)) if len(pieces) > 1 else [0]
+        if not whole:
+            return pieces if all(counts) else []
+        # The passage may list two people, or name one thing, such as "Romeo and Juliet" or "Leeds, England".
+        is_list = re.search(r"\sand\s|;", text) and all(piece[0].isupper() for piece in pieces)
+        return pieces if is_list and (len(pieces) > 2 or max(counts) > whole) else [text]
+
+    def loose_parts(self, text: str) -> list[str]:
+        """A list of which the passage has at least half the items, since a model may invent or reword some."""
+        for pieces in ([trimmed(piece) for piece in _STRONG_SEPARATOR.split(text)], self._weak_pieces(text)):
+            pieces = list(filter(None, pieces))
+            if self._splits and len(pieces) > 1 and all(len(_words(piece)) <= 6 for piece in pieces):
+                return pieces if 2 * sum(self.count(piece) > 0 for piece in pieces) >= len(pieces) else []
+        return []
+
+    def says_something(self, text: str) -> bool:
+        """Whether it has a word that is neither the question's nor a chat's small change."""
+        return any(word not in self._asked and word not in _FILLER for word in _words(text.casefold()))
+
+    def _is_loose_word(self, word: str) -> bool:
+        return word.islower() and (word in _FILLER or word in self._asked)
+
+    def _stretches(self, sentence: str) -> Iterator[tuple[str, str]]:
+        """Each stretch that could be the answer, the longest at each start first, with the text before it."""
+        for start in [0, *(found.end() for found in _STARTS.finditer(sentence))]:
+            rest = _CLAUSE.split(sentence[start:], maxsplit=1)[0]
+            yield sentence[:start], rest
+            for found in reversed(list(itertools.islice(_ENDS.finditer(rest), 30))):
+                after = _words(rest[found.end() :])[:1]
+                if found[0].strip() or rest[found.end() :].startswith("(") or not after or after[0].islower():
+                    words = _words(rest[: found.start()])
+                    if words and not self._is_loose_word(words[-1]):
+                        yield sentence[:start], rest[: found.start()]
+
+    def _rank(self, before: str, stretch: str, parts: Sequence[str], sentence: str) -> tuple[bool, ...]:
+        words, after = _words(stretch), _words(sentence[len(before) + len(stretch) :])
+        return (
+            not self.says_something(before) and not self.says_something(" ".join(after)),
+            not (len(parts) == 1 and self._asked & set(words) - _FILLER and self._is_loose_word(words[-1])),
+            any(word[0].isupper() or word[0].isdigit() for word in words if self.says_something(word)),
+            bool(re.search(rf"\b(?:{_LINKS})\b:?\s+$|:\s*$", before)),
+        )
+
+    def in_sentence(self, text: str) -> list[str]:
+        """The answer in the first sentence that has one, as in "The one who left was Ada, because she was late"."""
+        for sentence in _SENTENCE_END.split(text[:_LONGEST_LINE]):
+            found = [
+                (self._rank(before, stretch, parts, sentence), parts)
+                for before, stretch in self._stretches(sentence)
+                if self.says_something(stretch) and (parts := self.parts(stretch))
+            ]
+            if found:
+                return max(found, key=lambda each: each[0])[1]
+        return []

@@ -1,0 +1,71 @@
+"""A language model's responses, as its runners write them: batch results, and lm-evaluation-harness's samples."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from data_prep.common.tally import Tally
+from data_prep.errors import InputError
+from data_prep.parsing.fields import Fields
+from data_prep.qa import question
+
+FAILED = "failed_requests"
+
+
+def matches(first: Fields) -> bool:
+    return "filtered_resps" in first or bool(first.key("custom_id") and first.key("response", "result", "error"))
+
+
+def _at(value: Any, *path: str | int) -> Any:
+    """None where the path leads nowhere."""
+    for step in path:
+        is_there = isinstance(value, dict) or (isinstance(value, list) and isinstance(step, int) and step < len(value))
+        value = (value.get(step) if isinstance(value, dict) else value[step]) if is_there else None
+    return value
+
+
+def _text(content: Any) -> str | None:
+    """Of a string, or of a list of messages or blocks, less those of reasoning."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else None
+    blocks = [block for block in content if _at(block, "type") not in ("reasoning", "thinking")]
+    texts = [text for block in blocks if (text := _text(_at(block, "text") or _at(block, "content"))) is not None]
+    return "".join(texts) if texts else None
+
+
+def _of_batch(row: Fields, tally: Tally) -> str | None:
+    """OpenAI's chat completions, completions and responses, and Anthropic's messages."""
+    response = row.get("response")
+    body = _at(response, "body") or _at(row.get("result"), "message") or response
+    choice = _at(body, "choices", 0)
+    places = body, _at(choice, "message", "content"), _at(choice, "text"), _at(body, "output"), _at(body, "content")
+    text = next((text for text in map(_text, places) if text is not None), None)
+    if row.get("error") or _at(response, "status_code") not in (None, 200) or text is None:
+        cause = row.get("error") or _at(body, "error") or _at(row.get("result"), "type") or "it holds no text"
+        tally.add(FAILED, f"{row.place}: {cause!s:.100}")
+        return None
+    ending = _at(choice, "finish_reason") or _at(body, "stop_reason") or _at(body, "status")
+    tally.add("responses_cut_off_at_the_token_limit", row.place, ending in ("length", "max_tokens", "incomplete"))
+    return text
+
+
+def _of_harness(row: Fields) -> dict[str, Any]:
+    """Its `target`, and all else in its `doc`, are gold."""
+    # A likelihood comes as a pair, and a generated text by itself or alone in a list.
+    found = (each[0] if isinstance(each, list) and len(each) == 1 else each for each in row.items("filtered_resps"))
+    texts = [each for each in found if isinstance(each, str)]
+    if len(texts) != 1:
+        raise InputError(f"{row.place}: filtered_resps must hold one generated text. Use a task with generate_until.")
+    doc = row.object("doc")
+    if doc.key(*question.ID):
+        return {"id": question.id_of(doc), "response": texts[0]}
+    names = doc.key(*question.QUESTION), doc.key(*question.PASSAGE)
+    return {name: doc.get(name) for name in names if name} | {"response": texts[0]}
+
+
+def as_rows(objects: Sequence[Fields], tally: Tally) -> Iterator[Fields]:
+    """A row with a `response` for each request that did not fail."""
+    for row in objects:
+        if "filtered_resps" in row:
+            yield Fields(_of_harness(row), row.place)
+        elif (text := _of_batch(row, tally)) is not None:
+            yield Fields({"id": row.text("custom_id"), "response": text}, row.place)

@@ -1,0 +1,62 @@
+"""A system's results on one set: predictions.json, rows.jsonl and scores.json."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from corefqa_jax.scoring import predictions
+from data_prep.common import locations, seals, writing
+from data_prep.common.locations import Path
+from data_prep.errors import InputError
+from data_prep.example import QASet
+
+FORMAT_VERSION = 1
+KIND = "results"
+PREDICTIONS, ROWS, SCORES = "predictions.json", "rows.jsonl", "scores.json"
+IN_A_RUN = "eval"
+"""The folder of a run that holds one for each set."""
+
+_REMEDY = "Evaluate or score the set again."
+
+
+def write(
+    folder: Path,
+    qa_set: QASet,
+    texts: Sequence[list[str] | None],
+    rows: Iterable[Mapping[str, Any]],
+    summary: Mapping[str, Any],
+) -> None:
+    """`texts` and `rows` have an entry for each example."""
+    with writing.whole_folder(folder, KIND, last=SCORES) as draft:
+        predictions.write(draft / PREDICTIONS, qa_set, texts)
+        with_passages = ({**row, "passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
+        writing.write_json_lines(draft / ROWS, with_passages)
+        files = seals.checksums(draft, [PREDICTIONS, ROWS])
+        writing.write_json(draft / SCORES, seals.sealed({**summary, seals.FILES: files}))
+
+
+def read_scores(folder: Path) -> dict[str, Any] | None:
+    """Its scores.json, if it and the files beside it are as they were written. None for any other folder."""
+    if not (folder / SCORES).exists():
+        if writing.kind_of(folder) == KIND:
+            raise InputError(f"{folder / SCORES} is missing. {_REMEDY}")
+        return None
+    summary = seals.read(folder / SCORES, _REMEDY, FORMAT_VERSION)
+    seals.check_files(summary, folder, _REMEDY)
+    return {key: value for key, value in summary.items() if key != seals.FILES}
+
+
+def predictions_in(folder: Path, gold: QASet) -> Path:
+    """The answers to `gold` in a run folder, an --out of `evaluate` or `score`, or one set's folder in those."""
+    holder = folder / IN_A_RUN if (folder / IN_A_RUN).is_dir() and not (folder / IN_A_RUN / SCORES).exists() else folder
+    places = [folder, *(path for path in locations.children(holder) if path.is_dir() and path.name[0] != ".")]
+    found = {place: summary for place in places if (summary := read_scores(place))}
+    for place, summary in found.items():
+        if summary["gold_checksum"] == gold.checksum:
+            if summary["unfinished"]:
+                logging.getLogger(__name__).warning("%s holds the answers of an UNFINISHED run.", place)
+            return place / PREDICTIONS
+    raise InputError(
+        f"{folder} holds no results on {gold.name} (it has {', '.join(place.name for place in found) or 'none'}). "
+        f"Evaluate it on that set, or name a {PREDICTIONS}."
+    )

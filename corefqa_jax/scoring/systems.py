@@ -1,0 +1,239 @@
+"""Scoring any system: reading its answers, and what `score` makes of them."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired
+
+import data_prep
+from corefqa_jax.scoring import (
+    breakdown,
+    consistency,
+    extraction,
+    pooling,
+    predictions,
+    responses,
+    results_folder,
+    scores,
+)
+from corefqa_jax.scoring.predictions import Source
+from data_prep.common import locations, writing
+from data_prep.common.locations import Path, PathLike
+from data_prep.common.tally import Tally
+from data_prep.datasets import catalog
+from data_prep.errors import InputError
+from data_prep.example import NO_ANSWER_WORDS, Answer, AnswerMode, Example, QASet
+from data_prep.parsing import inputs
+from data_prep.qa import columns as named_columns
+from data_prep.qa import offsets
+from data_prep.qa.columns import Columns
+
+OTHER_READER = "other"
+"""What a report has as the reader of a system that was only scored here."""
+
+_MOST_MISSING = 0.05
+
+_log = logging.getLogger(__name__)
+
+Texts = list[list[str] | None]
+"""An answer for each example, or None where it is missing."""
+
+
+class ScoreResult(scores.Summary):
+    """What `score` returns.
+
+    `unknown` counts the predictions for ids that the set lacks, and `notes` what reading them found. `extracted`
+    counts the answers that each rule changed. `f1_if_extracted` is there if that is a point or more from `f1`.
+    """
+
+    unknown: int
+    failed_requests: int
+    notes: dict[str, int]
+    extracted: NotRequired[dict[str, int]]
+    f1_if_extracted: NotRequired[float]
+    path: NotRequired[str]
+    by_probes: NotRequired[list[str]]
+    by: NotRequired[dict[str, dict[str, scores.Means]]]
+    consistency: NotRequired[consistency.Consistency]
+
+
+@dataclasses.dataclass(frozen=True)
+class Answers:
+    """`given` are as the system wrote them, and `texts` as they are scored."""
+
+    given: Texts
+    texts: Texts
+    rows: list[scores.ScoredRow]
+    unknown: int
+    notes: dict[str, int]
+    extracted: dict[str, int] | None
+    f1_if_extracted: float | None
+
+
+def _aligned(
+    gold: QASet, given: predictions.Predictions, name: str, allow_missing: bool, failed: int
+) -> tuple[Texts, int]:
+    """A system's answer to each example, and how many of its ids the set lacks."""
+    ids = dict.fromkeys(example.id for example in gold)
+    missing = [key for key in ids if key not in given]
+    unknown = [key for key in given if key not in ids]
+    if missing:
+        lack = f"{name}: no answer for {len(missing):,} of the {len(ids):,} ids of {gold.name} (such as {missing[0]})"
+        if len(missing) > _MOST_MISSING * len(ids) and not allow_missing:
+            remedy = f"Send the {failed:,} failed requests again" if failed else "Check that they are for this set"
+            raise InputError(f"{lack}. {remedy}, or pass --allow-missing to score those as 0.")
+        _log.warning("%s. They score 0.", lack)
+    if unknown:
+        _log.warning("%s: %d ids (such as %a) are not in %s.", name, len(unknown), unknown[0], gold.name)
+    if not any(map(any, given.values())):
+        _log.warning("%s: every prediction is empty.", name)
+    if gold.answer_mode == "alternatives" and (several := sum(len(spans) > 1 for spans in given.values())):
+        _log.warning(
+            "%s: %d predictions have several spans. Each is scored as one answer, not as n-best.", name, several
+        )
+    spans = {key: [span for span in answer if span not in NO_ANSWER_WORDS] for key, answer in given.items()}
+    return [spans.get(example.id) for example in gold], len(unknown)
+
+
+def _extracted(gold: QASet, given: Texts) -> tuple[Texts, dict[str, int]]:
+    texts: Texts = []
+    rules_by_id = {}
+    for example, answer in zip(gold, given, strict=True):
+        if answer is not None:
+            answer, rules_by_id[example.id] = extraction.extract(answer, example, gold.answer_mode == "parts")
+        texts.append(answer)
+    return texts, dict(
+        collections.Counter(rule for rules in rules_by_id.values() for rule in sorted(rules)).most_common()
+    )
+
+
+def _f1(rows: Sequence[scores.ScoredRow]) -> float:
+    return float(pooling.f1_values(scores.by_id(rows)).mean())
+
+
+def read(
+    gold: QASet, source: Source, metric: str, allow_missing: bool, extract: bool, columns: Columns | None = None
+) -> Answers:
+    """One system's answers to the set, scored."""
+    name, tally = "The predictions" if isinstance(source, Mapping) else str(source), Tally()
+    if not isinstance(source, Mapping) and locations.absolute(source).is_dir():
+        source = results_folder.predictions_in(locations.absolute(source), gold)
+    found = predictions.read(source, gold, tally, columns)
+    given, unknown = _aligned(gold, found, name, allow_missing, tally.counts.get(responses.FAILED, 0))
+    texts, rules = _extracted(gold, given)
+    rows = scores.score_rows(gold, texts if extract else given, metric)
+    if extract:
+        return Answers(given, texts, rows, unknown, tally.counts, rules, None)
+    other = _f1(scores.score_rows(gold, texts, metric) if rules else rows)
+    if differs := abs(other - _f1(rows)) >= 1:
+        _log.warning("%s: with --extract, which takes answers out of free text, F1 would be %.2f.", name, other)
+    return Answers(given, given, rows, unknown, tally.counts, None, other if differs else None)
+
+
+def _row(example: Example, given: list[str] | None, texts: list[str] | None) -> dict[str, Any]:
+    """A span is marked at its first place, since the system names none."""
+    spans = [offsets.locate(Answer(text), example.passage, "", Tally()) for text in texts or () if text.strip()]
+    return {
+        "question": example.question,
+        "answers": [
+            {"text": s.text, "start": s.start, "end": None if s.start is None else s.start + len(s.text)} for s in spans
+        ],
+        "past_first_window": False,
+        "gold": [dataclasses.asdict(answer) for answer in example.answers or ()],
+    } | ({"response": given} if given != texts else {})
+
+
+def _write(folder: Path, gold: QASet, found: Answers, summary: ScoreResult) -> None:
+    about = {
+        "format_version": results_folder.FORMAT_VERSION,
+        "gold_checksum": gold.checksum,
+        "paper_set": catalog.paper_set(gold),
+        **{"model": "", "weights": "", "unfinished": None, "settings": {"reader": OTHER_READER}},
+        **{"chose_the_checkpoint": False, "passages_trained_on": 0},
+    }
+    rows = ({**row, **rest} for row, rest in zip(found.rows, map(_row, gold, found.given, found.texts), strict=True))
+    results_folder.write(folder, gold, found.texts, rows, about | summary)
+
+
+def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
+    writing.check_replaceable(folder, results_folder.KIND)
+    if not isinstance(predictions, Mapping) and locations.absolute(predictions).is_relative_to(
+        locations.absolute(folder)
+    ):
+        raise InputError(f"{predictions} is inside {folder}, which would be replaced. Choose another --out.")
+    for held in filter(None, map(results_folder.read_scores, filter(Path.is_dir, locations.children(folder.parent)))):
+        if held["settings"]["reader"] != OTHER_READER:
+            raise InputError(f"{out} holds the results of {held['model']}. Give each system its own --out.")
+
+
+def score(
+    gold: PathLike,
+    predictions: Source,
+    *,
+    metric: str | None = None,
+    allow_missing: bool = False,
+    data_dir: PathLike | None = None,
+    answers: AnswerMode | None = None,
+    originals: tuple[PathLike, Source] | None = None,
+    by: PathLike | None = None,
+    extract: bool = False,
+    out: PathLike | None = None,
+    columns: str | Columns | None = None,
+) -> ScoreResult:
+    """Scores any system's predictions, and returns what `corefqa score --json` prints.
+
+    Args:
+        gold: A QA file, or a prepared set's name.
+        predictions: A predictions file, a folder of results, or a mapping from id to a string or a list of strings.
+        metric: "quoref", "squad", "multispanqa", "gap" or "characters"; by default, the one that suits the set.
+        allow_missing: Score even if over 5% of the questions have no prediction.
+        data_dir: Where prepared sets are.
+        answers: Whether several gold answers are "parts" or "alternatives".
+        originals: For a contrast set's consistency, the gold and the predictions of the questions that it perturbs.
+        by: An audit of the set. `by` in the result then holds, for each probe and for "any", the scores on the
+            questions that are "solved" and "unsolved"; `by_probes` says what each probe used.
+        extract: Take each answer out of free text, such as a language model writes.
+        out: A folder for this system, which `report` and `compare` take, and whose name is that of its row.
+        columns: For tables with names of their own, the column of each role. "prediction" is in the predictions, and
+            "id" in either.
+    """
+    named = named_columns.parse(columns)
+    of_gold = {role: name for role, name in named.items() if role != "prediction"}
+    if of_gold.keys() == {"id"} and "prediction" in named:
+        of_gold = {}
+    qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers, columns=of_gold)
+    scores.check_labelled(qa_set)
+    metric = scores.choose_metric(qa_set, metric)
+    folder = Path(out or "") / inputs.stem(gold)
+    if out:
+        _check_out(out, folder, predictions)
+    found = read(qa_set, predictions, metric, allow_missing, extract, named)
+    summary: ScoreResult = {
+        **scores.summarize(found.rows, qa_set, metric),
+        "unknown": found.unknown,
+        "failed_requests": found.notes.get(responses.FAILED, 0),
+        "notes": found.notes,
+    }
+    if found.extracted is not None:
+        summary["extracted"] = found.extracted
+    if found.f1_if_extracted is not None:
+        summary["f1_if_extracted"] = found.f1_if_extracted
+    if by:
+        counted, audit = scores.by_id(found.rows), breakdown.read(by)
+        summary["by_probes"] = breakdown.models(audit.summary)
+        summary["by"] = {
+            probe: {side: scores.means([counted[place] for place in places]) for side, places in sides.items()}
+            for probe, sides in audit.groups_of(qa_set).items()
+        }
+    if originals:
+        first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)
+        scores.check_labelled(first)
+        if not (wanted := consistency.original_ids(qa_set)) or not wanted <= {example.id for example in first}:
+            raise InputError(f"{first.name} does not hold the questions that {qa_set.name} names under original_id.")
+        first_rows = read(first, originals[1], metric, allow_missing, extract).rows
+        summary["consistency"] = consistency.measure(qa_set, found.rows, first_rows)
+    if out:
+        _write(folder, qa_set, found, summary)
+        summary["path"] = str(folder)
+    return summary

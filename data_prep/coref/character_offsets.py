@@ -1,0 +1,34 @@
+"""A plain text whose mentions are [start, end) in characters, as fastcoref writes them."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Sequence
+
+from data_prep.coref.document import Builder
+from data_prep.errors import InputError
+from data_prep.parsing.fields import Fields
+
+_WORD = re.compile(r"(?:Mrs?|Ms|Dr|St|Jr|[A-Z])\.|\w+(?:[-.,'’]\w+)*|\S")
+
+
+def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[int]]]) -> None:
+    """Words are parted wherever a mention starts or ends."""
+    text, spans = fields.text("text"), [span for cluster in clusters for span in cluster]
+    for start, end in spans:
+        if not 0 <= start < end <= len(text) or text[start:end].isspace():
+            raise InputError(f"{fields.place}: {[start, end]} is no span of a text of {len(text):,} characters.")
+    for key in filter(fields.get, ("clusters_strings", "clusters_str")):
+        if fields.get(key) != [[text[start:end] for start, end in cluster] for cluster in clusters]:
+            raise InputError(
+                f"{fields.place}: {key} is not what the offsets give. They must count the text's characters."
+            )
+    edges = itertools.pairwise(sorted({0, len(text), *itertools.chain(*spans)}))
+    words = [word for start, end in edges for word in _WORD.finditer(text, start, end)]
+    for word in words:
+        builder.add_word(word[0], space_after=text[word.end() : word.end() + 1].isspace())
+    starts = [word.start() for word in words]
+    for entity, cluster in enumerate(clusters):
+        for start, end in cluster:
+            span = bisect.bisect_left(starts, start), bisect.bisect_left(starts, end)
+            builder.add_mention(str(entity), span, fields.place)
