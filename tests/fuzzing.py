@@ -17,7 +17,8 @@ import time
 import traceback
 
 import data_prep
-from corefqa_jax.scoring import predictions, scores
+from benchmarks import extraction
+from corefqa_jax.scoring import predictions, scores, systems
 from data_prep import InputError
 from data_prep.common.locations import Path
 from data_prep.coref import corpus
@@ -43,8 +44,19 @@ CORPORA = {
         b'[{"doc_key": "(a); part 001", "sentences": [["A", "b"]], "pos": [["X", "Y"]], "clusters": [[[0, 1]]]}]',
     ],
 }
-QA = ("squad", "rows", "drop", "mrqa", "label_studio", "multirc", "table", "parquet")
-PARSERS = (*QA, "predictions", *CORPORA, "records")
+_WORDS = ["Ada", "ran", ".", "She", "fell"]
+CORPORA["other_jsonlines"] = [
+    layouts.lines([value])
+    for value in (
+        {"id": "d", "sentences": [_WORDS[:3], [" "], _WORDS[3:]], "mention_clusters": [[[0, 0, 1], [2, 0, 1]]]},
+        {"document_id": "d", "cased_words": _WORDS, "sent_id": [0, 0, 0, 1, 1], "clusters": [[[0, 1], [3, 4]]]},
+        {"text": "Ada ran. She fell", "clusters": [[[0, 3], [9, 12]]], "clusters_strings": [["Ada", "She"]]},
+        {"text": "Ada's 林舟。 She fell", "clusters": [[[0, 3], [6, 7], [10, 13]]]},
+        {"sentences": [_WORDS[:3], _WORDS[3:]], "clusters": [], "predicted_clusters": [[[0, 2], [3, 4]]]},
+    )
+]
+QA = ("squad", "rows", "drop", "mrqa", "label_studio", "multirc", "table", "parquet", "prodigy", "gap", "multispanqa")
+PARSERS = (*QA, "predictions", "responses", "gap_predictions", *CORPORA, "records")
 
 _PIECES = [
     *(bytes([byte]) for byte in b"\0\t\n\r \"#'()*,-.0129:;=[\\]_{|}\xff"),
@@ -57,7 +69,8 @@ _PIECES = [
 _ATOMS = [None, True, 0, -1, 3, 10**30, 0.5, float("nan"), float("inf"), "", " ", "7", "Bo", "\ud83c", "²", "parts"]
 _KEYS = (
     "data answers answer answer1 text Text start end answer_start is_impossible anaphor answer_mode context passage "
-    "id ID question qas paragraphs header spans date title document_id prediction ground_truth type pos \ud83c"
+    "id ID question qas paragraphs header spans date title document_id prediction ground_truth type pos \ud83c "
+    "label clusters predicted_clusters mention_clusters sentences response error result content candidates provenance"
 ).split()
 
 
@@ -161,16 +174,43 @@ def _records_case(folder, rng):
     json.dumps(found.summary())
 
 
+def _responses_case(folder, rng):
+    (folder / "file").write_bytes(damaged(rng.choice(list(layouts.RESPONSES.values())), rng))
+    systems.read(gold := _gold(folder), folder / "file", "quoref", allow_missing=True, extract=True)
+    written = rng.choice(list(extraction.WAYS.values()))(["Osric", "Pell"], "Who obeyed?").encode()
+    for _ in range(3):
+        written = _with_other_bytes(written, rng)
+    systems.read(gold, {"1": written.decode(errors="replace")}, "characters", allow_missing=True, extract=True)
+
+
+def _gap_predictions_case(folder, rng):
+    (folder / "gap").write_bytes(layouts.GAP)
+    (folder / "file").write_bytes(damaged(rng.choice([layouts.GAP, b"g1\tTRUE\tFALSE\ng2\tfalse\ttrue\n"]), rng))
+    systems.read(data_prep.read(folder / "gap"), folder / "file", "gap", allow_missing=True, extract=False)
+
+
+_OTHER_CASES = {
+    "predictions": _predictions_case,
+    "responses": _responses_case,
+    "gap_predictions": _gap_predictions_case,
+    "records": _records_case,
+}
+
+
 def attempt(parser, seed, folder):
     """Whether the case was read, and not refused."""
     rng = random.Random(seed)
     try:
         if parser in QA:
-            _qa_case([data for name, data in layouts.FILES.items() if name.startswith(parser)], folder, rng)
+            _qa_case(
+                [data for name, data in (layouts.FILES | layouts.OTHER_FILES).items() if name.startswith(parser)],
+                folder,
+                rng,
+            )
         elif parser in CORPORA:
             _corpus_case(CORPORA[parser], folder, rng)
         else:
-            {"predictions": _predictions_case, "records": _records_case}[parser](folder, rng)
+            _OTHER_CASES[parser](folder, rng)
     except InputError:
         return False
     return True

@@ -132,6 +132,10 @@ FILES = {
     **{f"{name}.json": json.dumps(value, indent=1).encode() for name, value in _VALUES.items()},
     "squad.jsonl": lines(ARTICLES),
     "rows.jsonl": lines(ROWS),
+    "prodigy.jsonl": lines(
+        {"id": key, "text": p, "question": q, "_task_hash": 7, "spans": spans(a), "answer": "accept"}
+        for key, q, p, a in QUESTIONS
+    ),
     "mrqa.jsonl": lines(
         [{"header": {"split": "dev"}}, *({"context": p, "qas": qas} for p, qas in _by_passage(_mrqa).items())]
     ),
@@ -170,5 +174,62 @@ PREDICTIONS = {
     "tuples.csv": table([["id", "pred"], *([key, tuple(spans)] for key, spans in ANSWERS.items())]),
     "like-gold.jsonl": lines(ROWS),
     "beside-gold.csv": table([["Id", "Answer", "Predicted answer"], *([k, "no", s] for k, s in ANSWERS.items())]),
+    "tase.jsonl": lines({"loss": 0.5, "query_id": k, "answer": {"value": s, "spans": []}} for k, s in ANSWERS.items()),
     "no-ids.tsv": table([["question", "prediction"], *([q, ANSWERS[k]] for k, q, _, _ in QUESTIONS)], delimiter="\t"),
+}
+
+
+# These two have questions of their own kind.
+MILL = "Dr. Ida Lund met Bo Lund at the mill. Then she left, and Ada waved to him."
+GAP = table(
+    [
+        "ID Text Pronoun Pronoun-offset A A-offset A-coref B B-offset B-coref URL".split(),
+        ["g1", MILL, "she", 43, "Ida Lund", 4, "TRUE", "Ada", 57, "FALSE", "wiki/Mill"],
+        ["g2", MILL, "him", 70, "Ida Lund", 4, "FALSE", "Bo Lund", 17, "TRUE", "wiki/Mill"],
+        ["g3", MILL, "him", 70, "Ida Lund", 4, "FALSE", "Ada", 57, "FALSE", "wiki/Mill"],
+    ],
+    delimiter="\t",
+)
+MULTISPANQA = lines(
+    {"id": key, "question": ["who", "ran"], "context": "Ada Lee Bo and Cy ran .".split(), "label": list(labels)}
+    for key, labels in (("m1", "BIBOIOO"), ("m2", "OOOOBOO"))
+)
+OTHER_FILES = {"gap.tsv": GAP, "multispanqa.jsonl": MULTISPANQA}
+
+
+def _chat(text):
+    return {"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]}
+
+
+def _reasoned(text):
+    thought = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Marta?"}]}
+    return {"output": [thought, {"type": "message", "content": [{"type": "output_text", "text": text}]}]}
+
+
+def _batch(body):
+    return lines(
+        {"id": "r", "custom_id": k, "response": {"status_code": 200, "body": body(t)}, "error": None}
+        for k, t in SAID.items()
+    )
+
+
+SAID = {key: f"The answer is {' and '.join(spans)}." for key, spans in ANSWERS.items()}
+RESPONSES = {
+    "rows.jsonl": lines({"id": key, "answers": ["gold"], "response": text} for key, text in SAID.items()),
+    "rows.csv": table([["id", "response"], *SAID.items()]),
+    "chat.jsonl": _batch(_chat),
+    "completions.jsonl": _batch(lambda text: {"choices": [{"text": text}]}),
+    "responses.jsonl": _batch(_reasoned),
+    "messages.jsonl": lines(
+        {"custom_id": key, "result": {"type": "succeeded", "message": {"content": [{"type": "text", "text": text}]}}}
+        for key, text in SAID.items()
+    ),
+    "harness.jsonl": lines(
+        {"doc_id": 0, "doc": {"id": key, "answer": "gold"}, "target": "gold", "filtered_resps": [text]}
+        for key, text in SAID.items()
+    ),
+    "harness-no-ids.jsonl": lines(
+        {"doc_id": 0, "doc": {"question": q, "context": p}, "filtered_resps": [SAID[key], [-1.5, False]]}
+        for key, q, p, _ in QUESTIONS
+    ),
 }

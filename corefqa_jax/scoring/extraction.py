@@ -24,6 +24,7 @@ _LEAD_IN = re.compile(
 )
 _ITEM = re.compile(r"(?m)^[ \t]*(?:[-*•–+]|\d{1,2}[.)])[ \t]+(.*)")
 _BOLD = re.compile(r"\*\*(.+?)\*\*|__(.+?)__|`([^`\n]+)`|<b>(.+?)</b>|(?<![*\w])\*([^*\n]+)\*(?![*\w])")
+_BETWEEN_BOLD = re.compile(r"\*\*(?:,|,? and) \*\*")
 _QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
 _NO_ANSWER = re.compile(
     r"(?i)\A\W*(?:unanswerable|no answer|none|n/a|unknown|neither)\W*\Z|\bunanswerable\b|\bi (?:don['’]t|do not) know"
@@ -94,6 +95,7 @@ class _Extraction:
 
     def _marked(self, text: str) -> list[str]:
         """What is in bold, or else in quotation marks, and is no echo of the question."""
+        text = _BETWEEN_BOLD.sub("; ", text)
         for pattern in (_BOLD, _QUOTED):
             marked = ["".join(groups) for groups in pattern.findall(text) if not "".join(groups).endswith(":")]
             said = [each for each in marked if self._phrases.says_something(each)] or marked * (pattern is _BOLD)

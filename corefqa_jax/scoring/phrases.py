@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _WRAPPING = " \t\n*_`\"'“”‘’«»"
@@ -20,14 +20,16 @@ _ENDS = re.compile(r"(?i)[,:.!?]?\s+|[,:(–—]")
 _CLAUSE = re.compile(
     r"(?i),\s+(?:who|whom|whose|which|as|since|according|based)\b|\s(?:because|according to)\b|\s[-–—]\s|—"
 )
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DJMS]r)(?<!\bSt)(?<!\bMrs)[.!?][\"”')*]*\s+(?=[A-Z(\"“*])")
+# A dot after a short word with a capital may be that of "Sgt.", and a stretch can end there all the same.
+_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z]\w)(?<!\b[A-Z]\w\w)[.!?][\"”')*]*\s+(?=[A-Z(\"“*])")
 _FILLER = frozenset(
     """a an the this that these those it its they he she i we you there here answer answers question passage text story
     context article paragraph given provided above correct final short name names named called person people character
     characters one ones is are was were be been has have had do does did would must should seems appears to of in on at
     by for as and or from with according based so therefore thus sure certainly yes well ok okay think believe say says
-    states likely most probably clearly both who whom which what course great s d m""".split()
+    states likely most probably clearly both who whom which what course great because since s d m""".split()
 )
+_MAY_BE_SEVERAL = frozenset("who whom names two both people are were".split())
 _LONGEST_LINE = 1000
 """An answer is looked for in this many characters."""
 
@@ -85,7 +87,9 @@ class Phrases:
             return pieces if all(counts) else []
         # The passage may list two people, or name one thing, such as "Romeo and Juliet" or "Leeds, England".
         is_list = re.search(r"\sand\s|;", text) and all(piece[0].isupper() for piece in pieces)
-        return pieces if is_list and (len(pieces) > 2 or max(counts) > whole) else [text]
+        return (
+            pieces if is_list and (len(pieces) > 2 or max(counts) > whole or self._asked & _MAY_BE_SEVERAL) else [text]
+        )
 
     def loose_parts(self, text: str) -> list[str]:
         """A list of which the passage has at least half the items, since a model may invent or reword some."""
@@ -99,38 +103,43 @@ class Phrases:
         """Whether it has a word that is neither the question's nor a chat's small change."""
         return any(word not in self._asked and word not in _FILLER for word in _words(text.casefold()))
 
-    def _is_loose_word(self, word: str) -> bool:
-        return word.islower() and (word in _FILLER or word in self._asked)
-
-    def _stretches(self, sentence: str) -> Iterator[tuple[str, str]]:
-        """Each stretch that could be the answer, the longest at each start first, with the text before it."""
+    def _stretches(self, sentence: str) -> Iterator[tuple[str, str, str]]:
+        """Each stretch that could be the answer, with what comes before it and after it in its clause."""
         for start in [0, *(found.end() for found in _STARTS.finditer(sentence))]:
-            rest = _CLAUSE.split(sentence[start:], maxsplit=1)[0]
-            yield sentence[:start], rest
-            for found in reversed(list(itertools.islice(_ENDS.finditer(rest), 30))):
-                after = _words(rest[found.end() :])[:1]
-                if found[0].strip() or rest[found.end() :].startswith("(") or not after or after[0].islower():
-                    words = _words(rest[: found.start()])
-                    if words and not self._is_loose_word(words[-1]):
-                        yield sentence[:start], rest[: found.start()]
+            clause = _CLAUSE.split(sentence[start:], maxsplit=1)[0]
+            ends = itertools.islice(_ENDS.finditer(clause), 30)
+            # A bare space before a capital is inside a name.
+            cuts = [end.start() for end in ends if end[0].strip() or not clause[end.end() :][:1].isupper()]
+            for cut in [len(clause), *reversed(cuts)]:
+                if (words := _words(clause[:cut])) and not (words[-1] in _FILLER and words[-1] != "s"):
+                    yield sentence[:start], clause[:cut], clause[cut:]
 
-    def _rank(self, before: str, stretch: str, parts: Sequence[str], sentence: str) -> tuple[bool, ...]:
-        words, after = _words(stretch), _words(sentence[len(before) + len(stretch) :])
+    def _rank(self, before: str, stretch: str, after: str) -> tuple[bool, ...]:
+        words = _words(stretch)
+        follows_a_link = bool(re.search(rf"\b(?:{_LINKS})\b:?\s+$|:\s*$", before))
+        is_before_a_link = bool(re.match(rf"\s+(?:{_LINKS})\b", after))
         return (
-            not self.says_something(before) and not self.says_something(" ".join(after)),
-            not (len(parts) == 1 and self._asked & set(words) - _FILLER and self._is_loose_word(words[-1])),
+            self.says_something(stretch),
+            not self.says_something(before) and not self.says_something(after),
+            # "Ada left" restates "Who left?", and "It is the old mill" does not restate "Which mill?".
+            follows_a_link or is_before_a_link or words[-1] not in self._asked,
             any(word[0].isupper() or word[0].isdigit() for word in words if self.says_something(word)),
-            bool(re.search(rf"\b(?:{_LINKS})\b:?\s+$|:\s*$", before)),
+            follows_a_link,
         )
 
     def in_sentence(self, text: str) -> list[str]:
-        """The answer in the first sentence that has one, as in "The one who left was Ada, because she was late"."""
+        """The answer in the first sentence that has one, as in "The one who left was Ada, because she was late".
+
+        Of equally likely stretches, it is the first and longest.
+        """
+        echo: list[str] = []
         for sentence in _SENTENCE_END.split(text[:_LONGEST_LINE]):
-            found = [
-                (self._rank(before, stretch, parts, sentence), parts)
-                for before, stretch in self._stretches(sentence)
-                if self.says_something(stretch) and (parts := self.parts(stretch))
-            ]
-            if found:
-                return max(found, key=lambda each: each[0])[1]
-        return []
+            found = [(self._rank(*each), parts) for each in self._stretches(sentence) if (parts := self.parts(each[1]))]
+            rank, parts = max(
+                found, key=lambda each: (each[0][0], each[0][0] or each[0][-1], each[0]), default=((False,), [])
+            )
+            if rank[0]:
+                return parts
+            # A question may offer its own answer, as in "Was it Ada or Bo?".
+            echo = echo or (parts if rank[-1] else [])
+        return echo

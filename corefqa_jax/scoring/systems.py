@@ -162,8 +162,12 @@ def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
         locations.absolute(folder)
     ):
         raise InputError(f"{predictions} is inside {folder}, which would be replaced. Choose another --out.")
-    for held in filter(None, map(results_folder.read_scores, filter(Path.is_dir, locations.children(folder.parent)))):
-        if held["settings"]["reader"] != OTHER_READER:
+    for other in locations.children(folder.parent):
+        if (
+            other.is_dir()
+            and (held := results_folder.read_scores(other))
+            and held["settings"]["reader"] != OTHER_READER
+        ):
             raise InputError(f"{out} holds the results of {held['model']}. Give each system its own --out.")
 
 

@@ -18,8 +18,6 @@ ENDS = ("inclusive", "exclusive")
 # As CoNLL's header spells a part, or as the OntoNotes preprocessing does: bc/cctv/00/cctv_0000_0.
 _PART = re.compile(r"\((.*)\); part (\d+)|(.*_\d{4})_(\d{1,3})")
 _ENDS_NO_MENTION = frozenset(".,;:!?。，")
-_SURELY_SOME_SINGLE_WORD = 20
-"""Among this many mentions."""
 
 Clusters = list[list[list[int]]]
 
@@ -111,12 +109,7 @@ def _ends_are_exclusive(documents: Sequence[_Words], path: str, tally: Tally) ->
     if not spans or any(first == end for first, end in spans):
         return False
     as_inclusive, as_exclusive = (sum(_odd_mentions(each, reading) for each in documents) for reading in (False, True))
-    is_exclusive = as_exclusive < as_inclusive
-    if not is_exclusive and len(spans) >= _SURELY_SOME_SINGLE_WORD:
-        raise InputError(
-            f"{path}: none of its {len(spans):,} mentions is like [3, 3], so it is unclear whether an end is a "
-            "mention's last word or the one after. Pass --ends inclusive or --ends exclusive."
-        )
+    is_exclusive = as_inclusive >= 2 and as_exclusive <= as_inclusive / 10
     reading = ENDS[is_exclusive]
     tally.add(f"files_taken_to_have_{reading}_ends", f"{path}; if that is wrong, pass --ends {ENDS[not is_exclusive]}")
     return is_exclusive

@@ -236,7 +236,7 @@ def test_a_tree_gives_its_gold_files(tmp_path):
         ("doc", "000", [["Ada"]]),
         ("doc", "001", [["Bo"]]),
     ]
-    assert found.notes == {"other_files_ignored": 1}
+    assert found.notes == {"auto_files_ignored_for_the_gold_ones": 1}
 
 
 @pytest.mark.parametrize(

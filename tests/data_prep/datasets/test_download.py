@@ -128,12 +128,13 @@ def test_fetch_gets_what_a_config_needs(stand_ins, cli):
         ("contrast_original", "contrast/quoref_original_subset_20191206_merged.json"),
         ("multirc", "multirc/dev.json"),
         ("squad_dev", "squad/dev-v1.1.json"),
+        *((f"gap_{part}", f"gap/gap-{part}.tsv") for part in ("development", "validation", "test")),
     ],
 )
 def test_the_real_files_match_their_records(shared, server, name, file):
     server.files[catalog.SETS[name].url] = (shared / "data" / file).read_bytes()
     assert data_prep.prepare([], name)["questions"] == catalog.SETS[name].questions
-    expected = "" if name == "squad_dev" else name
+    expected = "" if name.startswith(("squad", "gap")) else name
     assert (
         catalog.paper_set(data_prep.read(name)) == catalog.paper_set(data_prep.read(shared / "data" / file)) == expected
     )
