@@ -98,6 +98,8 @@ def _paper_tase() -> ConfigDict:
     # `step`, `decoding.central_start` or `batch_unit="windows"` is set.
     config.windows.joined = placeholder(bool)
     config.windows.most = 4  # The most windows of one question that a joined update reads.
+    # The share of training questions whose passage starts at a random sentence, so that answers also come late.
+    config.windows.rotated = 0.0
     config.windows.upper_length = 0  # What the layers above shared ones read at once. 0 is twice `length`.
 
     config.decoding = ConfigDict()
@@ -146,6 +148,7 @@ def _small(config: ConfigDict) -> None:
     _short_run(config)
     config.update(learning_rate=8e-5, dtype="auto", frozen_layers=None, adapter_rank=16)
     config.optimizer.new_layer_factor = 10.0
+    config.windows.rotated = 0.7
 
 
 def _tiny(config: ConfigDict) -> None:
@@ -169,7 +172,7 @@ def _fast(config: ConfigDict) -> None:
 def _published(config: ConfigDict) -> None:
     config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader == "tase")
     config.decoding.whole_words = config.reader == "span"
-    config.windows.joined = False
+    config.windows.update(joined=False, rotated=0.0)
 
 
 def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:

@@ -37,6 +37,7 @@ class Windowing:
     joined: bool = False
     most: int = 4
     upper_length: int = 0
+    rotated: float = 0.0
 
     @property
     def row_length(self) -> int:

@@ -1,12 +1,14 @@
 """From examples to windows, with everything cut or left out counted."""
 
+import dataclasses
+import operator
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tokenizers
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.batching import windows
+from corefqa_jax.core.batching import rotation, windows
 from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.batching.windows import Gold, Question, Template, Window
 from corefqa_jax.core.readers import places
@@ -116,6 +118,10 @@ class Tokenizer:
     def training_windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
         """The windows of each example that can be learnt. The others would teach that there is no answer."""
         reader = readers.get(self._spec.reader)
+        if share := self._spec.windowing.rotated:
+            # Shared layers are to read a passage once, so there all its questions have it rotated alike.
+            seed = operator.attrgetter("passage" if self._spec.shared_layers else "id")
+            qa_set = dataclasses.replace(qa_set, examples=tuple(rotation.rotated(e, share, seed(e)) for e in qa_set))
         kept = []
         for example, cut in zip(qa_set, self.windows(qa_set, tally), strict=True):
             question = cut[0].question

@@ -113,6 +113,8 @@ def _check_value(key: str, value: Any) -> None:
         fine, expected = value in _CHOICES[key], " or ".join(_CHOICES[key])
     elif key == "frozen_layers" and value is None:
         return
+    elif key == "windows.rotated":
+        fine, expected = value is not None and 0 <= value <= 1, "from 0 to 1"
     elif last in _SHARES:
         fine, expected = value is not None and 0 <= value < 1, "at least 0 and below 1"
     elif isinstance(value, int | float) or value is None:

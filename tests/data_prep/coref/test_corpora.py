@@ -202,7 +202,7 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
         (conll("Ada met Bo"), "marks no mentions"),
         (conllu("1 Ada Entity=(e1", "2 ran _"), "line 3: a mention of e1 opens"),
         (conllu("1 Ada Entity=(e1)") + "2\tran\n", "line 4: expected the 10 columns"),
-        ('\n{"sentences": [["Ada"]], "clusters": [[[0, 1]]]}' * 2, "line 2: clusters.0. holds"),
+        ('\n{"sentences": [["Ada"]], "clusters": [[[0, 2]]]}' * 2, "line 2: clusters.0. holds"),
         ('{"sentences": ["Ada ran"], "clusters": []}\n' * 2, "line 1: .sentences. must be a list of lists"),
         (conll("Ada/(1) " * 10).replace("\n", "\r\r\n"), "line 1: every word is a sentence"),
         ("Just some prose.", "line 1: not a coreference file"),
