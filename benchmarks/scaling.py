@@ -1,8 +1,8 @@
 """What input past each limit costs to refuse, and what ten times the input costs below the limits.
 
-    python -m benchmarks.scaling
+    python -m benchmarks.scaling [WORD...]
 
-Each figure is of one whole process. Run it on Linux, on an idle machine.
+Words, such as `refused` or `report`, pick the works whose names hold them. Each figure is of one whole process. Run it on Linux, on an idle machine.
 """
 
 import argparse
@@ -50,6 +50,7 @@ _TOO_LARGE: dict[str, Callable[[], bytes]] = {
     "file, as Parquet": _parquet,
     "line": lambda: b"question,context\nWho?," + b"x" * limits.LINE_BYTES,
     "nesting": lambda: b"[" * 10**7,
+    "brackets": lambda: b"[" + b"[]," * 10**8 + b"[]]",
     "passage": lambda: _json(context="x" * (limits.TEXT_CHARACTERS + 1)),
     "answers": lambda: _json(answers=["Bo"] * (limits.ANSWERS + 1)),
     "record": lambda: _json(context="x" * 10**6, answers=["x" * 10**6] * (limits.RECORD_BYTES // 10**6)),
@@ -99,33 +100,53 @@ def _growing(scratch: pathlib.Path) -> dict[str, tuple[int, Callable[[int], Comm
         many(size)
         return ["score", gold, scratch / "predictions.json"]
 
+    def inspect(size: int) -> Command:
+        many(size)
+        return ["inspect", gold]
+
+    def report(size: int) -> Command:
+        processes.corefqa(*score(size), "--out", scratch / "system")
+        return ["report", scratch / "system", "--out", scratch / "report.html"]
+
     def ask(model: PathLike, size: int) -> Command:
         writing.write_text(scratch / "passage.txt", _prose(size))
         return ["ask", model, "--passage", scratch / "passage.txt", "Who painted the hull?"]
 
-    # A tiny model leaves the cutting and decoding as most of the work, where a real one would hide them.
-    tiny = "--config=baseline:tase,tiny", f"--config.data.train={_SAMPLE}", "--config.data.eval="
-    processes.corefqa("train", *tiny, "--workdir", scratch / "run")
-    for model in (scratch / "run", base.ENCODERS["small"]):
-        processes.corefqa(*ask(model, 3000))  # Fills the caches.
+    def ask_when_warm(model: PathLike, size: int) -> Command:
+        processes.corefqa(*ask(model, 3000))
+        return ask(model, size)
+
+    def ask_tiny(size: int) -> Command:
+        """A tiny model leaves the cutting and decoding as most of the work, where a real one would hide them."""
+        tiny = "--config=baseline:tase,tiny", f"--config.data.train={_SAMPLE}", "--config.data.eval="
+        processes.corefqa("train", *tiny, "--workdir", scratch / "run")
+        return ask_when_warm(scratch / "run", size)
+
     return {
         "prepare, questions": (20_000, many),
         "prepare, characters a passage": (1_000_000, long),
         "score, questions": (20_000, score),
-        "ask `tiny`, characters": (300_000, lambda size: ask(scratch / "run", size)),
-        "ask `small`, characters": (50_000, lambda size: ask(base.ENCODERS["small"], size)),
+        "inspect, questions": (20_000, inspect),
+        "report, questions": (20_000, report),
+        "ask `tiny`, characters": (300_000, ask_tiny),
+        "ask `small`, characters": (50_000, lambda size: ask_when_warm(base.ENCODERS["small"], size)),
     }
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("words", nargs="*", default=[""])
+    words = parser.parse_args().words
     with tempfile.TemporaryDirectory() as folder:
-        for name, cost in _refusals(pathlib.Path(folder)):
+        scratch = pathlib.Path(folder)
+        for name, cost in _refusals(scratch) if any(word in "refused" for word in words) else ():
             print(json.dumps({"refused": name, **cost}), flush=True)
-        for name, (size, command) in _growing(pathlib.Path(folder)).items():
-            small, large = (_cost(processes.corefqa(*command(each))) for each in (size, 10 * size))
-            ratios = {key: round(large[key] / small[key], 1) for key in small}
-            print(json.dumps({"work": name, size: small, 10 * size: large, "ratio": ratios}), flush=True)
+        for name, (size, command) in _growing(scratch).items():
+            if any(word in name for word in words):
+                small, large = (_cost(processes.corefqa(*command(each))) for each in (size, 10 * size))
+                ratios = {key: round(large[key] / small[key], 1) for key in small}
+                page = {"page_bytes": (scratch / "report.html").stat().st_size} if "report" in name else {}
+                print(json.dumps({"work": name, size: small, 10 * size: large, "ratio": ratios, **page}), flush=True)
 
 
 if __name__ == "__main__":
