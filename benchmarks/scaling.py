@@ -2,7 +2,8 @@
 
     python -m benchmarks.scaling [WORD...]
 
-Words, such as `refused` or `report`, pick the works whose names hold them. Each figure is of one whole process. Run it on Linux, on an idle machine.
+Words, such as `refused` or `report`, pick the works whose names hold them.
+Each figure is of one whole process. Run it on Linux, on an idle machine.
 """
 
 import argparse

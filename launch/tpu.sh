@@ -29,7 +29,7 @@ state() { tpu list "--filter=name~(^|/)$name\$" '--format=value(state)'; }
 
 refuse() { echo "$1" >&2 && exit 2; }
 
-# A slice costs from the moment that it exists, so all that can fail without one is tried first.
+# A slice costs from the moment that it exists, so what it takes to reach one is tried first.
 check() {
     if ((dry)); then return; fi
     command -v gcloud >/dev/null || refuse "gcloud is not installed."
@@ -90,6 +90,9 @@ await() {
 run() {
     local type=$1 now status attempt busy seen=0 failures=0
     shift
+    if [[ " $* " =~ \ --workdir[=\ ] && ! " $* " =~ \ --workdir[=\ ]gs:// ]]; then
+        refuse "The --workdir must be in a bucket: the workers share no disk, and a preempted slice loses theirs."
+    fi
     for ((attempt = 1; attempt <= ATTEMPTS; attempt++)); do
         ((attempt == 1)) || sleep "$POLL_SECONDS"
         now=$(state) || continue

@@ -1,5 +1,6 @@
 """How much of a QA set can be answered by shortcuts: checking the request, and running its probes."""
 
+import functools
 import logging
 import re
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ class AuditResult(AuditSummary):
 
 def _run_probes(chosen: Sequence[Probe], inputs: Inputs) -> dict[str, Outcome]:
     for probe in chosen:
-        probe.load(inputs)
+        hosts.everywhere(functools.partial(probe.load, inputs))
     # The quick ones go first, so that what they refuse is known before hours of training.
     outcomes = {probe.NAME: probe.run(inputs) for probe in sorted(chosen, key=lambda probe: probe.TRAINS)}
     return {probe.NAME: outcomes[probe.NAME] for probe in chosen}
@@ -71,20 +72,25 @@ def audit(
         raise InputError(f"--subsamples {subsamples}: write how many draws and their size, as in 10x100.")
     if config is not None and train is None:
         raise InputError("--config is for the probes that train. Name their training set with --train.")
-    files = [name for name in (source, train) if name and locations.is_file(name)]
-    output.check(out, [stage_cache, *files] if stage_cache else files)
-    qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
-    scores.check_labelled(qa_set)
-    training = None
-    if train is not None and any(probe.TRAINS for probe in chosen):
-        train_set = data_prep.read(train, data_dir=data_dir, answers=answers)
-        scores.check_labelled(train_set)
-        config = trained.adapted(load_config("baseline") if config is None else config)
-        training = Training(train_set, config, locations.absolute(stage_cache or locations.cache_folder("probes")))
-    elif train is not None:
-        _log.warning("None of these probes trains, so --train is not used.")
 
-    inputs = Inputs(qa_set, seed, sentence_model, training)
+    def read() -> Inputs:
+        files = [name for name in (source, train) if name and locations.is_file(name)]
+        output.check(out, [stage_cache, *files] if stage_cache else files)
+        qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
+        scores.check_labelled(qa_set)
+        training = None
+        if train is not None and any(probe.TRAINS for probe in chosen):
+            train_set = data_prep.read(train, data_dir=data_dir, answers=answers)
+            scores.check_labelled(train_set)
+            adapted = trained.adapted(load_config("baseline") if config is None else config)
+            training = Training(train_set, adapted, locations.absolute(stage_cache or locations.cache_folder("probes")))
+        elif train is not None:
+            _log.warning("None of these probes trains, so --train is not used.")
+        return Inputs(qa_set, seed, sentence_model, training)
+
+    inputs = hosts.everywhere(read)
+    qa_set = inputs.qa_set
+    hosts.check_same({"the audited set": qa_set.checksum, "--probes": [probe.NAME for probe in chosen], "--seed": seed})
     outcomes = _run_probes(chosen, inputs)
     rows = summary.flagged_questions(qa_set, outcomes)
     figures = summary.summarize(inputs, outcomes, rows, draws=int(draws[1]), draw_size=int(draws[2]))

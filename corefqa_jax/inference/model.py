@@ -18,6 +18,7 @@ from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime.compilation import CompilerOptions
 from corefqa_jax.storage.run_folder import Unfinished
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import limits, progress
@@ -31,13 +32,13 @@ _SHARED_BYTES = 10**9
 
 
 @functools.cache
-def _forward(spec: ModelSpec, mesh: Mesh) -> Callable[[Params, Rows], PerToken]:
+def _forward(spec: ModelSpec, mesh: Mesh, options: CompilerOptions) -> Callable[[Params, Rows], PerToken]:
     """Cached, so that a process compiles it once for each length of row."""
 
     def forward(params: Params, rows: Rows) -> PerToken:
         return network.apply(spec, params, rows)
 
-    return jax.jit(forward, out_shardings=sharding.replicated(mesh))
+    return jax.jit(forward, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
 
 
 def _text(value: object, name: str) -> str:
@@ -80,6 +81,7 @@ class Model:
     tokenizer: Tokenizer
     mesh: Mesh
     origin: Origin = dataclasses.field(default_factory=Origin)
+    options: CompilerOptions = ()
 
     def answer(self, question: str, passage: str) -> list[Span]:
         """The answer's spans in passage order, each with `text`, `start`, `end` and `score`."""
@@ -115,7 +117,7 @@ class Model:
 
     @functools.cached_property
     def _shared(self) -> SharedLayers:
-        return SharedLayers(self.spec, self.params, self.mesh, _SHARED_BYTES)
+        return SharedLayers(self.spec, self.params, self.mesh, _SHARED_BYTES, self.options)
 
     def _passes(self, windows: Sequence[Window], size: int) -> Iterator[tuple[list[list[Window]], Rows]]:
         """The windows of each pass of `size` rows, and their arrays."""
@@ -138,7 +140,9 @@ class Model:
             size = devices.rows_for_answers(spec, self.mesh, spec.windowing.row_length)
             for batch, inputs in self._passes(windows, size):
                 with jax.set_mesh(self.mesh):
-                    running = _forward(spec, self.mesh)(self._weights, sharding.put_rows(inputs, self.mesh))
+                    running = _forward(spec, self.mesh, self.options)(
+                        self._weights, sharding.put_rows(inputs, self.mesh)
+                    )
                 yield batch, running
             yield [], {}
 

@@ -15,6 +15,8 @@ from typing import Any
 from data_prep.common import stopping
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_TIDYING_SECONDS = 5
+"""A bucket could hold it up for minutes. What is left then is what a kill would leave."""
 
 _deferring: list[int] | None = None
 """The signals so far, while a block that acts on them by itself is running."""
@@ -40,7 +42,9 @@ def _watch(reader: socket.socket, _writer: socket.socket) -> None:
             if _deferring is not None and interrupts < 2:
                 _deferring.append(number)
                 continue
-            stopping.tidy_for_good()
+            tidying = threading.Thread(target=stopping.tidy_for_good, daemon=True)
+            tidying.start()
+            tidying.join(_TIDYING_SECONDS)
             stop = Stopped(number)
             with contextlib.suppress(OSError):
                 os.write(2, f"\n{stop}\n".encode())

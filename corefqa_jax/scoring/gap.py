@@ -35,7 +35,8 @@ def _named(span: str, names: Sequence[str]) -> set[str]:
     """The names that have all the span's words, or whose words it has. Of two, the closer, or else both."""
     if span in names:
         return {span}
-    own = _words(span)
+    # "Ada's son" is not Ada, and "de" is nobody.
+    own = frozenset() if re.search(r"['’]s \w", span) or re.fullmatch(r"[a-z]{1,3}", span) else _words(span)
     distances = {name: len(own ^ words) for name in names if own and (own <= (words := _words(name)) or words <= own)}
     return {name for name, distance in distances.items() if distance == min(distances.values())}
 
@@ -44,6 +45,10 @@ def counts(prediction: Sequence[str], example: Example) -> Counts:
     names = [candidate.text for candidate in example.candidates]
     chosen, gold = {name for span in prediction for name in _named(span, names)}, set(example.answer_texts)
     return Counts(len(chosen & gold), len(chosen), len(chosen & gold), len(gold))
+
+
+def names_neither(prediction: Sequence[str], example: Example) -> bool:
+    return any(prediction) and not counts(prediction, example).predicted
 
 
 def gender(example: Example) -> str:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _WRAPPING = " \t\n*_`\"'“”‘’«»"
@@ -14,7 +15,8 @@ _SUFFIX = re.compile(r"(?i)(?:jr|sr|inc|ltd|esq|ii|iii)\.?")
 _LINKS = "is|are|was|were|be|been"
 # An answer starts after one of these, and ends before one of the next.
 _STARTS = re.compile(
-    rf"(?i)\b(?:{_LINKS}|to|by|as|that|called|named|say|says|mean|means|with|of|in|at|for)\b:?\s+|[:,–—=→]\s*| - "
+    rf"(?i)\b(?:{_LINKS}|it['’]s|probably|likely|both|but|that|called|named|says?|means?|to|by|as|with|of|in|at|for)"
+    r"\b:?\s+|[:,–—=→]\s*| - "
 )
 _ENDS = re.compile(r"(?i)[,:.!?]?\s+|[,:(–—]")
 _CLAUSE = re.compile(
@@ -50,6 +52,17 @@ def trimmed(text: str) -> str:
 @functools.lru_cache(maxsize=4)
 def _searchable(passage: str) -> str:
     return _plain(passage)
+
+
+class _Rank(NamedTuple):
+    """The signs that a stretch of a sentence is its answer, the strongest first."""
+
+    says_something: bool
+    alone_says_something: bool
+    is_no_restatement: bool
+    """To "Who left?", the stretch "Ada left" is one. "It is the old mill" does not restate "Which mill?"."""
+    has_a_name_or_number: bool
+    follows_a_link: bool
 
 
 class Phrases:
@@ -92,12 +105,14 @@ class Phrases:
         )
 
     def loose_parts(self, text: str) -> list[str]:
-        """A list of which the passage has at least half the items, since a model may invent or reword some."""
-        for pieces in ([trimmed(piece) for piece in _STRONG_SEPARATOR.split(text)], self._weak_pieces(text)):
-            pieces = list(filter(None, pieces))
-            if self._splits and len(pieces) > 1 and all(len(_words(piece)) <= 6 for piece in pieces):
-                return pieces if 2 * sum(self.count(piece) > 0 for piece in pieces) >= len(pieces) else []
-        return []
+        """A list of which the passage has only some items. What a model invents must count against it."""
+        pieces = list(filter(None, map(trimmed, _STRONG_SEPARATOR.split(text))))
+        if len(pieces) < 2:
+            pieces = self._weak_pieces(text)
+            if not all(word[0].isupper() and word.casefold() not in _FILLER for word in _words(" ".join(pieces))):
+                return []
+        is_list = self._splits and len(pieces) > 1 and all(len(_words(piece)) <= 6 for piece in pieces)
+        return pieces if is_list and any(map(self.count, pieces)) else []
 
     def says_something(self, text: str) -> bool:
         """Whether it has a word that is neither the question's nor a chat's small change."""
@@ -114,17 +129,16 @@ class Phrases:
                 if (words := _words(clause[:cut])) and not (words[-1] in _FILLER and words[-1] != "s"):
                     yield sentence[:start], clause[:cut], clause[cut:]
 
-    def _rank(self, before: str, stretch: str, after: str) -> tuple[bool, ...]:
+    def _rank(self, before: str, stretch: str, after: str) -> _Rank:
         words = _words(stretch)
-        follows_a_link = bool(re.search(rf"\b(?:{_LINKS})\b:?\s+$|:\s*$", before))
+        follows_a_link = bool(re.search(rf"(?:\b(?:{_LINKS})|\b[Ii]t['’]s):?\s+$|:\s*$", before))
         is_before_a_link = bool(re.match(rf"\s+(?:{_LINKS})\b", after))
-        return (
-            self.says_something(stretch),
-            not self.says_something(before) and not self.says_something(after),
-            # "Ada left" restates "Who left?", and "It is the old mill" does not restate "Which mill?".
-            follows_a_link or is_before_a_link or words[-1] not in self._asked,
-            any(word[0].isupper() or word[0].isdigit() for word in words if self.says_something(word)),
-            follows_a_link,
+        return _Rank(
+            says_something=self.says_something(stretch),
+            alone_says_something=not self.says_something(before) and not self.says_something(after),
+            is_no_restatement=follows_a_link or is_before_a_link or words[-1] not in self._asked,
+            has_a_name_or_number=any(w[0].isupper() or w[0].isdigit() for w in words if self.says_something(w)),
+            follows_a_link=follows_a_link,
         )
 
     def in_sentence(self, text: str) -> list[str]:
@@ -132,14 +146,10 @@ class Phrases:
 
         Of equally likely stretches, it is the first and longest.
         """
-        echo: list[str] = []
+        echoes = []  # A question may offer its own answer, as in "Was it Ada or Bo?".
         for sentence in _SENTENCE_END.split(text[:_LONGEST_LINE]):
             found = [(self._rank(*each), parts) for each in self._stretches(sentence) if (parts := self.parts(each[1]))]
-            rank, parts = max(
-                found, key=lambda each: (each[0][0], each[0][0] or each[0][-1], each[0]), default=((False,), [])
-            )
-            if rank[0]:
-                return parts
-            # A question may offer its own answer, as in "Was it Ada or Bo?".
-            echo = echo or (parts if rank[-1] else [])
-        return echo
+            if said := [each for each in found if each[0].says_something]:
+                return max(said, key=lambda each: each[0])[1]
+            echoes += [parts for rank, parts in found if rank.follows_a_link]
+        return echoes[-1] if echoes else []

@@ -57,16 +57,20 @@ def _column(row: Fields) -> str:
 
 
 def _answer(row: Fields, passage: str, tally: Tally) -> Any:
-    if isinstance(tase := row.get("answer"), dict) and "value" in tase and not row.key(*_PREDICTION):
+    if isinstance(tase := row.get("answer"), dict) and "value" in tase and not row.key(*_PREDICTION, _RESPONSE):
         return tase["value"]  # As TASE's own code writes it.
     column = _column(row)
     if plain(column) == _RESPONSE:
+        if isinstance(row.get(column), list) and len(row.get(column)) > 1:
+            raise InputError(f"{row.place}: {column!a} holds several texts. Keep one, or score each sample by itself.")
         return row.get(column)
     answer, ranks = row.nested(column), row.nested(row.key("scores", "probabilities", "confidences", "score"))
     if isinstance(ranks, list) and len(ranks) > 1:
         raise InputError(f"{row.place}: with a list of scores, these could be spans or an n-best list. {_ONE_ANSWER}")
     if isinstance(answer, dict) and isinstance(answer.get("text"), list):
         return answer["text"]
+    if isinstance(answer, dict) and isinstance(row, tables.TableRow):
+        return row.get(column)  # A language model's JSON, for --extract.
     if answer and isinstance(answer, list) and all(isinstance(each, int | float) for each in answer):
         return row.get(column)  # A cell such as [1] is a span, and no list.
     if (
@@ -77,6 +81,11 @@ def _answer(row: Fields, passage: str, tally: Tally) -> Any:
         tally.add("cells_split_into_several_answers", f"{row.place}: {spans!r:.80}")
         return spans
     return answer
+
+
+def _is_absent(response: Any, row: Fields) -> bool:
+    """As JSON, pandas and a table each write a missing text."""
+    return response is None or isinstance(response, float) or (response == "" and isinstance(row, tables.TableRow))
 
 
 def _wording(text: str) -> str:
@@ -113,7 +122,7 @@ def by_id(rows: Sequence[Fields], gold: QASet, tally: Tally) -> dict[str, Any]:
                 "Score it against its own set, or remove its question column."
             )
         answer = _answer(row, passages.get(key, ""), tally)
-        if answer is None and plain(_column(row)) == _RESPONSE:
+        if _is_absent(answer, row) and row.key(_RESPONSE) and plain(_column(row)) == _RESPONSE:
             tally.add(responses.FAILED, row.place)
             continue
         seen[key] += 1

@@ -112,6 +112,8 @@ def _of_gap(data: bytes, name: str, gold: QASet) -> dict[str, Any] | None:
     if not gold[0].candidates or not re.match(rb"(?i)[^\n{\[]*?[\t,;] *(?:true|false|a-coref)\b", data):
         return None
     text, names = inputs.text_of(data, name), {example.id: example.candidates for example in gold}
+    if re.search(r"(?i)pronoun|pred|response", text.partition("\n")[0]):
+        return None  # Beside such columns, the verdicts are the gold ones.
     text = (
         text if "coref" in text.partition("\n")[0].casefold() else "ID\tA-coref\tB-coref\n" + re.sub("[,;]", "\t", text)
     )
@@ -132,7 +134,7 @@ def _of_file(name: str, gold: QASet, tally: Tally, columns: Columns) -> dict[str
         return named_columns.renamed(row, columns, strict=False) if columns else row
 
     data = inputs.unpacked(name)
-    if (found := _of_gap(data, name, gold)) is not None:
+    if "prediction" not in columns and (found := _of_gap(data, name, gold)) is not None:
         return found
     objects = entries.of(
         data, name, lambda row: prediction_rows.matches(renamed(row)), prediction_rows.COLUMNS, tally
@@ -140,7 +142,7 @@ def _of_file(name: str, gold: QASet, tally: Tally, columns: Columns) -> dict[str
     if objects and "prediction" in columns:
         named_columns.renamed(objects[0], {"prediction": columns["prediction"]})
     elif objects and responses.matches(objects[0]):
-        objects = list(responses.as_rows(objects, tally))
+        objects = responses.as_rows(objects, tally)
         if not objects:
             raise InputError(f"{name}: every request failed.\n  " + "\n  ".join(tally.lines()))
     if objects and prediction_rows.is_row(renamed(objects[0])):

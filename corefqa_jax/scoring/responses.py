@@ -1,6 +1,6 @@
 """A language model's responses, as its runners write them: batch results, and lm-evaluation-harness's samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from data_prep.common.tally import Tally
@@ -62,10 +62,19 @@ def _of_harness(row: Fields) -> dict[str, Any]:
     return {name: doc.get(name) for name in names if name} | {"response": texts[0]}
 
 
-def as_rows(objects: Sequence[Fields], tally: Tally) -> Iterator[Fields]:
-    """A row with a `response` for each request that did not fail."""
+def as_rows(objects: Sequence[Fields], tally: Tally) -> list[Fields]:
+    """A row with a `response` for each request that did not fail. One that was sent again need not count as failed."""
+    if len(filters := {str(row.get("filter")) for row in objects}) > 1:
+        raise InputError(
+            f"{objects[0].place}: the samples are of the filters {', '.join(sorted(filters))}. Keep one's."
+        )
+    if "filtered_resps" in objects[0]:
+        return [Fields(_of_harness(row), row.place) for row in objects]
+    answered = {row.text("custom_id") for row in objects if _of_batch(row, Tally()) is not None}
+    rows = []
     for row in objects:
-        if "filtered_resps" in row:
-            yield Fields(_of_harness(row), row.place)
+        if row.text("custom_id") in answered and _of_batch(row, Tally()) is None:
+            tally.add("failed_requests_that_were_sent_again", row.place)
         elif (text := _of_batch(row, tally)) is not None:
-            yield Fields({"id": row.text("custom_id"), "response": text}, row.place)
+            rows.append(Fields({"id": row.text("custom_id"), "response": text}, row.place))
+    return rows

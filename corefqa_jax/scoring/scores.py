@@ -157,6 +157,8 @@ def means(rows: Sequence[AnswerScore]) -> Means:
     values = np.array([[100 * row["em"] for row in rows], pooling.f1_values(rows)])
     (em_low, em_high), (low, high) = bootstrap.score_intervals(values, [row["cluster"] for row in rows])
     em, f1 = values.mean(1).tolist()
+    if all("counts" in row and not row["counts"][-1] for row in rows):  # With no gold span there is no recall.
+        f1 = low = high = None
     return {"questions": len(rows), "em": em, "em_low": em_low, "em_high": em_high, "f1": f1, "low": low, "high": high}
 
 

@@ -11,6 +11,7 @@ from corefqa_jax.scoring import (
     breakdown,
     consistency,
     extraction,
+    gap,
     pooling,
     predictions,
     responses,
@@ -122,6 +123,10 @@ def read(
     found = predictions.read(source, gold, tally, columns)
     given, unknown = _aligned(gold, found, name, allow_missing, tally.counts.get(responses.FAILED, 0))
     texts, rules = _extracted(gold, given)
+    if metric == "gap":
+        scored = zip(texts if extract else given, gold, strict=True)
+        if count := sum(gap.names_neither(answer or (), example) for answer, example in scored):
+            _log.warning("%s: %d answers name neither candidate, and count as FALSE for both.", name, count)
     rows = scores.score_rows(gold, texts if extract else given, metric)
     if extract:
         return Answers(given, texts, rows, unknown, tally.counts, rules, None)

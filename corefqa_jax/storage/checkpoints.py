@@ -20,6 +20,11 @@ from data_prep.common.locations import Path
 from data_prep.errors import InputError, Transient
 
 _SUMS = "sums"
+# TensorStore gives its causes as text alone.
+_SIGNS_OF_NO_ACCESS = (
+    *("UNAVAILABLE", "DEADLINE_EXCEEDED", "PERMISSION_DENIED", "UNAUTHENTICATED", "credentials"),
+    *("Permission denied", "Stale file handle", "Input/output error"),
+)
 
 
 class Damaged(InputError):
@@ -61,6 +66,12 @@ def _quieten_abandoned_reads() -> None:
     logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
 
 
+def _is_out_of_reach(error: Exception) -> bool:
+    """Whether the fault is the store's, and says nothing about the checkpoint."""
+    of_the_bucket = isinstance(error, Transient) or isinstance(locations.bucket_fault(error, ""), Transient)
+    return of_the_bucket or any(sign in str(error) for sign in _SIGNS_OF_NO_ACCESS)
+
+
 def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
     """One item of a step, laid out as `abstract` says, whatever mesh saved it."""
     path, sums = folder / str(step) / item, folder / str(step) / _SUMS
@@ -72,11 +83,11 @@ def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
                 tree = handler.restore(path, args=ocp.args.StandardRestore(abstract))
             return tree, reading.read_json(sums / "metadata")[item]
         except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
-            if "RESOURCE_EXHAUSTED" in str(error):
+            if "RESOURCE_EXHAUSTED" in str(error) or isinstance(error, MemoryError):
                 raise
             _quieten_abandoned_reads()
-            if "UNAVAILABLE" in str(error):
-                raise Transient(f"{path} cannot be reached ({error!s:.200}). Try again.") from error
+            if _is_out_of_reach(error):
+                raise Transient(f"{path} cannot be reached ({error!s:.200}). Once it can, try again.") from error
             raise InputError(str(error).split(". See full")[0][:200]) from error
 
     try:

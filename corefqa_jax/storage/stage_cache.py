@@ -3,11 +3,11 @@
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts
-from corefqa_jax.storage import locks, released
+from corefqa_jax.storage import checkpoints, locks, released
 from corefqa_jax.storage.run_folder import StageFolder
 from data_prep.common import hashing, locations, writing
 from data_prep.common.locations import PathLike
@@ -47,15 +47,21 @@ class StageCache:
         self._folder = locations.absolute(folder) if folder else None
 
     @contextlib.contextmanager
-    def sharing(self, identity: str, own: StageFolder, verify: Callable[[StageFolder], None]) -> Iterator[bool]:
+    def sharing(
+        self, identity: str, own: StageFolder, verify: Callable[[StageFolder], None], wanted_steps: Iterable[int]
+    ) -> Iterator[bool]:
         """Yields whether it has filled `own` from the cache. If not, `own` is offered to the cache afterwards.
 
-        `verify` raises for a finished stage whose weights are not whole.
+        `verify` raises for a finished stage whose weights are not whole. A cached stage is used only if it has the
+        checkpoints of `wanted_steps`.
         """
         if self._folder is None:
             yield False
             return
         cached, lock = StageFolder(self._folder / identity), self._folder / f"{identity}.lock"
+
+        def lacks_steps() -> bool:
+            return not set(wanted_steps) <= set(checkpoints.steps(cached.checkpoints))
 
         def copy(source: StageFolder, target: StageFolder) -> None:
             hosts.on_leader(lambda: _copy(source, target))
@@ -63,7 +69,7 @@ class StageCache:
 
         with locks.held(lock, lambda: _log.info("Another run is training this stage. Waiting for it.")):
             is_cached = _is_whole(cached, verify)
-            fills = is_cached and not hosts.on_leader(lambda: own.finished)
+            fills = is_cached and not hosts.on_leader(lambda: own.finished or lacks_steps())
             if fills:
                 copy(cached, own)
             yield fills

@@ -34,34 +34,47 @@ class BestEpoch:
         rows = reading.read_json_lines(path) if path.exists() else []
         return [cast(_Epoch, seals.opened(row, path, self._remedy)) for row in rows]
 
-    def check(self, ends: Sequence[int], start: int) -> None:
-        """Refuses to go on from step `start` unless the choice among the epochs before it is whole.
-
-        From `start` on, they can be judged again. A kill may have come between saving one and noting its score.
-        """
-        scored = [epoch["step"] for epoch in self._epochs]
-        if lacking := [end for end in ends if end < start and end not in scored]:
+    def check(self, ends: Sequence[int], start: int, params: Params) -> None:
+        """Refuses to go on from step `start`, whose weights are `params`, unless the choice so far is whole."""
+        if lacking := [end for end in ends if end < start and not self._is_scored(end)]:
             raise InputError(f"{self._folder.dev_scores} lacks the score of step {lacking[0]}. {self._remedy}")
-        self._epochs = [epoch for epoch in self._epochs if epoch["step"] < start]
-        saved = hosts.on_leader(lambda: checkpoints.steps(self._folder.best))
-        if self._epochs and max(saved, default=0) < start:
-            best = max(self._epochs, key=lambda epoch: epoch["f1"])["step"]
-            checkpoints.restore(self._folder.best, best, "params", self._abstract)
+        if not self._epochs:
+            return
+        try:
+            checkpoints.restore(self._folder.best, self.step, "params", self._abstract)
+        except checkpoints.Damaged as error:
+            if self.step != start:
+                raise
+            _log.warning("%s It is saved again.", error.cause)
+            self._save(start, params)
+
+    def _is_scored(self, step: int) -> bool:
+        return any(epoch["step"] == step for epoch in self._epochs)
+
+    def _save(self, step: int, params: Params) -> None:
+        hosts.on_leader(lambda: checkpoints.remove(self._folder.best, step))
+        with checkpoints.Writer(self._folder.best, keep=None) as writer:
+            writer.save(step, params=params)
+        checkpoints.restore(self._folder.best, step, "params", self._abstract)
 
     def judge(self, step: int, params: Params, score: Callable[[], ScoredSummary], dev_name: str) -> None:
-        """Scores the weights, and saves them if no earlier epoch did as well."""
-        scores = cast(_Epoch, score())  # A dev set has questions, so neither score is None.
-        _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev_name)
-        is_best = all(scores["f1"] > epoch["f1"] for epoch in self._epochs)
-        self._epochs.append({"step": step, "em": scores["em"], "f1": scores["f1"]})
-        if is_best:
-            hosts.on_leader(lambda: checkpoints.remove(self._folder.best, step))
-            with checkpoints.Writer(self._folder.best, keep=None) as writer:
-                writer.save(step, params=params)
-                writer.wait()
-                checkpoints.restore(self._folder.best, step, "params", self._abstract)
-                writer.drop_before(step)
-        hosts.on_leader(lambda: writing.write_json_lines(self._folder.dev_scores, map(seals.sealed, self._epochs)))
+        """Scores the weights, and saves them if no earlier epoch did as well.
+
+        No epoch is judged twice, since other hardware could then choose weights that are gone. For the same reason,
+        the former best goes only once the score that beat it is written down.
+        """
+        if not self._is_scored(step):
+            scores = cast(_Epoch, score())  # A dev set has questions, so neither score is None.
+            _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev_name)
+            self._epochs.append({"step": step, "em": scores["em"], "f1": scores["f1"]})
+            if self.step == step:
+                self._save(step, params)
+            hosts.on_leader(lambda: writing.write_json_lines(self._folder.dev_scores, map(seals.sealed, self._epochs)))
+        hosts.on_leader(self._remove_the_others)
+
+    def _remove_the_others(self) -> None:
+        for step in set(checkpoints.steps(self._folder.best)) - {self.step}:
+            checkpoints.remove(self._folder.best, step)
 
     @property
     def step(self) -> int:

@@ -54,7 +54,8 @@ class History:
         self._failing: set[Path] = set()
         if hosts.is_leader():
             # Steps logged after the last checkpoint are about to be run again.
-            self._lines = [json.dumps(row) + "\n" for row in folder.read_metrics() if row["step"] <= start]
+            with self._tolerated(folder.metrics):
+                self._lines = [json.dumps(row) + "\n" for row in folder.read_metrics() if row["step"] <= start]
             with self._tolerated(folder.events):
                 folder.events.mkdir(parents=True, exist_ok=True)
                 # Not SummaryWriter, whose thread dies of a full disk and leaves training waiting on its queue.
@@ -115,7 +116,7 @@ class History:
             yield
         except Exception as error:  # TensorBoard's uploads raise whatever the cloud's client does.
             if path not in self._failing:
-                _log.warning("Writing %s failed, and training goes on: %.200s", path, error)
+                _log.warning("Keeping the log %s failed, and training goes on: %.200s", path, error)
             self._failing.add(path)
 
     def _send(self, **fields: Any) -> None:

@@ -62,7 +62,9 @@ class Context:
         return SharedLayers(self.plan.spec, self.frozen, self.mesh, most_bytes, self.options)
 
     def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
-        return answers.summary_of(Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh), qa_set)
+        return answers.summary_of(
+            Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh, options=self.options), qa_set
+        )
 
 
 def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State | None]:
@@ -217,7 +219,7 @@ def train_stage(
         state = state or stepper.start(starting_weights())
         best = BestEpoch(folder, stepper.abstract.params) if stage.dev else None
         if best:
-            best.check(pauses, start)
+            best.check(pauses, start, state.params)
         keep = settings["checkpoint_keep"], settings["checkpoint_keep_every"]
         writer = stack.enter_context(checkpoints.Writer(folder.checkpoints, *keep))
         history = hosts.everywhere(lambda: History(folder, label, start, stepper.learning_rates, settings))

@@ -91,7 +91,10 @@ class RunPlan:
 
 
 def has_weights(run: RunFolder) -> bool:
-    return run.exists and any(stage.finished or checkpoints.steps(stage.checkpoints) for stage in run.stages())
+    return run.exists and any(
+        stage.finished or checkpoints.steps(stage.checkpoints) or checkpoints.steps(stage.best)
+        for stage in run.stages()
+    )
 
 
 def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet]) -> list[str]:

@@ -14,6 +14,7 @@ from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
 from corefqa_jax.runtime import compilation, devices, hosts, sharding
+from corefqa_jax.scoring import results_folder
 from corefqa_jax.storage import checkpoints, locks, pretrained, released, run_folder, stored_config
 from corefqa_jax.storage.run_folder import RunFolder, StageFolder
 from corefqa_jax.storage.stage_cache import StageCache
@@ -92,6 +93,11 @@ def _write_folder(run: RunFolder, plan: RunPlan) -> None:
     elif run.exists:  # An earlier attempt that saved nothing, whose summaries and logs would mislead.
         for path in (run.frozen, *(folder.path for folder in run.stages())):
             path.rmtree(missing_ok=True)
+    if not run.stage(len(plan.stages)).finished:
+        # Results are reused by their recipe, and on other hardware the same recipe may give other weights.
+        for results in locations.children(run.evaluation):
+            if results.is_dir() and writing.kind_of(results) == results_folder.KIND:
+                results.rmtree()
     for path in (run.path, run.evaluation, *(run.stage(index + 1).path for index in range(len(plan.stages)))):
         writing.remove_drafts(path)
     texts = {
@@ -163,6 +169,11 @@ def _result(stage: StageFolder) -> run_folder.StageResult | None:
     return stage.read_result() if stage.finished else None
 
 
+def _permanent_steps(plan: RunPlan, job: _Job) -> range:
+    every = plan.settings["checkpoint_keep_every"]
+    return range(every, job.data.steps, every) if every and job.data else range(0)
+
+
 def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> tuple[int, int, int]:
     """Returns how many steps there are in all, how many were done before, and how many stages the cache had."""
     steps = resumed_from = reused_stages = 0
@@ -172,7 +183,7 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
 
     for index, job in enumerate(jobs):
         label = f"Stage {index + 1} of {len(jobs)}"
-        with cache.sharing(job.identity, job.folder, verify) as reused:
+        with cache.sharing(job.identity, job.folder, verify, _permanent_steps(context.plan, job)) as reused:
             result = hosts.on_leader(functools.partial(_result, job.folder))
             if reused:
                 _log.info("%s: copied from an equal stage in the cache.", label)
@@ -187,7 +198,7 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
                 assert job.data
                 start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)
                 resumed_from += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
-                result = {"steps": job.data.steps}
+                result = hosts.on_leader(job.folder.read_result)
         steps += result["steps"]
     return steps, resumed_from, reused_stages
 

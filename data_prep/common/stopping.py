@@ -27,5 +27,5 @@ def tidy_for_good() -> None:
     """Undoes all that is under way, and holds every other writer up for ever. The caller must end the process."""
     unbroken.acquire()
     for undo in reversed(_undos):
-        with contextlib.suppress(Exception):  # What is left then is what a kill would leave.
+        with contextlib.suppress(Exception):  # The others are still worth trying.
             undo()

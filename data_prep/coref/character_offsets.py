@@ -5,11 +5,17 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from data_prep.coref import spacing
 from data_prep.coref.document import Builder
 from data_prep.errors import InputError
 from data_prep.parsing.fields import Fields
+from data_prep.qa import offsets
 
 _WORD = re.compile(r"(?:Mrs?|Ms|Dr|St|Jr|[A-Z])\.|\w+(?:[-.,'’]\w+)*|\S")
+
+
+def _splits_word(text: str, at: int) -> bool:
+    return offsets.splits_word(text, at) and not spacing.is_unspaced([text[at - 1 : at + 1]])
 
 
 def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[int]]]) -> None:
@@ -23,6 +29,13 @@ def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[i
             raise InputError(
                 f"{fields.place}: {key} is not what the offsets give. They must count the text's characters."
             )
+    inside = [span for span in spans if any(_splits_word(text, at) for at in span)]
+    if len(inside) > len(spans) / 10:
+        raise InputError(
+            f"{fields.place}: {len(inside)} of its {len(spans)} mentions start or end inside a word, such as "
+            f"{text[slice(*inside[0])]!r:.40}. Beside a text, a mention is its first character and the one after its "
+            "last. If these count words, give the words as `sentences`."
+        )
     edges = itertools.pairwise(sorted({0, len(text), *itertools.chain(*spans)}))
     words = [word for start, end in edges for word in _WORD.finditer(text, start, end)]
     for word in words:

@@ -160,7 +160,7 @@ def parse(text: str, path: str, tally: Tally, ends: str | None = None) -> Iterat
     for count, (fields, words) in enumerate(documents, 1):
         builder = _builder(fields, f"{inputs.stem(path)}#{count}", tally)
         if words:
-            _add(builder, words, words.exclusive or exclusive)
+            _add(builder, words, exclusive if words.exclusive is None or (ends and "cased_words" in fields) else True)
         else:
             character_offsets.add(builder, fields, _clusters(fields, 2, tally))
         yield builder.build()

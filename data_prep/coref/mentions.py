@@ -33,6 +33,8 @@ PRONOUNS = frozenset(
 )
 # What their list lacks, and would otherwise be taken for an answer.
 _MORE_PRONOUNS = frozenset(["here", "'s", "’s", "'em", "’em", "em", "ya", "yer", "y'all", "oneself", "one's", "one’s"])
+_EMPTY_PRONOUNS = ("*pro*", "*PRO*", "*")
+"""How treebanks write a pronoun that is left unsaid."""
 _ACRONYMS = ("US", "IT", "WHO")
 _COMMON_ENGLISH = frozenset([*_PERSONAL.split(), "the", "of", "and", "to", "that", "with", "for", "is", "was", "at"])
 
@@ -102,6 +104,8 @@ class Classifier:
     def kind(self, span: Span) -> Kind:
         document, tag_set = self._document, self._tag_set
         words, tags = document.words[slice(*span)], document.tags[slice(*span)]
+        if all(tag == "-NONE-" or word in _EMPTY_PRONOUNS for word, tag in zip(words, tags, strict=True)):
+            return Kind.PRONOUN
         if document.english and is_english_pronoun(document.text_of(span)):
             return Kind.PRONOUN
         if tag_set and self._is_headed_by_a_pronoun(span, tag_set):

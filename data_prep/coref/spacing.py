@@ -15,6 +15,7 @@ _ESCAPES = {
 _CLINGS_LEFT = re.compile(r"(?i)[.,;:!?%)\]}”’»…。，、！？]+|n['’]t|['’](s|m|d|re|ve|ll)")
 _CLINGS_RIGHT = re.compile(r"(?i)[(\[{“‘«$£€]|(qu|[cdjlmnst])['’]")
 _SPLIT_WORDS = {("gon", "na"), ("wan", "na"), ("got", "ta"), ("'t", "is"), ("'t", "was"), ("’t", "is"), ("’t", "was")}
+_BEFORE_APOSTROPHE = ("O", "o", "D", "L", "Qu", "qu", *"cdjlmn")
 _AFTER_APOSTROPHE = ("s", "t", "m", "d", "re", "ve", "ll")
 # Chinese characters and kana, with their punctuation. Korean has spaces.
 _UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")
@@ -39,7 +40,8 @@ def spaces_after(words: Sequence[str]) -> list[bool]:
     for at, word in enumerate(words):
         before, after = words[at - 1] if at else "", words[at + 1] if at + 1 < len(words) else ""
         left, right = bool(_CLINGS_LEFT.fullmatch(word)), bool(_CLINGS_RIGHT.fullmatch(word))
-        if word in ("'", "’") and before[-1:].isalnum() and after.lower() in _AFTER_APOSTROPHE:
+        is_elided = before in _BEFORE_APOSTROPHE and after[:1].isalpha()
+        if word in ("'", "’") and (is_elided or (before[-1:].isalnum() and after.lower() in _AFTER_APOSTROPHE)):
             left = right = True
         elif word == "‘":
             open_quotes.add("'")

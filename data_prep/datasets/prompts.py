@@ -46,7 +46,8 @@ def default_template(qa_set: QASet) -> str:
 
 
 def _template(given: str) -> str:
-    template = given if _FIELD.search(given) else reading.read_text(given).rstrip("\n")
+    """A shell passes on a typed \\n as two characters."""
+    template = given.replace("\\n", "\n") if _FIELD.search(given) else reading.read_text(given).rstrip("\n")
     if set(_FIELD.findall(template)) != {"passage", "question"}:
         raise InputError("--template must hold {passage} and {question}, or name a text file that does.")
     return template
@@ -134,6 +135,8 @@ def write(
     given = [source, *filter(None, [shots_from]), *([template] if template and not _FIELD.search(template) else [])]
     writing.check_output(out, given)
     task_file = Path(out).with_suffix(".yaml")
+    if layout == "lm-eval" and task_file == Path(out):
+        raise InputError(f"{out} is where the task would go. Name a .jsonl file for the prompts.")
     if layout == "lm-eval" and task_file.exists() and not reading.read_text(task_file).startswith(_TASK_MARK):
         raise InputError(f"{task_file} would be replaced, and corefqa did not write it. Choose another --out.")
     qa_set = preparation.read(source, data_dir=data_dir)

@@ -18,7 +18,7 @@ _USUAL_NAMES = {
     "answers": (*question.ANSWERS, "text"),
     "answer_start": question.START,
     "title": ("title",),
-    "prediction": ("prediction",),
+    "prediction": ("prediction", "response"),
 }
 _ROLES = {plain(name): role for role, names in reversed(_USUAL_NAMES.items()) for name in names}
 

@@ -102,13 +102,15 @@ def _answers_under(holder: Fields, key: str, passage: str, tally: Tally) -> list
         return [answer for each in answers_among(objects, tally) for answer in answer_object(each, passage, tally)]
     start = start_key(holder, key) or "answer_start"
     given = holder.nested(start)
+    if isinstance(given, str) and (pair := re.fullmatch(r"\((\d+), *\d+\)", given.strip())):
+        given = pair[1]  # A start and an end, as SubjQA has them.
     starts = given if isinstance(given, list) else [given]
     if not values or given == [] or _is_blank(given):
         starts = [None] * len(values)
     if len(starts) != len(values):
         raise InputError(f'{holder.place}: "{key}" has {len(values)} answers, but {len(starts)} offsets are given.')
-    pairs = (Fields({key: text, start: at}, holder.place) for text, at in zip(values, starts, strict=True))
-    return [Answer(pair.text(key), offset(pair, start)) for pair in pairs]
+    rows = (Fields({key: text, start: at}, holder.place) for text, at in zip(values, starts, strict=True))
+    return [Answer(row.text(key), offset(row, start)) for row in rows]
 
 
 def _answers(qa: Fields, passage: str, tally: Tally) -> tuple[Answer, ...] | None:

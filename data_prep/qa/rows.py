@@ -58,7 +58,11 @@ def _merged(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
         if all(other.answers == first.answers for other in others):
             yield from (first, *others)
         else:
-            tally.add("rows_merged_into_one_question", f"{first.question!r:.80}", len(others))
+            tally.add(
+                "rows_merged_into_one_question",
+                f"{first.question!r:.80} (if each is an annotator's, pass --answers alternatives)",
+                len(others),
+            )
             yield dataclasses.replace(first, answers=answers)
 
 

@@ -12,7 +12,7 @@ from tests.helpers import ROOT, read_lines
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-ins need flock and bash 4.4")
 
-AWKWARD = ["train", "--config.stages[0].epochs=2", "--workdir", "a b/$(touch ran); 'c' \"d\" & * `e` \\"]
+AWKWARD = ["train", "--config.stages[0].epochs=2", "--workdir", "gs://a b/$(touch ran); 'c' \"d\" & * `e` \\"]
 RECORDER = f"""#!{sys.executable}
 import json, os, sys
 print(json.dumps(sys.argv[1:]), file=open(os.environ["CALLS"], "a"))
@@ -92,6 +92,7 @@ def test_a_preempted_slice_is_made_again_and_every_worker_gets_the_words_as_type
 
 def test_no_slice_is_made_before_all_that_it_takes_is_there(script, tmp_path):
     command = "mine", "here", "run", "v4-16", "train"
+    assert "must be in a bucket" in script("tpu.sh", *command, "--workdir=runs/a", status=2)
     assert "ssh-add" in script("tpu.sh", *command, status=2, AGENT_KEY="AAAAother")
     assert "cannot list the TPUs of there" in script("tpu.sh", "mine", "there", *command[2:], status=2)
     (tmp_path / ".ssh/google_compute_engine.pub").unlink()

@@ -44,6 +44,16 @@ def test_failed_requests_are_counted_and_score_nothing(gold, tmp_path):
     assert (found["f1"], found["failed_requests"], found["notes"]["responses_cut_off_at_the_token_limit"]) == (50, 2, 1)
 
 
+def test_gold_beside_a_prediction_is_never_scored(gold, tmp_path):
+    rows = ({"id": key, "answer": {"value": spans}, "response": "nobody"} for key, spans in layouts.ANSWERS.items())
+    (tmp_path / "said").write_bytes(layouts.lines(rows))
+    assert corefqa_jax.score(gold, tmp_path / "said")["f1"] == 0
+    (tmp_path / "gap").write_bytes(layouts.GAP)
+    (tmp_path / "said").write_bytes(layouts.GAP.replace(b"URL", b"prediction"))
+    found = corefqa_jax.score(tmp_path / "gap", tmp_path / "said")
+    assert found["f1"] == 0 and found["by_kind"]["unanswerable"]["f1"] is None
+
+
 def test_columns_names_the_predictions(gold, tmp_path):
     (tmp_path / "said").write_bytes(
         layouts.table([["key", "answer", "output"], *([k, "no", t] for k, t in layouts.SAID.items())])
@@ -72,6 +82,19 @@ def test_columns_names_the_predictions(gold, tmp_path):
         ("Tam\nWren", ["Tam", "Wren"]),
         ("The passage does not say.", []),
         ("unanswerable", []),
+        ('{"answer": "unanswerable"}', []),
+        ("There is no answer in the passage.", []),
+        ("Although the passage does not state it, it's Wren.", ["Wren"]),
+        ("<answer>Wren</answer>\n<reasoning>Ilka hired him.</reasoning>", ["Wren"]),
+        ("Answer: Wren\r\nExplanation: The answer is found in the roof.", ["Wren"]),
+        (" Wren\n\nQuestion: Who hired him?\nAnswer: Ilka", ["Wren"]),
+        ("The person is **Wren**.\n\nEvidence:\n- Ilka hired Tam and Wren", ["Wren"]),
+        ("1. Ilka hired two people.\n2. One of them read.\n\nSo it is Wren.", ["Wren"]),
+        ("- **Wren**\n  - hired by Ilka", ["Wren"]),
+        ('The passage says: "Ilka hired Tam and Wren." So it is Wren.', ["Wren"]),
+        ("The answer is:\n\n1. Tam\n\n2. Wren", ["Tam", "Wren"]),
+        ("Both Tam and Wren.", ["Tam", "Wren"]),
+        ("Wren, Zed", ["Wren", "Zed"]),
     ],
 )
 def test_an_answer_is_taken_from_free_text(text, spans):

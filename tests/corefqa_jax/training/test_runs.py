@@ -13,6 +13,7 @@ from corefqa_jax.inference import answers, evaluation, model
 from corefqa_jax.runtime import compilation
 from corefqa_jax.training import stepper
 from data_prep import InputError
+from data_prep.errors import Transient
 from tests import helpers
 from tests.helpers import Crash, before_update, crash_at, final_weights, logged, read_lines, same_weights, tiny_config
 
@@ -85,6 +86,40 @@ def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monk
     assert [(r["step"], r["f1"]) for r in read_lines(tmp_path / "stage-1/dev.jsonl")] == [(2, 10), (4, 30), (6, 20)]
     assert same_weights(final_weights(tmp_path), seen[1]) and not same_weights(seen[1], seen[3])
     assert (tmp_path / "stage-1/checkpoints/6").is_dir()
+
+
+def test_an_epoch_is_judged_once_even_if_its_weights_must_be_saved_again(data_dir, tmp_path, monkeypatch):
+    f1_by_epoch = iter([10, 20, 5])
+    monkeypatch.setattr(answers, "summary_of", lambda *_: {"em": 0, "f1": next(f1_by_epoch)})
+    config = tiny_config("data.train=test", "data.dev=train", "epochs=3")
+    crash_at(5, config, tmp_path, data_dir)
+    shutil.rmtree(tmp_path / "stage-1/best")
+    assert corefqa_jax.train(config, tmp_path, data_dir=data_dir)["resumed_from"] == 4
+    assert [path.name for path in (tmp_path / "stage-1/best").iterdir()] == ["4"]
+
+
+def test_a_stage_that_is_trained_again_is_evaluated_again(tiny_run, data_dir, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    shutil.rmtree(run / "stage-1")
+    crash_at(1, tiny_config(), run, data_dir)
+    assert not (run / "eval/test").exists()
+
+
+def test_an_outage_is_not_taken_for_damage(tiny_run, monkeypatch):
+    for fault in Transient("no answer"), ValueError("DEADLINE_EXCEEDED"), OSError(5, "Input/output error"):
+        monkeypatch.setattr("orbax.checkpoint.StandardCheckpointHandler.restore", mock.Mock(side_effect=fault))
+        with pytest.raises(Transient, match="cannot be reached"):
+            corefqa_jax.load(tiny_run)
+
+
+def test_a_cached_stage_that_lacks_checkpoints_to_keep_is_not_used(tiny_run, data_dir, tmp_path):
+    run = shutil.copytree(tiny_run, tmp_path / "first")
+    corefqa_jax.train(tiny_config(), run, data_dir=data_dir, stage_cache=tmp_path / "cache")
+    keeping = tiny_config("checkpoint_keep_every=4")
+    assert not corefqa_jax.train(keeping, tmp_path / "b", data_dir=data_dir, stage_cache=tmp_path / "cache")[
+        "reused_stages"
+    ]
+    assert (tmp_path / "b/stage-1/checkpoints/4").is_dir()
 
 
 def test_one_compilation_for_all_seeds_and_rates_and_one_for_each_length_of_row(data_dir, tmp_path, caplog):

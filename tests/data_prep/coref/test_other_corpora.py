@@ -77,6 +77,8 @@ def test_character_offsets_that_miss_their_strings_are_refused(tmp_path):
     value = {"text": "🎻 Ada ran.", "clusters": [[[3, 6]]], "clusters_strings": [["Ada"]]}
     with pytest.raises(InputError, match="clusters_strings is not what the offsets give"):
         read(tmp_path, layouts.lines([value]))
+    with pytest.raises(InputError, match="start or end inside a word"):
+        read(tmp_path, layouts.lines([{"text": " ".join(WORDS), "clusters": EXCLUSIVE}]))
 
 
 @pytest.mark.parametrize(
@@ -84,6 +86,7 @@ def test_character_offsets_that_miss_their_strings_are_refused(tmp_path):
     [
         ("The miller ’ s son/(1) didn ’ t knock .", "The miller’s son didn’t knock."),
         ("He/(1) said ' I ' m late ' .", "He said 'I'm late'."),
+        ("O ’ Brien/(1) saw l ' homme .", "O’Brien saw l'homme."),
         ("林舟/(1) 买 了 Nokia N8 。 | 他/(1) 很 后悔 。", "林舟买了Nokia N8。他很后悔。"),
         ("彼女/(1) は 船 を 売っ た 。", "彼女は船を売った。"),
         ("그녀는/(1) 배를 팔았다 .", "그녀는 배를 팔았다."),
