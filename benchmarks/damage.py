@@ -156,6 +156,7 @@ def measure(scratch: pathlib.Path, wanted: Callable[[str, str, str], bool]) -> d
             for how in (how for how in DAMAGES if wanted(use.name, name, how)):
                 damage(fresh(use) / name, how, chance)
                 verdict = _verdict(use, copy, name, expected)
+                print(f"{use.name}: {name} {how}: {verdict}", file=sys.stderr)
                 if verdict in ("right", "named"):
                     counts[verdict] += 1
                 else:

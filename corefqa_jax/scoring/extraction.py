@@ -26,7 +26,10 @@ _NOISE = re.compile(
 _NEXT_ANSWER = re.compile(r"(?i)</span>|(?<=\S)\nanswer ?\d*:")
 _FENCE = re.compile(r"(?s)```(?:[a-z]*\n)?(.*?)(?:```|\Z)")
 _LEAD_INS = (
-    re.compile(r"(?im)(?:\banswers?(?:\(s\)| ?1)?[*_]*\s*[:=][*_]*|^[#*]+ *(?:final )?answers?\**$|^A:|^####)\s*"),
+    re.compile(
+        r"(?im)(?:\banswers?(?:\(s\)| ?1)?[*_]*\s*[:=][*_]*"
+        r"|^[#*]+ *(?:final )?answers?\**$|^A:|^####)\s*"
+    ),
     re.compile(r"(?i)\banswers?(?: to (?:the|this|your) question)? (?:is|are|would be|must be|should be)\b:?\s*"),
     re.compile(r"(?m)(?:^|(?<=[.!?\"”] ))(?:So|Therefore|Thus|Hence|No, wait)\b[,.]?\s*"),
 )
@@ -201,7 +204,7 @@ class _Extraction:
             return found
         prose = [line for line in text.split("\n") if line and not _ITEM.match(line) and line[0] != ">"][:_MOST_TRIED]
         prose = [line for line in prose if self._phrases.says_something(line)] or prose
-        if prose and text.endswith(prose[-1]) and (found := self._bare(prose[-1])):
+        if prose and "**" not in text and text.endswith(prose[-1]) and (found := self._bare(prose[-1])):
             return found
         bold = (self._marked(line, _BOLD) for line in prose)
         return (

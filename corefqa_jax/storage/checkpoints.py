@@ -54,12 +54,15 @@ def _sums(tree: Any) -> jax.Array:
 def _quieten_abandoned_reads() -> None:
     """When one read fails, Orbax 0.12 abandons the others, and each would print a page as it is collected.
 
-    It has no way to cancel them. So their reports are dropped, and only in a process that has met a damaged file.
+    It has no way to cancel them. So their reports are dropped, which must be arranged before a read can fail.
     """
     report = sys.unraisablehook
 
     def hook(unraisable: Any) -> None:
-        if "orbax" not in getattr(getattr(unraisable.object, "cr_code", None), "co_filename", ""):
+        of_orbax = "orbax" in getattr(getattr(unraisable.object, "cr_code", None), "co_filename", "")
+        # TensorStore's threads report to a loop that Orbax has closed.
+        of_tensorstore = unraisable.object is None and str(unraisable.exc_value) == "Event loop is closed"
+        if not (of_orbax or of_tensorstore):
             report(unraisable)
 
     sys.unraisablehook = hook
@@ -76,6 +79,8 @@ def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
     """One item of a step, laid out as `abstract` says, whatever mesh saved it."""
     path, sums = folder / str(step) / item, folder / str(step) / _SUMS
 
+    _quieten_abandoned_reads()
+
     def read() -> tuple[Any, list[int]]:
         try:
             # The bare handler, since a checkpointer's barrier would hold the others if one host's read failed.
@@ -85,7 +90,6 @@ def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
         except Exception as error:  # Orbax and TensorStore raise plain Exception, among others.
             if "RESOURCE_EXHAUSTED" in str(error) or isinstance(error, MemoryError):
                 raise
-            _quieten_abandoned_reads()
             if _is_out_of_reach(error):
                 raise Transient(f"{path} cannot be reached ({error!s:.200}). Once it can, try again.") from error
             raise InputError(str(error).split(". See full")[0][:200]) from error
