@@ -6,6 +6,7 @@ Every host makes each of these calls, except `steps`.
 import contextlib
 import functools
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
@@ -66,7 +67,7 @@ def _quieten_abandoned_reads() -> None:
             report(unraisable)
 
     sys.unraisablehook = hook
-    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
+    logging.getLogger("asyncio").addFilter(lambda record: not re.search("orbax|OCDBT", record.getMessage()))
 
 
 def _is_out_of_reach(error: Exception) -> bool:
@@ -130,11 +131,21 @@ def set_aside(folder: Path, damaged: Iterable[int]) -> None:
             (folder / str(step)).rename(target)
 
 
+def _says_the_disk_is_full(text: str) -> bool:
+    return any(sign in text for sign in ("No space left", "quota exceeded"))
+
+
+def _is_other_news(record: logging.LogRecord) -> bool:
+    """Each of Orbax's threads logs a traceback of a full disk, which `Writer` reports once, in a sentence."""
+    return not _says_the_disk_is_full(f"{record.getMessage()} {record.exc_info and record.exc_info[1]}")
+
+
 class Writer:
     """Saves in the background. It keeps the latest `keep` steps, or all, and the multiples of any `keep_every`."""
 
     def __init__(self, folder: Path, keep: int | None, keep_every: int = 0) -> None:
         self._folder, self._keep_every = folder, keep_every
+        logging.getLogger("absl").addFilter(_is_other_news)
         rules = ocp.checkpoint_managers
         kept = [rules.LatestN(keep)]
         if keep_every:
@@ -155,7 +166,7 @@ class Writer:
         except Exception as error:
             if hosts.lost(error):
                 raise
-            full = any(sign in str(error) for sign in ("No space left", "quota exceeded"))
+            full = _says_the_disk_is_full(str(error))
             raise (InputError if full else Transient)(
                 f"Saving a checkpoint in {self._folder} failed: {'the disk is full' if full else str(error)[:300]}. "
                 "Earlier checkpoints are kept. Once that is mended, the same command goes on from the last."

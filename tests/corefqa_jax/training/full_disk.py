@@ -1,6 +1,7 @@
 """Run by test_interruptions with mounts of its own: a small disk fills up under a run, in two ways."""
 
 import json
+import os
 import pathlib
 import shutil
 import subprocess
@@ -36,6 +37,7 @@ def fill_after(step, leaving):
     return str(caught.value)
 
 
+os.dup2(os.open(folder / "stderr", os.O_WRONLY | os.O_CREAT), 2)
 helpers.crash_at(3, helpers.tiny_config("checkpoint_every=2"), disk / "run", data_dir)
 errors = [fill_after(7, leaving=100_000), fill_after(2, leaving=0)]
 print(json.dumps(train() | {"errors": errors}))

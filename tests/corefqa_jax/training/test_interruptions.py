@@ -174,7 +174,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(tiny_run, d
     found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.full_disk", data_dir, tmp_path, isolated=True))
     assert "Saving a checkpoint" in found["errors"][0] and "the disk is full" in found["errors"][0]
     assert "the disk is full" in found["errors"][1]
-    assert found["resumed_from"] == 2
+    assert found["resumed_from"] == 2 and "Traceback" not in (tmp_path / "stderr").read_text()
     assert same_weights(final_weights(tmp_path / "copy"), final_weights(tiny_run))
 
 
