@@ -98,12 +98,11 @@ def _paper_tase() -> ConfigDict:
     # `step`, `decoding.central_start` or `batch_unit="windows"` is set.
     config.windows.joined = placeholder(bool)
     config.windows.most = 4  # The most windows of one question that a joined update reads.
-    # The share of training questions whose passage starts at a random sentence, so that answers also come late.
-    config.windows.rotated = 0.0
     config.windows.upper_length = 0  # What the layers above shared ones read at once. 0 is twice `length`.
 
     config.decoding = ConfigDict()
     config.decoding.max_answer = 0  # The most pieces in the span head's answer; 0 for no limit.
+    config.decoding.window_length = 0  # If not 0, the most pieces in a window that is answered, and not trained on.
     config.decoding.central_start = False  # Span reader: a span starts only in its most central window.
     config.decoding.whole_words = False  # Span reader: widen answers as the released code does.
 
@@ -148,7 +147,8 @@ def _small(config: ConfigDict) -> None:
     _short_run(config)
     config.update(learning_rate=8e-5, dtype="auto", frozen_layers=None, adapter_rank=16)
     config.optimizer.new_layer_factor = 10.0
-    config.windows.rotated = 0.7
+    # Both checkpoints learnt QA on windows of some 384 pieces, and miss most answers that stand later in one.
+    config.decoding.window_length = 384
 
 
 def _tiny(config: ConfigDict) -> None:
@@ -159,6 +159,9 @@ def _tiny(config: ConfigDict) -> None:
 
 def _shared(config: ConfigDict, size: str) -> None:
     config.update(shared_layers=_SHARED_LAYERS[size], batch_unit="questions")
+    if config.decoding.window_length:  # Only the shared layers see positions, and they read a passage once.
+        config.windows.update(length=config.decoding.window_length, upper_length=2 * config.windows.length)
+        config.decoding.window_length = 0
     # The paper's span reader goes window by window, and the upper layers are to see the passage whole.
     config.windows.step = 0
     config.decoding.central_start = False
@@ -172,7 +175,8 @@ def _fast(config: ConfigDict) -> None:
 def _published(config: ConfigDict) -> None:
     config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader == "tase")
     config.decoding.whole_words = config.reader == "span"
-    config.windows.update(joined=False, rotated=0.0)
+    config.windows.joined = False
+    config.decoding.window_length = 0
 
 
 def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:

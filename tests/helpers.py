@@ -40,7 +40,7 @@ def model_parts(reader="tase", encoder="tiny", **changes):
 
     described = pretrained.describe(str(encoder))
     windowing = {"length": 512, "overlap": 128, "step": 0, "max_question": 64, "truncate": False}
-    windowing |= {"joined": False, "most": 4, "rotated": 0.0}
+    windowing |= {"joined": False, "most": 4}
     spec = recipe.ModelSpec(
         reader,
         encoders.architecture(described.config, str(encoder)),

@@ -19,7 +19,13 @@ from data_prep.common import writing
 Figures = dict[str, float]
 Contenders = dict[str, Callable[[], Figures]]
 
-_LIKE_THE_PEERS = "windows.joined=False", "frozen_layers=0", "adapter_rank=0", "batch_size=12"
+_LIKE_THE_PEERS = (
+    "windows.joined=False",
+    "decoding.window_length=0",
+    "frozen_layers=0",
+    "adapter_rank=0",
+    "batch_size=12",
+)
 """They read each window by itself, and train every layer. `shared` is timed as it is shipped."""
 
 

@@ -39,7 +39,7 @@ def _check(args: argparse.Namespace) -> Result:
     from data_prep.challenge import checking
 
     result, second = checking.check(args.files, args.out, args.reference, args.strict, metrics.quoref, args.data_dir)
-    return {**result, "agreement": scores.means(second)}
+    return {**result, "agreement": scores.means([scores.AnswerScore(**each) for each in second])}
 
 
 def _show_check(result: Result) -> str:

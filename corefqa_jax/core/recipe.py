@@ -37,7 +37,6 @@ class Windowing:
     joined: bool = False
     most: int = 4
     upper_length: int = 0
-    rotated: float = 0.0
 
     @property
     def row_length(self) -> int:
@@ -50,6 +49,7 @@ class Decoding:
     max_answer: int
     central_start: bool
     whole_words: bool
+    window_length: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +75,12 @@ class ModelSpec:
     frozen_layers: int = 0
     adapter_rank: int = 0
     shared_layers: int = 0
+
+    @property
+    def answer_windowing(self) -> Windowing:
+        """How a passage is cut when it is answered, and not trained on."""
+        length = self.windowing.length
+        return dataclasses.replace(self.windowing, length=min(self.decoding.window_length or length, length))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -121,7 +121,7 @@ class Model:
 
     def _passes(self, windows: Sequence[Window], size: int) -> Iterator[tuple[list[list[Window]], Rows]]:
         """The windows of each pass of `size` rows, and their arrays."""
-        windowing, is_shared = self.spec.windowing, self.spec.shared_layers > 0
+        windowing, is_shared = self.spec.answer_windowing, self.spec.shared_layers > 0
         # A CPU runs each row at its own length, and would only pay for the attention between two long windows.
         room = windowing.length if devices.is_cpu(self.mesh) else windowing.row_length
         for chunk in self._shared.in_chunks(windows) if is_shared else [windows]:
@@ -137,7 +137,7 @@ class Model:
         spec = devices.for_answers(self.spec, self.mesh)
 
         def launched() -> Iterator[tuple[list[list[Window]], PerToken]]:
-            size = devices.rows_for_answers(spec, self.mesh, spec.windowing.row_length)
+            size = devices.rows_for_answers(spec, self.mesh, spec.answer_windowing.row_length)
             for batch, inputs in self._passes(windows, size):
                 with jax.set_mesh(self.mesh):
                     running = _forward(spec, self.mesh, self.options)(

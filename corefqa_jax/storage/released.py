@@ -19,7 +19,7 @@ ADDED: dict[str, Any] = {
     "data.watch": "",
     "watch_every": 100,
     "watch_questions": 200,
-    "windows.rotated": 0.0,
+    "decoding.window_length": 0,
     "shared_layers": 0,
     "windows.upper_length": 0,
     "shared_memory_gb": 8.0,
@@ -37,7 +37,7 @@ MOVED: dict[int, dict[str, dict[str, Any]]] = {
         "span": {"windows.joined": False},
         "tiny": {"head_loss": "marginal"},
         "small": {
-            "windows.rotated": 0.0,
+            "decoding.window_length": 0,
             "learning_rate": 5e-5,
             "batch_size": 12,
             "dtype": "float32",

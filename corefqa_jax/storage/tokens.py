@@ -1,18 +1,16 @@
 """From examples to windows, with everything cut or left out counted."""
 
-import dataclasses
-import operator
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tokenizers
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.batching import rotation, windows
+from corefqa_jax.core.batching import windows
 from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.batching.windows import Gold, Question, Template, Window
 from corefqa_jax.core.readers import places
-from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.recipe import ModelSpec, Windowing
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
@@ -37,6 +35,7 @@ class Tokenizer:
         # It would also trim offsets, and with a prefix space can trim a passage's first letter. Passage trims them.
         self._tokenizer.post_processor = tokenizers.processors.Sequence([])
         windows.check(spec.windowing, self._template, spec.architecture.max_length)
+        windows.check(spec.answer_windowing, self._template, spec.architecture.max_length, "decoding.window_length")
         if self._tokenizer.get_vocab_size() > spec.architecture.vocabulary:
             raise InputError(
                 f"The tokenizer has {self._tokenizer.get_vocab_size()} pieces, but the encoder has embeddings for "
@@ -69,7 +68,10 @@ class Tokenizer:
         return np.array(encoding.ids[first : first + limit], np.int32)
 
     def windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
-        """Each example's windows."""
+        """Each example's windows, for answering it."""
+        return self._windows(qa_set, self._spec.answer_windowing, tally)
+
+    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally) -> list[list[Window]]:
         texts = list(dict.fromkeys(example.passage for example in qa_set))
         passages = {
             text: Passage.from_offsets(text, encoding.ids, encoding.offsets)
@@ -84,7 +86,7 @@ class Tokenizer:
             gold = tuple(_gold(example, passage, tally))
             has_anaphor = example.anaphor is not None or ANAPHOR_OPEN in text
             question = Question(ids, passage, self._template, gold, alternatives, example.id, has_anaphor)
-            cut.append(windows.cut(question, self._spec.windowing))
+            cut.append(windows.cut(question, windowing))
             if cut[-1][-1].end < len(passage):
                 tally.add("passages_truncated")
         return cut
@@ -118,12 +120,8 @@ class Tokenizer:
     def training_windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
         """The windows of each example that can be learnt. The others would teach that there is no answer."""
         reader = readers.get(self._spec.reader)
-        if share := self._spec.windowing.rotated:
-            # Shared layers are to read a passage once, so there all its questions have it rotated alike.
-            seed = operator.attrgetter("passage" if self._spec.shared_layers else "id")
-            qa_set = dataclasses.replace(qa_set, examples=tuple(rotation.rotated(e, share, seed(e)) for e in qa_set))
         kept = []
-        for example, cut in zip(qa_set, self.windows(qa_set, tally), strict=True):
+        for example, cut in zip(qa_set, self._windows(qa_set, self._spec.windowing, tally), strict=True):
             question = cut[0].question
             enough = any if question.alternatives else all
             found = {gold.text for gold in question.gold}

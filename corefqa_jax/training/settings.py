@@ -113,8 +113,6 @@ def _check_value(key: str, value: Any) -> None:
         fine, expected = value in _CHOICES[key], " or ".join(_CHOICES[key])
     elif key == "frozen_layers" and value is None:
         return
-    elif key == "windows.rotated":
-        fine, expected = value is not None and 0 <= value <= 1, "from 0 to 1"
     elif last in _SHARES:
         fine, expected = value is not None and 0 <= value < 1, "at least 0 and below 1"
     elif isinstance(value, int | float) or value is None:
@@ -126,13 +124,14 @@ def _check_value(key: str, value: Any) -> None:
         raise InputError(f"config.{key} is {value!r}, but must be {expected}.")
 
 
-def _check_fusable(config: ConfigDict, windows: Settings) -> None:
+def _check_fusable(settings: Settings) -> None:
+    values = dict(flattened(settings))
     conditions = {
-        "no attention dropout: add --config.dropout.attention=0": not config.dropout.attention,
-        "16 bits: add --config.dtype=bfloat16": config.dtype == "bfloat16",
-        "whole blocks: make --config.windows.length a multiple of 128": not config.windows.length % 128,
-        "whole blocks: make --config.windows.upper_length a multiple of 128": not windows["upper_length"] % 128,
+        "no attention dropout: add --config.dropout.attention=0": not values["dropout.attention"],
+        "16 bits: add --config.dtype=bfloat16": values["dtype"] == "bfloat16",
     }
+    for key in ("windows.length", "windows.upper_length", "decoding.window_length"):
+        conditions[f"whole blocks: make --config.{key} a multiple of 128"] = not values[key] % 128
     if unmet := [condition for condition, met in conditions.items() if not met]:
         raise InputError(f"Fused attention takes {'; and '.join(unmet)}. Or add --config.attention=plain.")
 
@@ -148,7 +147,12 @@ def resolve(config: ConfigDict) -> Settings:
     if settings["windows"]["joined"] and (keys := stored_config.by_window_settings(settings)):
         raise InputError(f"{keys[0]} is set for reading window by window, and windows.joined is True. Keep one.")
     if config.attention != "plain":
-        _check_fusable(config, settings["windows"])
+        _check_fusable(settings)
+    if settings["shared_layers"] and 0 < settings["decoding"]["window_length"] < config.windows.length:
+        raise InputError(
+            "Shared layers read the same windows in training and in answering. Set windows.length to "
+            f"{settings['decoding']['window_length']}, as the variant `shared` does, or decoding.window_length to 0."
+        )
     upper_length = settings["windows"]["upper_length"]
     if upper_length and not settings["shared_layers"]:
         raise InputError("windows.upper_length is for a model with shared layers. Add `shared` to the variant.")

@@ -41,8 +41,6 @@ def adapted(config: "ConfigDict") -> "ConfigDict":
             "Use a setup such as baseline, and leave data.train, data.dev and data.eval alone."
         )
     config.data.update(dev="", eval="")
-    if "rotated" in config.windows:
-        config.windows.rotated = 0.0  # An answer's place is among the shortcuts that a probe is to find.
     config.encoder = {base.ENCODERS[size]: name for size, name in _WITHOUT_QA.items()}.get(
         config.encoder, config.encoder
     )

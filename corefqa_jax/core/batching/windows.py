@@ -83,7 +83,7 @@ class Window:
         return pieces[0] + shift, pieces[1] + shift
 
 
-def check(windowing: Windowing, template: Template, max_length: int) -> None:
+def check(windowing: Windowing, template: Template, max_length: int, setting: str = "windows.length") -> None:
     """Refuses settings that would skip text or overrun the position table, which JAX would not report."""
     if windowing.length > max_length:
         raise InputError(f"windows.length is {windowing.length}, but this encoder takes at most {max_length}.")
@@ -91,7 +91,7 @@ def check(windowing: Windowing, template: Template, max_length: int) -> None:
     if room < max(windowing.step or windowing.overlap + 1, 1):
         name = "step" if windowing.step else "overlap"
         raise InputError(
-            f"windows.length={windowing.length} and windows.max_question={windowing.max_question} leave room for "
+            f"{setting}={windowing.length} and windows.max_question={windowing.max_question} leave room for "
             f"{room} pieces of passage, too few for windows.{name}={getattr(windowing, name)}. "
             f"Lower windows.{name} or windows.max_question."
         )
