@@ -42,8 +42,8 @@ _QUOTED = re.compile(r'"([^"\n]+)"|“([^”\n]+)”')
 _REFUSAL = re.compile(
     r"(?i)\A\W*(?:none|n/a|unknown|neither)\W*\Z|(?:\bunanswerable|\bno answer|\bi (?:don['’]t|do not) know"
     r"|\b(?:can ?not|can['’]t) be (?:answered|determined)|\bnot (?:stated|mentioned|specified)"
-    r"|\b(?:passage|text|context) does(?: not|n['’]t) (?:\w+ly )?(?:say|state|mention|specify|provide|contain|give|tell))"
-    r"\b[^,.;\n]*"
+    r"|\b(?:passage|text|context) does(?: not|n['’]t) (?:\w+ly )?(?:say|state|mention|specify|provide"
+    r"|contain|give|tell))\b[^,.;\n]*"
 )
 _ANSWER_KEYS = (
     "finalanswer",

@@ -152,10 +152,10 @@ def test_what_cannot_be_learnt_is_left_out_and_counted():
 
 
 def test_answers_are_read_in_shorter_windows_than_training_where_that_is_asked():
-    spec, _ = helpers.model_parts(joined=True)
+    spec, _ = model_parts(joined=True)
     spec = dataclasses.replace(spec, decoding=dataclasses.replace(spec.decoding, window_length=384))
     tokenizer = tokens.Tokenizer(pretrained.describe("tiny").tokenizer, spec)
-    asked = QASet("set", (helpers.example("x " * 400 + "Bo", "Bo"),))
+    asked = QASet("set", (example("x " * 400 + "Bo", "Bo"),))
     (answered,), (trained,) = tokenizer.windows(asked, Tally()), tokenizer.training_windows(asked, Tally())
     assert (set(map(len, answered)), set(map(len, trained))) == ({384}, {512})
     assert answered[-1].end == trained[-1].end == 802
