@@ -12,9 +12,9 @@ TEST = str(helpers.SAMPLES / "questions-test.json")
 
 
 @pytest.fixture
-def model(tmp_path, monkeypatch):
+def model(tmp_path, monkeypatch, request):
     """With every contender in this process, which saves importing the libraries again."""
-    helpers.save_torch_model(tmp_path / "model")
+    helpers.save_torch_model(tmp_path / "model", num_hidden_layers=getattr(request, "param", 2))
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
     writing.write_json(tmp_path / "model/tokenizer_config.json", config)
 
@@ -52,6 +52,7 @@ def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
     assert figures["padding"] == pytest.approx(1 - sum(timed) / (512 * len(timed)))
 
 
+@pytest.mark.parametrize("model", [4], indirect=True)  # Layers, since `shared` takes three.
 def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
     source = helpers.write_qa(
         tmp_path / "qa.json", *((f"Ada met Bo{', and Cy' * n}.", helpers.qa(str(n), "Bo")) for n in range(0, 40, 5))

@@ -159,6 +159,7 @@ class _Trainer:
             for step, batch in enumerate(self._batches(start, end), start + 1):
                 state, metrics = self.stepper(state, batch, step - 1)
                 self.history.add(step, int((batch.rows.segments > 0).sum()), metrics)
+                self.profile.after(step, metrics)
                 if step == self.data.steps:
                     state = self._tried(state, batch)
                 self._watch(step, state)
@@ -172,7 +173,6 @@ class _Trainer:
                     save = save or stop or due
                 if save or logs:
                     hosts.everywhere(functools.partial(self._record, wait=save or step == start + 1))
-                self.profile.after(step, metrics)
                 if save:
                     self.writer.save(step, **({"params": state.params} if step == self.data.steps else state._asdict()))
                     saved_at = time.monotonic()

@@ -95,8 +95,8 @@ def test_half_of_the_host_flags_are_refused(cli):
 
 
 def test_a_write_that_fails_on_the_leader_stops_every_host_with_its_cause(alone, data_dir, tmp_path):
-    run = shutil.copytree(alone, tmp_path / "run", ignore=shutil.ignore_patterns("result.json", "tensorboard"))
-    (run / "stage-1/tensorboard").touch()
+    run = shutil.copytree(alone, tmp_path / "run", ignore=shutil.ignore_patterns("result.json", "plan.json"))
+    (run / "stage-1/plan.json").mkdir()
     launcher = launch(run, data_dir, "1x2x2")
     _, err = launcher.communicate()
     assert launcher.returncode == 2 and err.count("cannot write") == 2 and "barrier" not in err, err

@@ -141,7 +141,9 @@ def planted(probe, has_shortcut, chance):
     return passage, qa(f"{chance.random()}", answer, question=question)
 
 
-@pytest.mark.parametrize("probe", ["wh-word", "empty-question", pytest.param("short-distance", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "probe", ["wh-word", *(pytest.param(name, marks=pytest.mark.slow) for name in ("empty-question", "short-distance"))]
+)
 def test_a_trained_probe_finds_its_planted_shortcut_and_not_the_control(probe, tmp_path, monkeypatch):
     short = "windows.length=96", "windows.max_question=18", "windows.overlap=4"
     config = corefqa_jax.load_config("baseline:tase,tiny", [*short, "epochs=99", "max_steps=250", "learning_rate=5e-3"])

@@ -59,7 +59,10 @@ def test_evaluate_predict_score_and_answer_agree(tiny_run, data_dir, tmp_path):
     assert predicted == (tmp_path / "out/test/predictions.json").read_text()
     assert predicted == (tiny_run / "eval/test/predictions.json").read_text()
     scored = corefqa_jax.score(TEST, tmp_path / "p.json")
-    assert all(evaluated[key] == scored[key] for key in scored.keys() - {"unknown"})
+    assert all(
+        evaluated[key] == scored[key]
+        for key in scored.keys() - {"unknown", "failed_requests", "notes", "f1_if_extracted"}
+    )
     model = corefqa_jax.load(moved)
     assert {e.id: [s.text for s in model.answer(e.question, e.passage)] for e in data_prep.read(TEST)} == json.loads(
         predicted

@@ -49,6 +49,7 @@ def test_an_impossible_mesh_is_refused(given, message):
         sharding.mesh_shape(6, LARGE, 12, **given)
 
 
+@pytest.mark.slow
 def test_a_run_made_on_eight_devices_answers_alike_on_one(data_dir, tmp_path):
     flags = helpers.tiny_flags("max_steps=3", "data.eval=test", "data.dev=test", "mesh.data=2", "mesh.model=2")
     command = "train", "--config=baseline:tase,tiny", "--workdir", tmp_path / "run", "--data-dir", data_dir, "--json"

@@ -156,7 +156,7 @@ def test_a_template_keeps_other_braces_and_shots_never_come_from_the_sets_passag
 def test_a_scored_system_is_a_row_beside_a_run_and_compare_takes_both(cli, tiny_run, data_dir, tmp_path, open_page):
     asked = data_prep.read(TEST)
     said = {example.id: f"The answer is {' and '.join(example.answer_texts)}." for example in asked}
-    said[asked[0].id] = "The answer is <b>Nobody</b> Special."
+    said[asked[0].id] = "The answer is Nobody <b>Special</b>."
     found = corefqa_jax.score("test", said, extract=True, out=tmp_path / "my-llm", data_dir=data_dir)
     reader, other = page.report([tiny_run, tmp_path / "my-llm"], tmp_path / "report.html")["table"]
     assert (other["system"], other["f1"], other["baseline"]) == ("my-llm", found["f1"], "baseline")
@@ -166,7 +166,7 @@ def test_a_scored_system_is_a_row_beside_a_run_and_compare_takes_both(cli, tiny_
 
     tab = open_page(tmp_path / "report.html")
     tab.select_option("[name=outcome]", "all")
-    assert "“<b>Nobody</b> Special” (not in the passage)" in tab.inner_text("#questions article")
+    assert "“Nobody <b>Special</b>” (not in the passage)" in tab.inner_text("#questions article")
     assert "holds no results on" in cli("compare", TRAIN, tiny_run, tmp_path / "my-llm", status=2).err
     with pytest.raises(InputError, match="its own --out"):
         corefqa_jax.score(TEST, said, out=tiny_run / "eval")

@@ -88,7 +88,7 @@ def test_lost_frozen_weights_are_named_and_made_again_only_from_the_same_encoder
     with pytest.raises(InputError, match=r"frozen/0/params is damaged.*makes it anew"):
         corefqa_jax.load(run)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="no longer has the weights"):
-        patch.setattr(pretrained, "checksum", lambda _: "other")
+        patch.setattr(pretrained, "checksum", lambda *_: "other")
         corefqa_jax.train(adapted.config(), run, data_dir=data_dir)
     corefqa_jax.train(adapted.config(), run, data_dir=data_dir)
     assert same_weights(final_weights(run), final_weights(adapted.run))

@@ -35,6 +35,7 @@ def stopped_run(tmp_path_factory, data_dir):
     return workdir
 
 
+@pytest.mark.slow
 def test_killed_runs_end_as_an_unbroken_one(tmp_path):
     result = interruptions.measure(tmp_path, [["a save", "between stages", "evaluation"]], seed=0)
     assert (result["identical"], result["faults"]) == (1, {})
@@ -85,8 +86,15 @@ def test_a_signal_inside_a_callback_of_the_collector_ends_the_command_and_leaves
 
 
 def test_a_signal_that_comes_too_late_for_the_training_loop_is_not_lost():
-    with pytest.raises(KeyboardInterrupt), signals.deferred():
-        signal.raise_signal(signal.SIGINT)
+    passed_on = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: passed_on.append(number))
+    try:
+        with signals.deferred():
+            signal.raise_signal(signal.SIGTERM)
+            assert not passed_on
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert passed_on == [signal.SIGTERM]
 
 
 @pytest.mark.slow

@@ -144,10 +144,9 @@ def test_a_nan_stops_the_run_and_is_never_saved(data_dir, tmp_path, monkeypatch)
 
 
 def test_a_run_that_diverges_on_its_last_update_is_not_finished(data_dir, tmp_path):
+    huge = "learning_rate=2e9", "optimizer.new_layer_factor=2e9", "optimizer.warmup=0"
     with pytest.raises(InputError, match="diverged at step 1"):
-        corefqa_jax.train(
-            tiny_config("max_steps=1", "learning_rate=1e30", "optimizer.warmup=0"), tmp_path, data_dir=data_dir
-        )
+        corefqa_jax.train(tiny_config("max_steps=1", *huge), tmp_path, data_dir=data_dir)
     with pytest.raises(InputError, match="saved no weights"):
         corefqa_jax.load(tmp_path)
 

@@ -132,7 +132,7 @@ def test_a_killed_holders_lock_is_taken_over(tmp_path, caplog):
         caplog.set_level("INFO", stage_cache.__name__)
         caplog.handler.addFilter(lambda _: holder.kill() or True)
         own = StageFolder(Path(tmp_path / "own"))
-        with stage_cache.StageCache(tmp_path).sharing("x", own) as reused:
+        with stage_cache.StageCache(tmp_path).sharing("x", own, lambda _: None, ()) as reused:
             writing.write_json(own.result, {})
         caplog.handler.filters.clear()
     assert (reused, holder.returncode) == (False, -signal.SIGKILL) and (tmp_path / "x/result.json").exists()
