@@ -1,6 +1,7 @@
 """One question with its answers, under the names and in the shapes that tools give them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from data_prep.common.tally import Tally
@@ -65,7 +66,9 @@ def pieces_of_cell(cell: str, passage: str) -> list[str]:
 
 def answers_among(spans: Sequence[Fields], tally: Tally) -> list[Fields]:
     """Annotators who mark several kinds of span, such as the anaphor too, give each a label."""
-    labels = [str(span.get("labels") or span.get("label") or "").strip("[']") for span in spans]
+    labels = [
+        unicodedata.normalize("NFKC", str(span.get("labels") or span.get("label") or "")).strip("[']") for span in spans
+    ]
     if len(set(labels)) < 2:
         return list(spans)
     kept = [span for span, label in zip(spans, labels, strict=True) if plain(label).startswith("answer")]
