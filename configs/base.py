@@ -1,8 +1,8 @@
 """Every setting and its default. A setup calls `get_config`, then sets its `stages`.
 
-The variant is a list joined by commas: a reader (tase, span), a size (large, base, medium, small, tiny), `shared`
-to read each passage once, `fast` for bf16 and fused attention, and `published` for the faults and the data that the
-paper's numbers depend on.
+The variant is a list joined by commas: a reader (tase, span, linker), a size (large, base, medium, small, tiny),
+`shared` to read each passage once, `fast` for bf16 and fused attention, and `published` for the faults and the data
+that the paper's numbers depend on.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from ml_collections.config_dict import placeholder
 
 from data_prep.errors import InputError
 
-READERS = ("tase", "span")
+READERS = ("tase", "span", "linker")
 ENCODERS = {
     "large": "FacebookAI/roberta-large",
     "base": "FacebookAI/roberta-base",
@@ -173,7 +173,7 @@ def _fast(config: ConfigDict) -> None:
 
 
 def _published(config: ConfigDict) -> None:
-    config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader == "tase")
+    config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader != "span")
     config.decoding.whole_words = config.reader == "span"
     config.windows.joined = False
     config.decoding.window_length = 0

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict, overload
 
@@ -19,6 +20,15 @@ ANSWER_MODES: tuple[AnswerMode, ...] = ("parts", "alternatives")
 
 # A query made from a sentence puts these around the expression that it asks about.
 ANAPHOR_OPEN, ANAPHOR_CLOSE = "<ref>", "</ref>"
+
+
+def marked_place(query: str, passage: str) -> tuple[int, int] | None:
+    """Where the expression that a query marks stands in the passage, if the query's words are there just once."""
+    before, _, rest = query.partition(ANAPHOR_OPEN)
+    anaphor, _, after = rest.partition(ANAPHOR_CLOSE)
+    before, anaphor, after = (r"\s*".join(map(re.escape, part.split())) for part in (before, anaphor, after))
+    found = list(re.finditer(rf"(?<!\w){before}\s*({anaphor})\s*{after}(?!\w)", passage)) if anaphor else []
+    return found[0].span(1) if len(found) == 1 else None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

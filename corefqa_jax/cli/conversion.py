@@ -13,7 +13,7 @@ _PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such 
 
 
 def _convert(args: argparse.Namespace) -> Result:
-    names = "name out questions antecedent sample challenge english ends pronoun_tags max_words seed"
+    names = "name out questions antecedent anaphors unlinked sample challenge english ends pronoun_tags max_words seed"
     names += " generator prompt beams checker data_dir"
     return data_prep.convert(args.corpora, **options.pick(args, names))
 
@@ -57,7 +57,12 @@ def add_commands(commands: options.Commands) -> None:
         "--antecedent",
         choices=pairs.ANTECEDENTS,
         default="closest",
-        help="which mention that is no pronoun is the answer (default: closest); both makes them alternatives",
+        help="which mention that is no pronoun is the answer (default: closest); both makes those two alternatives, "
+        "name takes the nearest name, and chain all near mentions of the entity",
+    )
+    parser.add_argument("--anaphors", choices=pairs.ANAPHORS, default="all", help="which to ask about (default: all)")
+    parser.add_argument(
+        "--unlinked", action="store_true", help="also ask about third-person pronouns in no chain, as unanswerable"
     )
     parser.add_argument("--sample", type=int, metavar="N", help="keep N questions, drawn by --seed")
     parser.add_argument("--seed", type=options.count, default=0, help="for --sample (default: 0)")

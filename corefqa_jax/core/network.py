@@ -101,7 +101,7 @@ def encode(spec: ModelSpec, params: Params, rows: Rows) -> jax.Array:
     """The last hidden states, from the encoder's weights alone."""
     graph = nnx.graphdef(nnx.merge(*_abstract(spec)).encoder)
     with _precision(spec):
-        return nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["encoder"])(rows, None, False)
+        return nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["encoder"])(rows, None, False).last
 
 
 def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:

@@ -1,19 +1,22 @@
 """A model on its devices, answering questions."""
 
+import collections
 import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
 from corefqa_jax.core import network, readers
-from corefqa_jax.core.batching import packing, rows
+from corefqa_jax.core.batching import packing, rows, stretches
 from corefqa_jax.core.batching.rows import PerToken, Rows
-from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.batching.windows import Question, Window
 from corefqa_jax.core.network import Params
+from corefqa_jax.core.readers import antecedents
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.inference.shared_layers import SharedLayers
@@ -29,6 +32,9 @@ from data_prep.parsing.fields import checked_text
 
 _SHARED_BYTES = 10**9
 """How much a model keeps of what its shared layers made of earlier texts."""
+_NOT_FINITE = "The model's outputs are not finite: its weights are damaged, or its training diverged."
+
+_T = TypeVar("_T")
 
 
 @functools.cache
@@ -152,13 +158,36 @@ class Model:
                 yield from rows.unpack(batch, jax.device_get(finished))
                 bar.update(sum(map(len, batch)))
 
+    def decoded(
+        self,
+        questions: Sequence[Sequence[Window]],
+        label: str,
+        decode: Callable[[Sequence[Window], list[PerToken]], _T],
+    ) -> list[_T]:
+        """What `decode` makes of each question's windows and logits. Only the results are kept, and not the logits."""
+        windows_of = {windows[0].question: windows for windows in questions}
+        merged = stretches.merged(question for question in windows_of if question.links)
+        to_run = [*merged, *(window for windows in questions for window in windows if not window.question.links)]
+        waiting: dict[Window, PerToken] = {}
+        arrived: collections.Counter[Question] = collections.Counter()
+        results = {}
+        with devices.explained_memory("Free the device, or use one with more memory."):
+            for window, logits in self._outputs(to_run, label):
+                if not all(np.isfinite(values).all() for values in logits.values()):
+                    raise InputError(_NOT_FINITE)
+                if window in merged:
+                    columns = {link.anaphor: column for column, link in enumerate(window.question.links)}
+                    for question in merged[window]:
+                        own = antecedents.own_column(logits, columns[question.links[0].anaphor])
+                        results[question] = decode(windows_of[question], [own])
+                    continue
+                waiting[window], windows = logits, windows_of[window.question]
+                arrived[window.question] += 1
+                if arrived[window.question] == len(windows):
+                    results[window.question] = decode(windows, [waiting.pop(each) for each in windows])
+        return [results[windows[0].question] for windows in questions]
+
     def predict(self, questions: Sequence[Sequence[Window]], label: str, may_abstain: bool) -> list[Prediction]:
         """An answer for each question, given as its windows."""
-        with devices.explained_memory("Free the device, or use one with more memory."):
-            outputs = dict(self._outputs([window for windows in questions for window in windows], label))
-        if not all(np.isfinite(values).all() for output in outputs.values() for values in output.values()):
-            raise InputError("The model's outputs are not finite: its weights are damaged, or its training diverged.")
-        decode = readers.get(self.spec.reader).decode
-        return [
-            decode(self.spec, windows, [outputs[window] for window in windows], may_abstain) for windows in questions
-        ]
+        decode = functools.partial(readers.get(self.spec.reader).decode, self.spec, may_abstain=may_abstain)
+        return self.decoded(questions, label, decode)

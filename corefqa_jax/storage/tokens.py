@@ -1,19 +1,22 @@
 """From examples to windows, with everything cut or left out counted."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tokenizers
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.batching import windows
-from corefqa_jax.core.batching.pieces import Passage
-from corefqa_jax.core.batching.windows import Gold, Question, Template, Window
+from corefqa_jax.core.batching import stretches, windows
+from corefqa_jax.core.batching.pieces import Passage, Range
+from corefqa_jax.core.batching.windows import Gold, Link, Question, Template, Window
 from corefqa_jax.core.readers import places
 from corefqa_jax.core.recipe import ModelSpec, Windowing
 from data_prep.common.tally import Tally
+from data_prep.coref.mentions import Kind, kind_of_text
 from data_prep.errors import InputError
-from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
+from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet, marked_place
 
 _TEXTS_AT_ONCE = 1000  # An Encoding takes some 200 bytes a piece, so they are not all held together.
 
@@ -67,11 +70,31 @@ class Tokenizer:
             first = int(np.clip(min((opening + closing + 2 - limit) // 2, opening), 0, len(encoding) - limit))
         return np.array(encoding.ids[first : first + limit], np.int32)
 
+    def _pointed_from(self, example: Example, passage: Passage, tally: Tally) -> Range | None:
+        """The pieces of the anaphor that the question marks, if this reader is to point from it."""
+        if not readers.get(self._spec.reader).POINTS or ANAPHOR_OPEN not in example.question:
+            return None
+        place = example.anaphor or marked_place(example.question, example.passage)
+        if not (pieces := place and passage.pieces_of(place)):
+            tally.add("marked_sentences_not_once_in_passage_read_as_questions", f"id {example.id}")
+        return pieces
+
+    def _link_window(self, example: Example, stretch: Passage, anaphor: int, tally: Tally) -> Window:
+        first, last = stretch.characters_of((0, len(stretch)))
+        held = [a for a in example.answers or () if a.start is not None and first <= a.start <= last - len(a.text)]
+        gold = tuple(_gold(dataclasses.replace(example, answers=tuple(held)), stretch, tally))
+        # Where only candidates were judged, the right one's name is as right wherever else it stands.
+        names = [each.text for each in gold if example.candidates and kind_of_text(each.text) == Kind.NAME]
+        others = tuple(Gold(name, at) for name in names for at in stretch.occurrences(name, (0, len(stretch))))
+        links = (Link(anaphor, gold + others),)
+        question = Question(np.zeros(0, np.int32), stretch, self._template, gold, True, example.id, True, links)
+        return Window(question, 0, len(stretch))
+
     def windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
         """Each example's windows, for answering it."""
         return self._windows(qa_set, self._spec.answer_windowing, tally)
 
-    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally) -> list[list[Window]]:
+    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally, training: bool = False) -> list[list[Window]]:
         texts = list(dict.fromkeys(example.passage for example in qa_set))
         passages = {
             text: Passage.from_offsets(text, encoding.ids, encoding.offsets)
@@ -79,8 +102,14 @@ class Tokenizer:
         }
         questions = [example.question.strip() for example in qa_set]
         cut, alternatives = [], qa_set.answer_mode == "alternatives"
+        part = functools.cache(Passage.part)
         for example, text, encoding in zip(qa_set, questions, self._encode(questions), strict=True):
-            passage, ids = passages[example.passage], self._question_ids(text, encoding)
+            passage = passages[example.passage]
+            if anaphor := self._pointed_from(example, passage, tally):
+                stretch = stretches.around(anaphor[1] - 1, len(passage), self._spec.answer_windowing, training)
+                cut.append([self._link_window(example, part(passage, stretch), anaphor[1] - 1 - stretch[0], tally)])
+                continue
+            ids = self._question_ids(text, encoding)
             if len(ids) < len(encoding):
                 tally.add("questions_cut", f"id {example.id}: from {len(encoding)} pieces to {len(ids)}")
             gold = tuple(_gold(example, passage, tally))
@@ -120,13 +149,19 @@ class Tokenizer:
     def training_windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
         """The windows of each example that can be learnt. The others would teach that there is no answer."""
         reader = readers.get(self._spec.reader)
-        kept = []
-        for example, cut in zip(qa_set, self._windows(qa_set, self._spec.windowing, tally), strict=True):
+        kept, linked = [], []
+        for example, cut in zip(qa_set, self._windows(qa_set, self._spec.windowing, tally, True), strict=True):
             question = cut[0].question
             enough = any if question.alternatives else all
             found = {gold.text for gold in question.gold}
             if example.candidates and not example.answers:
                 tally.add("left_out_no_candidate_is_right", f"id {example.id}")
+            elif question.links:
+                if question.gold and all(after - first > stretches.LONGEST for first, after in _places(question)):
+                    tally.add("left_out_antecedent_too_long", f"id {example.id}")
+                    continue
+                tally.add("anaphors_with_no_antecedent_in_their_stretch", count=bool(example.answers and not found))
+                linked.append(question)
             elif example.answers and not enough(text in found for text in example.answer_texts):
                 tally.add("left_out_answer_not_in_passage", f"id {example.id}")
             elif example.answers and not enough(self._is_read(gold, cut) for gold in reader.trained_gold(question)):
@@ -135,7 +170,11 @@ class Tokenizer:
                 kept.append(self._joined_for_training(example, cut, tally))
             else:
                 kept.append(cut)
-        return kept
+        return kept + [[window] for window in stretches.merged(linked)]
+
+
+def _places(question: Question) -> list[Range]:
+    return [gold.pieces for gold in question.gold]
 
 
 def _gold(example: Example, passage: Passage, tally: Tally) -> Iterator[Gold]:

@@ -41,6 +41,7 @@ _AT_LEAST_ONE = (
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
 _UNUSED_BY = {
     "tase": ("decoding.central_start", "decoding.whole_words"),
+    "linker": ("decoding.central_start", "decoding.whole_words"),
     "span": ("tag_prior", "dropout.head", "head_loss"),
 }
 

@@ -9,9 +9,9 @@ import jax
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
-from corefqa_jax.core import network
+from corefqa_jax.core import network, readers
 from corefqa_jax.core.network import Params
-from corefqa_jax.core.recipe import Stage
+from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.inference import evaluation, loading
 from corefqa_jax.runtime import compilation, devices, hosts, sharding
 from corefqa_jax.scoring import results_folder
@@ -26,7 +26,7 @@ from data_prep.common import locations, writing
 from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
-from data_prep.example import QASet
+from data_prep.example import ANAPHOR_OPEN, QASet
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +60,13 @@ def _refuse_conflicts(run: RunFolder, conflicts: list[str]) -> None:
         )
 
 
+def _teaches_abstaining(qa_set: QASet, spec: ModelSpec) -> bool:
+    """An anaphor without an antecedent teaches nothing of questions to a reader that has another head for it."""
+    points = readers.get(spec.reader).POINTS
+    asked = tuple(example for example in qa_set if not (points and ANAPHOR_OPEN in example.question))
+    return dataclasses.replace(qa_set, examples=asked).has_unanswerable
+
+
 def _manifest(plan: RunPlan) -> run_folder.Manifest:
     last = plan.stages[-1]
     return {
@@ -82,7 +89,7 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
         "encoder_checksum": plan.encoder_checksum,
         "encoder_revision": plan.encoder.revision,
         "dev_checksum": plan.sets[last.dev].checksum if last.dev else "",
-        "abstains": any(plan.sets[name].has_unanswerable for name in last.datasets),
+        "abstains": any(_teaches_abstaining(plan.sets[name], plan.spec) for name in last.datasets),
     }
 
 

@@ -1,6 +1,7 @@
 """From coreference corpora to QA data: each anaphor gives a question that its antecedent answers."""
 
 import collections
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from data_prep.coref import corpus
 from data_prep.coref.document import Document, Span
 from data_prep.datasets import records
 from data_prep.errors import InputError
-from data_prep.example import Answer, Example, QASet, WrittenSet
+from data_prep.example import Answer, AnswerMode, Example, QASet, WrittenSet
 from data_prep.qa import squad
 
 QUESTIONS = ("dec", "bart", "rules")
@@ -25,7 +26,7 @@ _PAPERS_BEAMS = 10
 
 
 class ConversionResult(WrittenSet):
-    """`skipped` counts, by reason, the mentions that gave no question."""
+    """`skipped` counts, by reason, the mentions that gave no question. `mentions` includes any unlinked pronouns."""
 
     documents: int
     mentions: int
@@ -113,6 +114,8 @@ def convert(
     out: PathLike | None = None,
     questions: str = "dec",
     antecedent: str = "closest",
+    anaphors: str = "all",
+    unlinked: bool = False,
     sample: int | None = None,
     challenge: bool = False,
     english: bool = False,
@@ -136,7 +139,11 @@ def convert(
         out: Write a JSON file in the Quoref layout.
         questions: "dec" marks the anaphor in its sentence; "bart" asks `generator`; "rules" rewrites the parse.
         antecedent: The answer: the "closest" earlier mention that is no pronoun, the chain's "first" such
-            mention, or "both" as alternatives.
+            mention, "both" as alternatives, or the nearest earlier "name". With "chain", the entity's nearest mentions
+            of any kind are alternatives, and a pronoun that has none is unanswerable.
+        anaphors: Which mentions are asked about: "all", "pronouns", or English "third-person" pronouns.
+        unlinked: Also ask about third-person pronouns that are in no chain, as unanswerable. This is for a corpus
+            that marks every pronoun that refers, as OntoNotes does and LitBank does not.
         sample: Keep this many questions, drawn by `seed`.
         challenge: Keep only pairs in different sentences whose antecedent is the more informative.
         english: The corpora are English, however few common English words they have.
@@ -154,6 +161,10 @@ def convert(
     sources = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
     if questions not in QUESTIONS or antecedent not in pairs.ANTECEDENTS:
         raise InputError(f"questions must be one of {QUESTIONS}, and antecedent one of {pairs.ANTECEDENTS}.")
+    if anaphors not in pairs.ANAPHORS:
+        raise InputError(f"anaphors must be one of {pairs.ANAPHORS}.")
+    if (unlinked or antecedent == "chain") and (questions != "dec" or challenge):
+        raise InputError("--unlinked and --antecedent chain are for --questions dec, without --challenge.")
     if any(each is not None and each < 1 for each in (sample, beams)) or max_words < 0:
         raise InputError("--sample and --beams must be at least 1, and --max-words at least 0.")
     if questions == "bart" and not generator:
@@ -176,8 +187,9 @@ def convert(
 
     skipped, notes = Tally(), Tally()
     names = _source_names(list(_distinct(read.documents, skipped, notes)), notes)
-    found = [pair for document in names for pair in pairs.find(document, antecedent, max_words, challenge, skipped)]
-    settings = {"questions": questions, "antecedent": antecedent, "challenge": challenge, "max_words": max_words}
+    wanted = pairs.Selection(antecedent, max_words, challenge, anaphors, unlinked)
+    found = [pair for document in names for pair in pairs.find(document, wanted, skipped)]
+    settings = {"questions": questions, **dataclasses.asdict(wanted)}
     write: Writer = dec.write if questions == "dec" else asking.write
     if generator:
         beams = beams or _PAPERS_BEAMS
@@ -196,13 +208,12 @@ def convert(
     label, text_of = f"{questions} {antecedent}", functools.cache(Document.text_of)
     examples = tuple(_example(p, written[p], label, names[p.document], text_of) for p in found if p in written)
     provenance = {"sources": read.sources, "conversion": settings | {"sample": sample, "seed": seed}}
-    qa_set = QASet(
-        "", examples, "alternatives" if antecedent == "both" else "parts", read.notes | notes.counts, provenance
-    )
+    mode: AnswerMode = "alternatives" if antecedent in ("both", "chain") else "parts"
+    qa_set = QASet("", examples, mode, read.notes | notes.counts, provenance)
     summary = records.write(qa_set, name, data_dir) if name is not None else squad.write(qa_set, out or "")
     return {
         **summary,
         "documents": len(read.documents),
-        "mentions": read.summary()["mentions"],
+        "mentions": read.summary()["mentions"] + sum(pair.is_unlinked for pair in found),
         "skipped": skipped.counts,
     }

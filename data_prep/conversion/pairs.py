@@ -3,19 +3,34 @@
 import collections
 import dataclasses
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from data_prep.common.tally import Tally
 from data_prep.coref import mentions
 from data_prep.coref.document import Document, Span
 from data_prep.coref.mentions import Kind
 
-ANTECEDENTS = ("closest", "first", "both")
+ANTECEDENTS = ("closest", "first", "both", "name", "chain")
+ANAPHORS = ("all", "pronouns", "third-person")
+
+_NEAREST_OF_CHAIN = 32
+_NO_CHAIN = -1
+
+
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """Which pairs are wanted. The fields are `convert`'s arguments."""
+
+    antecedent: str = "closest"
+    max_words: int = 350
+    challenge: bool = False
+    anaphors: str = "all"
+    unlinked: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Pair:
-    """`antecedents` are the right answers: one, or under "both" the closest and the first. `chain` is an index."""
+    """`antecedents` are the right answers, as alternatives. `chain` is an index."""
 
     document: Document
     chain: int
@@ -27,6 +42,10 @@ class Pair:
     @property
     def answer_texts(self) -> list[str]:
         return [self.document.text_of(span) for span in self.antecedents]
+
+    @property
+    def is_unlinked(self) -> bool:
+        return self.chain == _NO_CHAIN
 
     def sentences(self) -> tuple[int, int]:
         """The least run of sentences that holds the pair."""
@@ -49,34 +68,65 @@ def _candidates(chain: Sequence[Span], answers: Sequence[Span], antecedent: str)
         closest = by_end[ended - 1 : ended]
         # As in the authors' files, the first may follow the anaphor. It may not overlap it.
         first = [span for span in answers[:1] if span[1] <= anaphor[0] or anaphor[1] <= span[0]]
-        yield {"closest": closest, "first": first, "both": list(dict.fromkeys(closest + first))}[antecedent]
+        yield {"first": first, "both": list(dict.fromkeys(closest + first))}.get(antecedent, closest)
 
 
-def _pairs(
-    document: Document, kinds: dict[Span, Kind], antecedent: str, max_words: int, tally: Tally
-) -> Iterator[Pair]:
+def _neighbours(chain: Sequence[Span], informative: set[Span]) -> Iterator[list[Span]]:
+    """For each mention of the chain, the nearest earlier ones, and for a pronoun, some later ones that say more."""
+    for at, anaphor in enumerate(chain):
+        earlier = [span for span in chain[max(at - _NEAREST_OF_CHAIN, 0) : at] if span[1] <= anaphor[0]]
+        later = [span for span in chain[at : at + _NEAREST_OF_CHAIN // 4] if anaphor[1] <= span[0]]
+        yield earlier[::-1] + [span for span in later if span in informative and anaphor not in informative]
+
+
+def _is_wanted(document: Document, anaphor: Span, kind: Kind, anaphors: str) -> bool:
+    if anaphors == "third-person":
+        return mentions.is_third_person(document.text_of(anaphor))
+    return anaphors == "all" or kind == Kind.PRONOUN
+
+
+def _in_other_words(document: Document, anaphor: Span, found: Sequence[Span]) -> list[Span]:
+    by_text: dict[str, Span] = {}
+    for span in (anaphor, *found):
+        by_text.setdefault(mentions.without_possessive(document.text_of(span)).casefold(), span)
+    return list(by_text.values())[1:]
+
+
+def _with_those_near(pair: Pair, antecedents: Sequence[Span], max_words: int) -> Pair:
+    for span in antecedents:
+        wider = dataclasses.replace(pair, antecedents=(*pair.antecedents, span))
+        if not max_words or _size(pair.document, wider.sentences()) <= max_words:
+            pair = wider
+    return dataclasses.replace(pair, lost_alternative=len(pair.antecedents) < len(antecedents))
+
+
+def _pairs(document: Document, kinds: dict[Span, Kind], wanted: Selection, tally: Tally) -> Iterator[Pair]:
     chains_of = collections.Counter(span for chain in document.chains for span in chain)
+    least, whole_chain = Kind.NAME if wanted.antecedent == "name" else Kind.DESCRIPTION, wanted.antecedent == "chain"
     for index, chain in enumerate(document.chains):
-        answers = [span for span in chain if kinds[span] != Kind.PRONOUN]
-        if len(chain) == 1 or not answers:
-            tally.add("singleton" if len(chain) == 1 else "pronoun_only_chain", count=len(chain))
+        answers = [s for s in chain if kinds[s] >= least and not mentions.is_form_of_address(document.text_of(s))]
+        if not whole_chain and (len(chain) == 1 or not answers):
+            lacking = "chain_without_a_name" if least == Kind.NAME else "pronoun_only_chain"
+            tally.add("singleton" if len(chain) == 1 else lacking, count=len(chain))
             continue
-        for anaphor, found in zip(chain, _candidates(chain, answers, antecedent), strict=True):
-            by_text: dict[str, Span] = {}
-            for span in (anaphor, *found):
-                by_text.setdefault(mentions.without_possessive(document.text_of(span)).casefold(), span)
-            different = list(by_text.values())[1:]
-            pair = Pair(document, index, anaphor, ())
-            for span in different:
-                wider = dataclasses.replace(pair, antecedents=(*pair.antecedents, span))
-                if not max_words or _size(document, wider.sentences()) <= max_words:
-                    pair = wider
-            if chains_of[anaphor] > 1:
+        choices = _neighbours(chain, set(answers)) if whole_chain else _candidates(chain, answers, wanted.antecedent)
+        for anaphor, found in zip(chain, choices, strict=True):
+            different = found if whole_chain else _in_other_words(document, anaphor, found)
+            pair = _with_those_near(Pair(document, index, anaphor, ()), different, wanted.max_words)
+            if not _is_wanted(document, anaphor, kinds[anaphor], wanted.anaphors):
+                tally.add("other_kind_of_anaphor")
+            elif chains_of[anaphor] > 1:
                 tally.add("anaphor_in_several_chains")
-            elif not pair.antecedents:
-                tally.add("too_far_apart" if different else "anaphor_equals_answer" if found else "no_antecedent")
+            elif pair.antecedents or (whole_chain and not found and kinds[anaphor] == Kind.PRONOUN):
+                yield pair
             else:
-                yield dataclasses.replace(pair, lost_alternative=len(pair.antecedents) < len(different))
+                tally.add("too_far_apart" if different else "anaphor_equals_answer" if found else "no_antecedent")
+
+
+def _unlinked(document: Document, mentioned: Container[Span]) -> Iterator[Pair]:
+    for at, word in enumerate(document.words):
+        if mentions.is_third_person(word) and (at, at + 1) not in mentioned:
+            yield Pair(document, _NO_CHAIN, (at, at + 1), ())
 
 
 def _grow(document: Document, sentences: tuple[int, int], max_words: int, generator: random.Random) -> tuple[int, int]:
@@ -123,11 +173,12 @@ def _by_guideline(pairs: Sequence[Pair], kinds: dict[Span, Kind], tally: Tally) 
             tally.add("antecedent_not_more_informative" if elsewhere else "same_sentence")
 
 
-def find(document: Document, antecedent: str, max_words: int, challenge: bool, tally: Tally) -> list[Pair]:
+def find(document: Document, wanted: Selection, tally: Tally) -> list[Pair]:
     """The document's pairs, passage by passage. Every mention that gives none is counted."""
     classifier = mentions.Classifier(document)
     kinds = {span: classifier.kind(span) for chain in document.chains for span in chain}
-    pairs = _with_passages(document, list(_pairs(document, kinds, antecedent, max_words, tally)), max_words)
-    if challenge:
+    pairs = [*_pairs(document, kinds, wanted, tally), *(_unlinked(document, kinds) if wanted.unlinked else ())]
+    pairs = _with_passages(document, pairs, wanted.max_words)
+    if wanted.challenge:
         pairs = list(_by_guideline(pairs, kinds, tally))
     return sorted(pairs, key=lambda pair: (pair.passage, pair.anaphor))

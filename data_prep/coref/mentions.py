@@ -33,9 +33,20 @@ PRONOUNS = frozenset(
 )
 # What their list lacks, and would otherwise be taken for an answer.
 _MORE_PRONOUNS = frozenset(["here", "'s", "’s", "'em", "’em", "em", "ya", "yer", "y'all", "oneself", "one's", "one’s"])
+THIRD_PERSON = frozenset(
+    "he him his himself she her hers herself it its itself they them their theirs themself themselves".split()
+)
+_ADDRESS = re.compile(
+    r"(?i)((my|your|oh?|dear|dearest|good|kind|poor|young|old|little) )*"
+    r"(sirs?|sire|sirrah|madam|madame|ma['’]am|mum|miss|missus|missy|mister|master|mistress|mademoiselle|monsieur|sah|"
+    r"gentlemen|dear|dearest|dearie|deary|darling|honey|sweetheart|mate|guv['’]?nor|milord|milady)"
+    r"|my ((dear|dearest|good|poor|young|old|little) )+\w+|my (lord|lady|love|boy|lad|pet)"
+    r"|your (honou?r|majesty|highness|grace|excellency|lordship|ladyship|worship|reverence)"
+)
 _EMPTY_PRONOUNS = ("*pro*", "*PRO*", "*")
 """How treebanks write a pronoun that is left unsaid."""
 _ACRONYMS = ("US", "IT", "WHO")
+_IN_NAMES = ("the", "of", "de", "and", "van", "von")
 _COMMON_ENGLISH = frozenset([*_PERSONAL.split(), "the", "of", "and", "to", "that", "with", "for", "is", "was", "at"])
 
 
@@ -49,6 +60,24 @@ class Kind(enum.IntEnum):
 
 def is_english_pronoun(text: str) -> bool:
     return text not in _ACRONYMS and (text.casefold() in PRONOUNS or text.casefold() in _MORE_PRONOUNS)
+
+
+def is_third_person(text: str) -> bool:
+    return text not in _ACRONYMS and text.casefold() in THIRD_PERSON
+
+
+def is_form_of_address(text: str) -> bool:
+    """Such as "sir" or "my dear fellow", which say no more of who is meant than "you" does."""
+    return bool(_ADDRESS.fullmatch(text))
+
+
+@functools.lru_cache(maxsize=2**16)
+def kind_of_text(text: str) -> Kind:
+    """For English that has no tags and no sentence breaks. A name is whatever has a capital on each main word."""
+    if is_english_pronoun(text) or is_form_of_address(text):
+        return Kind.PRONOUN
+    words = [word for word in text.split() if word[0].isalpha() and word.lower() not in _IN_NAMES]
+    return Kind.NAME if words and all(word[0].isupper() for word in words) else Kind.DESCRIPTION
 
 
 def looks_english(documents: Sequence[Document]) -> bool:

@@ -60,6 +60,15 @@ class Passage:
     def characters_of(self, pieces: Range) -> Range:
         return int(self.starts[pieces[0]]), int(self.ends[pieces[1] - 1])
 
+    def whole_words_of(self, pieces: Range) -> Range:
+        """The characters of the words that the pieces are part of."""
+        first, after = np.searchsorted(self.words, [self.words[pieces[0]], self.words[pieces[1] - 1] + 1]).tolist()
+        return self.characters_of((first, after))
+
+    def part(self, pieces: Range) -> "Passage":
+        """Those pieces alone. Their characters still count from the start of the whole text."""
+        return Passage(self.text, *(each[slice(*pieces)] for each in (self.ids, self.starts, self.ends)))
+
     def occurrences(self, text: str, within: Range) -> list[Range]:
         """The pieces of each place at which `text` stands as whole words, `within` a range of pieces."""
         found = []

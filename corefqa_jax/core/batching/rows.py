@@ -23,7 +23,8 @@ StatesOf = Callable[[Window], np.ndarray]
 class Rows(NamedTuple):
     """Each array is [R, T]. `segments` numbers a row's windows from 1, and is 0 on padding.
 
-    For a model with shared layers, their `states` [R, T, D] take the place of the embeddings.
+    For a model with shared layers, their `states` [R, T, D] take the place of the embeddings. `anaphors`
+    numbers the links of each window from 1, on their last tokens.
     """
 
     ids: Array
@@ -33,6 +34,7 @@ class Rows(NamedTuple):
     in_question: Array
     in_passage: Array
     states: Array = None
+    anaphors: Array = None
 
 
 def _places(rows: Sequence[Sequence[Window]]) -> Iterator[tuple[Window, int, tuple[int, slice]]]:
@@ -45,7 +47,7 @@ def _places(rows: Sequence[Sequence[Window]]) -> Iterator[tuple[Window, int, tup
 
 def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int], states_of: StatesOf | None = None) -> Rows:
     """The encoder's input, padded with empty rows to `shape`."""
-    ids, positions, types, segments = np.zeros((4, *shape), np.int32)
+    ids, positions, types, segments, anaphors = np.zeros((5, *shape), np.int32)
     in_question, in_passage = np.zeros((2, *shape), bool)
     for window, slot, place in _places(rows):
         ids[place] = window.ids()
@@ -54,8 +56,10 @@ def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int], states_of: 
         types[place][window.passage_slice.start :] = window.question.template.passage_type
         in_question[place][window.question_slice] = True
         in_passage[place][window.passage_slice] = True
+        for number, link in enumerate(window.question.links, 1):
+            anaphors[place][window.passage_slice.start + link.anaphor] = number
     states = None if states_of is None else targets(rows, shape, lambda w: {"states": states_of(w)})["states"]
-    return Rows(ids, positions, types, segments, in_question, in_passage, states)
+    return Rows(ids, positions, types, segments, in_question, in_passage, states, anaphors)
 
 
 def targets(

@@ -32,11 +32,20 @@ class Gold:
     pieces: Range
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class Link:
+    """The last piece of a marked anaphor, and the antecedents that are right for it. They are alternatives."""
+
+    anaphor: int
+    antecedents: tuple[Gold, ...] = ()
+
+
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Question:
     """A tokenised example. `gold` is what to train on: parts of one answer, or else `alternatives`.
 
     If it `has_anaphor`, it asks for a place and not for a string: two mentions of "the man" may be two men.
+    One that has `links` has no pieces of its own, and its passage is a stretch that fits one window.
     """
 
     ids: np.ndarray
@@ -46,6 +55,7 @@ class Question:
     alternatives: bool = False
     example_id: str = ""
     has_anaphor: bool = False
+    links: tuple[Link, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)

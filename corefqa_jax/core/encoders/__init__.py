@@ -4,11 +4,11 @@ import importlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol, cast
 
-import jax
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
 from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
@@ -42,8 +42,8 @@ class Family(Protocol):
     def architecture(self, config: Mapping[str, Any], name: str) -> Architecture:
         """The shape that a Hugging Face config describes. It refuses, by `name`, what `Encoder` does not compute."""
 
-    def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Rows, Key, bool], jax.Array]:
-        """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states [R, T, D].
+    def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Rows, Key, bool], Hidden]:
+        """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states.
 
         Its layers are three stacks. `shared` has the lowest `spec.shared_layers`, and is not run here: if it has any,
         the module starts from `rows.states`. `frozen` has the rest of the lowest `spec.frozen_layers`. `layers` has

@@ -112,8 +112,8 @@ class Encoder(nnx.Module):
         self.frozen = stack.build(unadapted, keys[shared:frozen])
         self.layers = stack.build(functools.partial(Layer, spec, spec.adapter_rank), keys[frozen:])
 
-    def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> jax.Array:
-        """The last hidden states, [R, T, D]. `remat` recomputes each layer in the backward pass."""
+    def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> stack.Hidden:
+        """`remat` recomputes each layer in the backward pass."""
         shape, shared, frozen = self.spec.architecture, self.spec.shared_layers, self.spec.frozen_layers
         embedding_key, layers_key = split_key(key, 2)
         if shared:
@@ -121,5 +121,5 @@ class Encoder(nnx.Module):
         else:
             x = self.words(rows.ids) + self.types(rows.types) + self.positions(rows.positions + shape.first_position)
             x = dropout(self.norm(by_row(x)), self.spec.dropout.hidden, None if frozen else embedding_key)
-        x = stack.run(self.frozen, frozen - shared, x, rows.segments, None, remat=False)
+        x = stack.run(self.frozen, frozen - shared, x, rows.segments, None, remat=False).last
         return stack.run(self.layers, shape.layers - frozen, x, rows.segments, layers_key, remat)

@@ -10,13 +10,17 @@ from flax import nnx
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window
 from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers.decoding import Prediction
 from corefqa_jax.core.recipe import ModelSpec
 
 
 class Reader(Protocol):
-    def Heads(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[jax.Array, Rows, Key], PerToken]:
-        """An NNX module from hidden states [R, T, D] to logits [R, T, ...].
+    POINTS: bool
+    """Whether it is given a marked anaphor as a `Link` in a stretch of the passage, and not as a question."""
+
+    def Heads(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Hidden, Rows, Key], PerToken]:
+        """An NNX module from hidden states to logits [R, T, ...].
 
         An attribute `span` that is a `SpanHead` starts as an extractive-QA checkpoint's answer layer.
         """

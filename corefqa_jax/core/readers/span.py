@@ -17,9 +17,12 @@ from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
 from corefqa_jax.core.encoders.layers import BERT_INIT, Key
+from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers import joined_span, places
 from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
 from corefqa_jax.core.recipe import Decoding, ModelSpec
+
+POINTS = False
 
 
 class SpanHead(nnx.Module):
@@ -38,8 +41,8 @@ class Heads(nnx.Module):
         width = spec.architecture.width
         self.span = SpanHead(*(nnx.Linear(width, 1, kernel_init=BERT_INIT, rngs=rngs) for _ in range(2)))
 
-    def __call__(self, hidden: jax.Array, rows: Rows, key: Key) -> PerToken:
-        start, end = self.span(hidden)
+    def __call__(self, hidden: Hidden, rows: Rows, key: Key) -> PerToken:
+        start, end = self.span(hidden.last)
         return {"start": start, "end": end}
 
 

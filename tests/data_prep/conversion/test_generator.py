@@ -64,7 +64,7 @@ def test_a_trained_generator_converts(generator, tmp_path):
 
 
 def test_a_stopped_conversion_resumes(generator, monkeypatch):
-    found = [p for d in corpus.read([STORIES]).documents for p in pairs.find(d, "closest", 0, False, Tally())]
+    found = [p for d in corpus.read([STORIES]).documents for p in pairs.find(d, pairs.Selection(max_words=0), Tally())]
     original, batches = generation.Generator._generate, []
 
     def stop_once(self, texts):
@@ -112,7 +112,7 @@ def test_what_is_rejected(tmp_path, generated, expected):
     (tmp_path / "a.conll").write_text(
         conll("An/(1 old widow/1) came . | Why did she/(1) sell the farm that was sold ?")
     )
-    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
+    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], pairs.Selection(max_words=0), Tally())
     assert generation.judged(generated, pair) == expected
 
 
@@ -149,7 +149,7 @@ def test_the_layout_without_offsets(shared):
 @pytest.mark.parametrize(("rest", "shown"), [("own room", "Ada's"), ("in Oslo", "Ada"), (".", "Ada")])
 def test_her_is_replaced_in_the_right_form(tmp_path, rest, shown):
     (tmp_path / "a.conll").write_text(conll(f"Ada/(1) came . | We saw her/(1) {rest}"))
-    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
+    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], pairs.Selection(max_words=0), Tally())
     assert generation._stand_in(pair) == shown
 
 
@@ -173,7 +173,7 @@ def test_neither_a_generator_nor_another_trainings_checkpoints_are_overwritten(g
 )
 def test_the_checker_keeps_questions_about_the_anaphor(generator, tmp_path, monkeypatch, generated, kept):
     (tmp_path / "a.conll").write_text(conll("Ada/(1) came . | She/(1) sold the farm , and Bo bought it ."))
-    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], "closest", 0, False, Tally())
+    [pair] = pairs.find(corpus.read([tmp_path / "a.conll"]).documents[0], pairs.Selection(max_words=0), Tally())
     monkeypatch.setattr(generation.Generator, "_generate", lambda *_: [generated])
     assert (generation.Generator(generator, None, 1, helpers.TINYROBERTA)([pair]) == [generated]) == kept
 

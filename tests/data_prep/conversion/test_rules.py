@@ -16,7 +16,7 @@ WOMAN, THING, PEOPLE = "A/(1 woman/1) came .", "An/(1 iron/1) fell .", "The/(1 s
 def question(tmp_path, first, second):
     (tmp_path / "a.conll").write_text(conll(f"{first} | {second}"))
     [document] = corpus.read([tmp_path / "a.conll"]).documents
-    return asking.write(pairs.find(document, "closest", 0, False, Tally()))[0]
+    return asking.write(pairs.find(document, pairs.Selection(max_words=0), Tally()))[0]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from corefqa_jax.core.readers.tase import by_window, joined
 from corefqa_jax.core.readers.tase.heads import Heads as Heads
 from corefqa_jax.core.recipe import ModelSpec
 
+POINTS = False
+
 
 def _has_papers_loss(spec: ModelSpec) -> bool:
     """Separate losses are the joined ones even window by window, where each window is a passage of its own."""
