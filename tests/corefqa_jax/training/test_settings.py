@@ -138,4 +138,4 @@ def test_only_changes_to_the_other_readers_settings_count_as_unused(reader, size
     assert unused() == []
     expected = {"tase": ["decoding.central_start", "decoding.whole_words"], "span": ["tag_prior", "dropout.head"]}
     changes = "decoding.central_start=True", "decoding.whole_words=True", "tag_prior=0.3", "dropout.head=0.3"
-    assert unused(*changes) == expected[reader]
+    assert unused(*changes) == expected["span" if reader == "span" else "tase"]

@@ -19,7 +19,7 @@ from tests import helpers
 def hidden_states(spec, name, inputs):
     graph, _ = nnx.split(nnx.eval_shape(lambda: bert.Encoder(spec, nnx.Rngs(0))))
     weights = traverse_util.unflatten_dict(pretrained.weights(str(name), spec), sep=".")["encoder"]
-    return np.asarray(jax.jit(lambda w, r: nnx.merge(graph, w)(r))(weights, inputs))
+    return np.asarray(jax.jit(lambda w, r: nnx.merge(graph, w)(r).last)(weights, inputs))
 
 
 def assert_equals_torch(name, spec, windows, length):

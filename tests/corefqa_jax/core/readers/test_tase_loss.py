@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from corefqa_jax.core import network, step
 from corefqa_jax.core.batching import rows
+from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers import tase
 from tests.helpers import example, model_parts, windows_of
 
@@ -76,7 +77,9 @@ def test_the_heads_are_the_papers(params):
     inputs = rows.inputs([windows], (1, 64))
     hidden = np.random.default_rng(0).normal(size=(1, 64, SPEC.architecture.width)).astype(np.float32)
     graph, _ = nnx.split(tase.Heads(SPEC, nnx.Rngs(0)))
-    found = nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["heads"])(hidden, inputs, None)
+    found = nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["heads"])(
+        Hidden(hidden, hidden), inputs, None
+    )
 
     def linear(name, x):
         return x @ np.asarray(params[f"heads.{name}.kernel"]) + np.asarray(params[f"heads.{name}.bias"])
