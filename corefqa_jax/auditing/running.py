@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 import re
 from collections.abc import Sequence
 
@@ -19,6 +20,7 @@ from data_prep.common import locations
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode
+from data_prep.qa.in_memory import Source
 from data_prep.shortcuts import similarity
 
 _log = logging.getLogger(__name__)
@@ -39,10 +41,10 @@ def _run_probes(chosen: Sequence[Probe], inputs: Inputs) -> dict[str, Outcome]:
 
 
 def audit(
-    source: PathLike,
+    source: Source,
     out: PathLike,
     *,
-    train: PathLike | None = None,
+    train: Source | None = None,
     config: ConfigDict | None = None,
     stage_cache: PathLike | None = None,
     probes: str | Sequence[str] | None = None,
@@ -55,7 +57,7 @@ def audit(
     """Runs the shortcut probes on a set, and returns what `corefqa audit --json` prints.
 
     Args:
-        source: A QA file, or a prepared set's name.
+        source: A QA file, a prepared set's name, or a sequence of `Example`s or of rows.
         out: A folder, which gets the flags, the unsolved questions, a page and a plot.
         train: What the trained probes learn from. Without it, only the others run.
         config: Their recipe, from `load_config`; by default "baseline:tase,large".
@@ -74,7 +76,7 @@ def audit(
         raise InputError("--config is for the probes that train. Name their training set with --train.")
 
     def read() -> Inputs:
-        files = [name for name in (source, train) if name and locations.is_file(name)]
+        files = [name for name in (source, train) if isinstance(name, str | os.PathLike) and locations.is_file(name)]
         output.check(out, [stage_cache, *files] if stage_cache else files)
         qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
         scores.check_labelled(qa_set)

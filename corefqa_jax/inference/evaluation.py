@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import logging
-import os
-from collections.abc import Sequence
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 import data_prep
@@ -20,7 +21,12 @@ from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
-from data_prep.parsing import inputs
+from data_prep.qa import in_memory
+from data_prep.qa.in_memory import Source
+
+Sets = Source | Sequence[Source] | Mapping[str, Source]
+
+_RENAME = "Rename one or, in Python, give a dictionary of sets by name."
 
 _log = logging.getLogger(__name__)
 
@@ -48,18 +54,25 @@ class Predicted(AnswerCounts):
     answers: dict[str, list[AnswerSpan]]
 
 
-def read_sets(
-    sources: Sequence[PathLike], out: PathLike, data_dir: PathLike | None, answers: AnswerMode | None
-) -> dict[str, QASet]:
+def _named(sources: Sets) -> list[tuple[str, Source]]:
+    if not isinstance(sources, Mapping):
+        distinct = {str(each) if in_memory.is_path(each) else id(each): each for each in in_memory.several(sources)}
+        return [(in_memory.folder_name(source), source) for source in distinct.values()]
+    for name in sources:
+        if not re.fullmatch(r"\w[\w .-]*", str(name)):
+            raise InputError(f"{name!r} cannot name a folder of results. Use letters, digits, - and _.")
+    return [(str(name), source) for name, source in sources.items()]
+
+
+def read_sets(sources: Sets, out: PathLike, data_dir: PathLike | None, answers: AnswerMode | None) -> dict[str, QASet]:
     """The sets by the name of their output folder, with all that can be checked before any model runs."""
     sets: dict[str, QASet] = {}
-    for source in dict.fromkeys(map(str, sources)):
+    for name, source in _named(sources):
         qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
         if any(example.answers is not None for example in qa_set):
             scores.check_labelled(qa_set)
-        name = inputs.stem(source)
         if name in sets:
-            raise InputError(f"{sets[name].name} and {source} would both be written to {name}. Rename one.")
+            raise InputError(f"{sets[name].name} and {qa_set.name} would both be written to {name}. {_RENAME}")
         writing.check_replaceable(Path(out) / name, results_folder.KIND)
         sets[name] = qa_set
     return sets
@@ -131,9 +144,9 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: PathLike, reuse: bo
 
 
 def evaluate(
-    model: PathLike,
-    sets: PathLike | Sequence[PathLike],
-    out: PathLike,
+    model: PathLike | Model,
+    sets: Sets,
+    out: PathLike | None = None,
     *,
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
@@ -141,16 +154,20 @@ def evaluate(
     """Evaluates a model, and returns what `corefqa evaluate --json` prints.
 
     Args:
-        model: A run folder, an exported folder, or a Hugging Face extractive-QA model.
-        sets: Prepared sets' names, or QA files.
-        out: Gets a folder for each set, with predictions.json, rows.jsonl and scores.json.
+        model: What `load` takes, or what it returns.
+        sets: A set, a list of sets, or a dictionary of them by name. Each is a prepared set's name, a QA file, or a
+            sequence of `Example`s or of rows.
+        out: Gets a folder for each set, with predictions.json, rows.jsonl and scores.json. Without it, none is kept.
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
     """
-    sources = [sets] if isinstance(sets, str | os.PathLike) else sets
-    named = hosts.everywhere(lambda: read_sets(sources, out, data_dir, answers))
-    hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()} | {"the model": str(model)})
-    loaded = loading.load(model)
+    if out is None:
+        with tempfile.TemporaryDirectory() as folder:
+            return evaluate(model, sets, folder, data_dir=data_dir, answers=answers)
+    named = hosts.everywhere(lambda: read_sets(sets, out, data_dir, answers))
+    called = model.origin.name if isinstance(model, Model) else str(model)
+    hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()} | {"the model": called})
+    loaded = model if isinstance(model, Model) else loading.load(model)
     devices.announce(loaded.mesh)
     return {
         "devices": loaded.mesh.size,

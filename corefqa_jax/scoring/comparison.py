@@ -13,6 +13,7 @@ from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
+from data_prep.qa import in_memory
 
 
 class SystemScores(bootstrap.SeedAverage):
@@ -110,7 +111,7 @@ def _own_comparisons(a: _Seeds, b: _Seeds, metric: str) -> dict[str, SliceCompar
 
 
 def compare(
-    gold: PathLike,
+    gold: in_memory.Source,
     a: Source | Sequence[Source],
     b: Source | Sequence[Source],
     *,

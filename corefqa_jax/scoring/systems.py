@@ -25,9 +25,8 @@ from data_prep.common.tally import Tally
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import NO_ANSWER_WORDS, Answer, AnswerMode, Example, QASet
-from data_prep.parsing import inputs
 from data_prep.qa import columns as named_columns
-from data_prep.qa import offsets
+from data_prep.qa import in_memory, offsets
 from data_prep.qa.columns import Columns
 
 OTHER_READER = "other"
@@ -177,14 +176,14 @@ def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
 
 
 def score(
-    gold: PathLike,
+    gold: in_memory.Source,
     predictions: Source,
     *,
     metric: str | None = None,
     allow_missing: bool = False,
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
-    originals: tuple[PathLike, Source] | None = None,
+    originals: tuple[in_memory.Source, Source] | None = None,
     by: PathLike | None = None,
     extract: bool = False,
     out: PathLike | None = None,
@@ -193,7 +192,7 @@ def score(
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 
     Args:
-        gold: A QA file, or a prepared set's name.
+        gold: A QA file, a prepared set's name, or a sequence of `Example`s or of rows.
         predictions: A predictions file, a folder of results, or a mapping from id to a string or a list of strings.
         metric: "quoref", "squad", "multispanqa", "gap" or "characters"; by default, the one that suits the set.
         allow_missing: Score even if over 5% of the questions have no prediction.
@@ -214,7 +213,7 @@ def score(
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers, columns=of_gold)
     scores.check_labelled(qa_set)
     metric = scores.choose_metric(qa_set, metric)
-    folder = Path(out or "") / inputs.stem(gold)
+    folder = Path(out or "") / in_memory.folder_name(gold)
     if out:
         _check_out(out, folder, predictions)
     found = read(qa_set, predictions, metric, allow_missing, extract, named)

@@ -9,26 +9,31 @@ from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog, download, records
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet, WrittenSet, check_answer_mode
-from data_prep.qa import loader
+from data_prep.qa import in_memory, loader
 from data_prep.qa.columns import Columns
+from data_prep.qa.in_memory import Source
 
 
 def read(
-    source: PathLike,
+    source: Source,
     *,
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
     columns: str | Columns | None = None,
 ) -> QASet:
-    """The examples of a QA file or of a prepared set.
+    """The examples of a QA file, of a prepared set or of rows in memory, checked.
 
     Args:
-        source: A file's path, or a prepared set's name.
+        source: A file's path, a prepared set's name, or a sequence of `Example`s or of rows as dictionaries.
         data_dir: Where prepared sets are: by default `$COREFQA_DATA`, else `data`.
         answers: Whether several answers are "parts" or "alternatives"; by default, what the data shows.
         columns: For a table with names of its own, the column of each role, as in {"context": "review"}.
     """
     check_answer_mode(answers)
+    if isinstance(source, QASet) and not columns:
+        return dataclasses.replace(source, answer_mode=answers) if answers else source
+    if not isinstance(source, str | os.PathLike):
+        return loader.read_files([source], answers, columns)
     name = os.fspath(source)
     is_file = locations.is_file(name)
     if records.exists(name, data_dir):
@@ -47,7 +52,7 @@ def read(
 
 
 def prepare(
-    paths: PathLike | Sequence[PathLike],
+    paths: Source | Sequence[Source],
     name: str,
     *,
     data_dir: PathLike | None = None,
@@ -55,13 +60,13 @@ def prepare(
     accept_ldc: bool = False,
     columns: str | Columns | None = None,
 ) -> WrittenSet:
-    """Writes QA files as one set of TFRecords called `name`, and returns its counts.
+    """Writes QA files, or rows in memory, as one set of TFRecords called `name`, and returns its counts.
 
     With an empty list of paths, it downloads the known set of that name. One that holds OntoNotes text needs
     `accept_ldc`, which says that you have the LDC's licence. `columns` is as for `read`.
     """
     records.check_name(name, data_dir)
-    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    paths = in_memory.several(paths)
     if not paths:
         if answers or columns:
             raise InputError("A known set has its own answer mode. Leave out --answers and --columns, or name a file.")

@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import hashlib
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from data_prep.common import hashing, limits
-from data_prep.common.locations import Path, PathLike
+from data_prep.common.locations import Path
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import (
@@ -25,7 +26,7 @@ from data_prep.parsing import entries, inputs
 from data_prep.parsing.entries import Entries
 from data_prep.parsing.fields import Fields
 from data_prep.qa import columns as named_columns
-from data_prep.qa import drop, gap, label_studio, mrqa, multirc, multispanqa, offsets, prodigy, rows, squad
+from data_prep.qa import drop, gap, in_memory, label_studio, mrqa, multirc, multispanqa, offsets, prodigy, rows, squad
 from data_prep.qa.columns import Columns
 
 # Each has a NAME, `matches` for a file's first object, `parse`, and perhaps a METRIC. The first that matches is taken.
@@ -158,19 +159,20 @@ def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
 
 
 def read_files(
-    paths: Sequence[PathLike], answer_mode: AnswerMode | None = None, columns: str | Columns | None = None
+    paths: Sequence[in_memory.Source], answer_mode: AnswerMode | None = None, columns: str | Columns | None = None
 ) -> QASet:
-    """One set from one or more QA files. Whatever was repaired is logged, and counted in its `notes`."""
+    """One set from QA files, or from rows in memory. Whatever was repaired is logged, and counted in its `notes`."""
     check_answer_mode(answer_mode)
     tally = Tally()
     examples: list[Example] = []
     modes: dict[AnswerMode, str] = {}
     sources, metrics = [], set()
-    for path in map(str, paths):
-        data = inputs.unpacked(path)
+    names = [str(source) if in_memory.is_path(source) else in_memory.NAME for source in paths]
+    for source, path in zip(paths, names, strict=True):
+        data = inputs.unpacked(path) if isinstance(source, str | os.PathLike) else in_memory.as_json(source)
         file = parse(data, path, tally, named_columns.parse(columns))
-        metrics.add(file.metric)
-        found, stated = file.examples, file.stated_mode
+        metrics.add(source.metric if isinstance(source, QASet) else file.metric)
+        found, stated = file.examples, source.answer_mode if isinstance(source, QASet) else file.stated_mode
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.
@@ -183,7 +185,7 @@ def read_files(
             f"Several answers are parts in {modes['parts']}, but alternatives in {modes['alternatives']}. "
             "Prepare them as two sets, or pass --answers."
         )
-    name = ", ".join(map(str, paths))
+    name = ", ".join(names)
     located = tuple(checked(examples, tally))
     tally.warn(name)
     provenance: dict[str, Any] = {"sources": sources}
