@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict, overload
 
-from data_prep.common import hashing
+from data_prep.common import hashing, sentences
 from data_prep.errors import InputError
 
 METRICS = ("quoref", "squad", "multispanqa", "gap", "characters")
@@ -20,6 +20,12 @@ ANSWER_MODES: tuple[AnswerMode, ...] = ("parts", "alternatives")
 
 # A query made from a sentence puts these around the expression that it asks about.
 ANAPHOR_OPEN, ANAPHOR_CLOSE = "<ref>", "</ref>"
+
+
+def marked_sentence(passage: str, start: int, end: int) -> str:
+    """The declarative query about those characters, as `convert` words it."""
+    first, last = sentences.around(passage, start, end)
+    return f"{passage[first:start]}{ANAPHOR_OPEN} {passage[start:end]} {ANAPHOR_CLOSE}{passage[end:last]}".strip()
 
 
 def marked_place(query: str, passage: str) -> tuple[int, int] | None:

@@ -114,6 +114,9 @@ def scores(summary: Mapping[str, Any]) -> str:
         lines.append(f"Consistency: {share} percent of {contrast['sets']:,} contrast sets are answered throughout.")
     if "ceiling" in summary:
         lines.append(f"The gold labels themselves would score {summary['ceiling']:.2f} F1 with this reader.")
+    if (confidence := summary.get("confidence")) and confidence["auroc"] is not None:
+        name = "Confidence" if confidence["calibrated"] else "Confidence (not calibrated)"
+        lines.append("{}: calibration error {calibration_error:.3f}, AUROC {auroc:.3f}.".format(name, **confidence))
     if summary.get("may_abstain"):
         lines.append("The set has unanswerable questions, so the model may give no answer.")
     if summary.get("chose_the_checkpoint"):

@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 
-from corefqa_jax.cli import auditing, challenge, conversion, data, models, planning, scoring, studies
+from corefqa_jax.cli import asking, auditing, challenge, conversion, data, models, planning, scoring, studies
 from corefqa_jax.runtime import signals
 from data_prep.common import locations, progress, terminal
 from data_prep.errors import InputError, Transient
@@ -21,13 +21,13 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="corefqa",
         description="Coreference reasoning in reading comprehension.",
-        epilog="example:\n  corefqa inspect train.json dev.json",
+        epilog="example:\n  corefqa resolve story.txt\n  corefqa inspect train.json dev.json",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (data, conversion, models, planning, scoring, studies, auditing, challenge):
+    for group in (asking, data, conversion, models, planning, scoring, studies, auditing, challenge):
         group.add_commands(commands)
     return parser
 

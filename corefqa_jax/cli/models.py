@@ -1,16 +1,11 @@
-"""`train`, `evaluate`, `predict`, `ask` and `export`."""
+"""`train`, `evaluate`, `predict` and `export`."""
 
 import argparse
-import dataclasses
-from collections.abc import Sequence
-from typing import Any
 
 import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
-from data_prep.common import limits
 from data_prep.errors import InputError
-from data_prep.parsing import inputs
 
 
 def _train(args: argparse.Namespace) -> Result:
@@ -42,38 +37,13 @@ def _show_evaluation(result: Result) -> str:
 def _export(args: argparse.Namespace) -> Result:
     from corefqa_jax.inference import export
 
-    return export.export(args.workdir, args.out)
+    return export.export(args.workdir, args.out, **options.pick(args, "adapter calibrate data_dir"))
 
 
 def _predict(args: argparse.Namespace) -> Result:
     from corefqa_jax.inference import evaluation
 
     return evaluation.predict(args.model, args.file, args.out, data_dir=args.data_dir)
-
-
-def _ask(args: argparse.Namespace) -> Result:
-    if (args.question is None) == (args.questions is None):
-        raise InputError("Give one QUESTION, or else --question for each of several.")
-    passage = inputs.text_of(inputs.unpacked(args.passage, limits.RECORD_BYTES), args.passage)
-    limits.check_text(passage, args.passage)
-    model = corefqa_jax.load(args.model)
-
-    def result(question: str, spans: Sequence[Any]) -> Result:
-        return {"question": question, "answers": [dataclasses.asdict(span) for span in spans]}
-
-    if args.questions is None:
-        return result(args.question, model.answer(args.question, passage))
-    return {"results": list(map(result, args.questions, model.answer_many((q, passage) for q in args.questions)))}
-
-
-def _show_answers(result: Result) -> str:
-    if "results" in result:
-        return "\n\n".join(f"{display.quoted(each['question'])}\n{_show_answers(each)}" for each in result["results"])
-    rows = [
-        [display.quoted(span["text"]), f"characters {span['start']}-{span['end']}", f"score {span['score']:.2f}"]
-        for span in result["answers"]
-    ]
-    return display.table(rows) or "No answer."
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -124,25 +94,20 @@ def add_commands(commands: options.Commands) -> None:
 
     parser = options.command(
         commands,
-        "ask",
-        "answer questions about a text file",
-        'ask runs/first --passage story.txt "Who found the key?"',
-        _ask,
-        _show_answers,
-    )
-    parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
-    parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, up to several novels long")
-    # With nargs="?", argparse would decide that there is no question as soon as it had read MODEL.
-    parser.add_argument("question", metavar="[QUESTION]").required = False
-    parser.add_argument("--question", dest="questions", action="append", metavar="Q", help="repeat it for several")
-
-    parser = options.command(
-        commands,
         "export",
-        "write a run's model as a Hugging Face folder",
+        "write a run's model as a Hugging Face folder, or as an adapter",
         "export runs/first --out exported",
         _export,
         lambda result: f"{display.unfinished(result['unfinished'])}Wrote {result['path']}",
     )
     parser.add_argument("workdir", metavar="W", help="a run folder")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder to write")
+    parser.add_argument("--adapter", action="store_true", help="write only what was learnt, and name the base model")
+    parser.add_argument(
+        "--calibrate",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="fit the answers' confidence to this held-out set or file; repeat it for several",
+    )
+    options.add_data_dir(parser)

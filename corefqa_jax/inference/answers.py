@@ -7,8 +7,8 @@ from typing import NotRequired, TypedDict, cast
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching.windows import Window
-from corefqa_jax.inference.model import Model
-from corefqa_jax.scoring import pooling, scores
+from corefqa_jax.inference.model import Model, kind_of
+from corefqa_jax.scoring import calibration, pooling, scores
 from corefqa_jax.scoring.consistency import Consistency
 from data_prep.common.locations import Path
 from data_prep.common.tally import Tally
@@ -28,6 +28,7 @@ class AnswerRow(TypedDict):
     id: str
     question: str
     answers: list[AnswerSpan]
+    confidence: float
     head: str
     windows: int
     past_first_window: bool
@@ -42,12 +43,19 @@ class AnswerCounts(TypedDict):
     notes: dict[str, int]
 
 
+class Confidence(calibration.Measured):
+    """`calibrated` is whether the model was calibrated for each kind of question in the set."""
+
+    calibrated: bool
+
+
 class ScoredSummary(scores.Summary):
     heads: dict[str, int]
     may_abstain: bool
     notes: dict[str, int]
     by_window: dict[str, scores.Means]
     ceiling: float
+    confidence: Confidence
     chose_the_checkpoint: bool
     passages_trained_on: int
     consistency: NotRequired[Consistency]
@@ -72,17 +80,18 @@ def answer_set(model: Model, qa_set: QASet) -> Answered:
     tally.warn(qa_set.name)
     # Hidden answers cannot say whether a set has unanswerable questions, so then the training data does.
     may_abstain = qa_set.has_unanswerable if qa_set.labelled else model.origin.abstains
-    answers = model.predict(cut, Path(qa_set.name).name, may_abstain)
+    answers = model.weighed(cut, Path(qa_set.name).name, may_abstain)
     rows: list[AnswerRow] = [
         {
             "id": example.id,
             "question": example.question,
             "answers": [cast(AnswerSpan, dataclasses.asdict(span)) for span in answer.spans],
+            "confidence": candidate.score,
             "head": answer.head,
             "windows": len(windows),
             "past_first_window": not all(windows[0].holds(gold.pieces) for gold in windows[0].question.gold),
         }
-        for example, windows, answer in zip(qa_set, cut, answers, strict=True)
+        for example, windows, (answer, (candidate,)) in zip(qa_set, cut, answers, strict=True)
     ]
     counted = scores.by_id(rows)
     heads = dict(sorted(collections.Counter(row["head"] for row in counted).items()))
@@ -111,6 +120,10 @@ def score_set(model: Model, qa_set: QASet, answered: Answered) -> tuple[list[sco
             for name, past in (("first", False), ("later", True))
         },
         "ceiling": _ceiling(model, qa_set, answered.windows, metric),
+        "confidence": {
+            **calibration.measure([row["confidence"] for _, row in counted], [row["em"] == 1 for row, _ in counted]),
+            "calibrated": set(map(kind_of, answered.windows)) <= model.scales.keys(),
+        },
         "chose_the_checkpoint": qa_set.checksum == model.origin.dev_checksum,
         "passages_trained_on": len(qa_set.passage_marks() & model.origin.training_passages),
     }

@@ -1,4 +1,4 @@
-"""Opening a model: a run folder, an exported folder, or a Hugging Face extractive-QA checkpoint."""
+"""Opening a model: the ready one, a run folder, an exported folder, or a Hugging Face extractive-QA checkpoint."""
 
 import dataclasses
 import logging
@@ -6,12 +6,14 @@ import os
 from typing import Any
 
 import jax
+import numpy as np
 from jax.sharding import Mesh
 
 from corefqa_jax.core import encoders, network
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import compilation, hosts, sharding
+from corefqa_jax.scoring.calibration import Scale
 from corefqa_jax.storage import exports, pretrained, released, run_folder
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common.locations import Path, PathLike
@@ -57,20 +59,34 @@ def _from_run(run: run_folder.RunFolder, mesh: Mesh) -> Model:
     return Model(spec, params, Tokenizer(run.read_tokenizer(), spec), mesh, origin)
 
 
-def _from_export(folder: Path, about: dict[str, Any], mesh: Mesh) -> Model:
-    encoder = pretrained.describe(str(folder))
+def _encoder_of(folder: Path, about: dict[str, Any]) -> tuple[str, str]:
+    """The name and the revision of what holds an export's encoder: its own folder, or an adapter's base model."""
+    if not (base := about.get("base")):
+        return str(folder), ""
+    exports.check(folder)
+    if "checksum" in base and pretrained.checksum(base["name"]) != base["checksum"]:
+        raise InputError(f"{base['name']} has changed since the adapter {folder} was trained on it. Put it back.")
+    return base["name"], base["revision"]
+
+
+def _from_export(folder: Path, about: dict[str, Any], mesh: Mesh, name: str) -> Model:
+    source, revision = _encoder_of(folder, about)
+    encoder = pretrained.describe(source, revision)
     shape = encoders.architecture(encoder.config, str(folder))
     spec = dataclasses.replace(released.spec_from_json(about["model"]), architecture=shape)
-    weights = pretrained.weights(str(folder), spec)
-    if not shape.has_answer_layer:
-        weights |= pretrained.read_tensors(folder / exports.HEADS)
+    weights = pretrained.weights(source, spec, revision)
+    own = folder / (exports.ADAPTER if "base" in about else exports.HEADS)
+    if "base" in about or not shape.has_answer_layer:
+        weights |= {key: tensor.astype(np.float32) for key, tensor in pretrained.read_tensors(own).items()}
     if lacking := network.shapes(spec).keys() - weights.keys():
-        raise InputError(f"{folder / exports.HEADS} lacks the weight {min(lacking)}. Export the run again.")
+        raise InputError(f"{own} lacks the weight {min(lacking)}. Export the run again.")
     passages = frozenset(about["origin"].pop("training_passages"))
-    origin = Origin(str(folder), **about["origin"], training_passages=passages)
+    origin = Origin(name, **about["origin"], training_passages=passages)
     if origin.unfinished:
         _log.warning("%s was exported from an UNFINISHED run.", folder)
-    return Model(spec, sharding.put_weights(weights, mesh), Tokenizer(encoder.tokenizer, spec), mesh, origin)
+    scales = {kind: Scale(**scale) for kind, scale in about.get("calibration", {}).items()}
+    tokenizer = Tokenizer(encoder.tokenizer, spec)
+    return Model(spec, sharding.put_weights(weights, mesh), tokenizer, mesh, origin, scales=scales)
 
 
 def _from_hugging_face(name: str, mesh: Mesh) -> Model:
@@ -93,11 +109,19 @@ def load_on(model: PathLike, mesh: Mesh) -> Model:
     if run.exists:
         return _from_run(run, mesh)
     if about := exports.about(run.path):
-        return _from_export(run.path, about, mesh)
+        return _from_export(run.path, about, mesh, str(run.path))
+    # A model of the user's own that is called so keeps its name.
+    if model == exports.READY and not (run.path / "config.json").exists():
+        if not (about := exports.about(exports.READY_FOLDER)):
+            raise InputError(f"The ready model is missing from {exports.READY_FOLDER}. Install corefqa again.")
+        return _from_export(exports.READY_FOLDER, about, mesh, exports.READY)
     return _from_hugging_face(os.fspath(model), mesh)
 
 
-def load(model: PathLike) -> Model:
-    """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device."""
+def load(model: PathLike = exports.READY) -> Model:
+    """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device.
+
+    With no argument, it is the ready model, which knows English only. Its base model is downloaded once.
+    """
     compilation.keep_programs()
     return load_on(model, sharding.make_mesh((jax.device_count(), 1, 1)))

@@ -4,24 +4,27 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from corefqa_jax.core import network, readers
+from corefqa_jax.core import network
 from corefqa_jax.core.batching import packing, rows, stretches
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Question, Window
 from corefqa_jax.core.network import Params
-from corefqa_jax.core.readers import antecedents
-from corefqa_jax.core.readers.decoding import Prediction, Span
+from corefqa_jax.core.readers import antecedents, rivals
+from corefqa_jax.core.readers.decoding import Prediction
 from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.inference.results import Answer, Candidate, Numbered, Resolved
 from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.runtime.compilation import CompilerOptions
+from corefqa_jax.scoring import calibration
 from corefqa_jax.storage.run_folder import Unfinished
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import limits, progress
@@ -54,6 +57,11 @@ def _text(value: object, name: str) -> str:
     return checked_text(value, name)
 
 
+def kind_of(windows: Sequence[Window]) -> str:
+    """Each kind of question has a scale of its own for confidence."""
+    return "anaphors" if windows[0].question.has_anaphor else "questions"
+
+
 def _filled(row: Sequence[Window]) -> int:
     return sum(map(len, row))
 
@@ -80,7 +88,10 @@ class Origin:
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """What `corefqa_jax.load` returns. Only `answer` and `answer_many` are public."""
+    """What `corefqa_jax.load` returns. Only `answer`, `answer_many`, `candidates` and `resolve` are public.
+
+    `scales` calibrate its confidence, by the kind of question.
+    """
 
     spec: ModelSpec
     params: Params
@@ -88,13 +99,29 @@ class Model:
     mesh: Mesh
     origin: Origin = dataclasses.field(default_factory=Origin)
     options: CompilerOptions = ()
+    scales: Mapping[str, calibration.Scale] = dataclasses.field(default_factory=dict)
 
-    def answer(self, question: str, passage: str) -> list[Span]:
-        """The answer's spans in passage order, each with `text`, `start`, `end` and `score`."""
+    def __repr__(self) -> str:
+        return f"Model({self.origin.name!r})"
+
+    def answer(self, question: str, passage: str) -> Answer:
+        """The answer's spans in passage order, each with `text`, `start`, `end` and `score`. It has a `confidence`."""
+        return self.candidates(question, passage, 1)[0].answers
+
+    def candidates(self, question: str, passage: str, top: int = 5) -> Numbered[Candidate]:
+        """The answer and its likeliest rivals, `top` at most. Each has its parts as `answers`, and a `score`."""
+        if isinstance(top, bool) or not isinstance(top, numbers.Integral) or top < 1:
+            raise InputError(f"top must be a whole number of at least 1, and is {top!r:.60}.")
         example = Example("1", _text(question, "The question"), _text(passage, "The passage"))
-        return self._answers([example], "The question")[0]
+        return Numbered(self.candidates_of([example], top)[0])
 
-    def answer_many(self, pairs: Iterable[tuple[str, str]]) -> list[list[Span]]:
+    def resolve(self, text: str) -> Resolved:
+        """A link for each third-person pronoun of an English text, with its `anaphor` and its `antecedents`."""
+        from corefqa_jax.inference import resolving
+
+        return resolving.resolve(self, _text(text, "The text"))
+
+    def answer_many(self, pairs: Iterable[tuple[str, str]]) -> Numbered[Answer]:
         """What `answer` gives for each (question, passage), in less time. Shared layers read each passage once."""
         examples = []
         for number, pair in enumerate(pairs, 1):
@@ -102,13 +129,26 @@ class Model:
                 raise InputError(f"Pair {number} must be (question, passage), and is {pair!r:.60}.")
             question, passage = _text(pair[0], f"Question {number}"), _text(pair[1], f"Passage {number}")
             examples.append(Example(str(number), question, passage))
-        return self._answers(examples, "The questions") if examples else []
+        return Numbered(found[0].answers for found in self.candidates_of(examples, 1))
 
-    def _answers(self, examples: Sequence[Example], name: str) -> list[list[Span]]:
+    def candidates_of(self, examples: Sequence[Example], top: int) -> list[list[Candidate]]:
         tally = Tally()
         windows = self.tokenizer.windows(QASet("questions", tuple(examples)), tally)
-        tally.warn(name)
-        return [list(found.spans) for found in self.predict(windows, "Reading", self.origin.abstains)]
+        tally.warn("The question" if len(examples) == 1 else "The questions")
+        return [candidates for _, candidates in self.weighed(windows, "Reading", self.origin.abstains, top)]
+
+    def weighed(
+        self, questions: Sequence[Sequence[Window]], label: str, may_abstain: bool, top: int = 1
+    ) -> list[tuple[Prediction, list[Candidate]]]:
+        """Each question's answer, and its candidates with their confidence. The first of those is the answer."""
+
+        def decode(windows: Sequence[Window], logits: list[PerToken]) -> tuple[Prediction, list[Candidate]]:
+            chosen, found = rivals.weighed(self.spec, windows, logits, may_abstain, top)
+            scores = calibration.confidences([each for _, each in found], self.scales.get(kind_of(windows)))
+            text = windows[0].question.passage.text
+            return chosen, [Candidate(Answer(s, c, text), c) for (s, _), c in zip(found, scores, strict=True)]
+
+        return self.decoded(questions, label, decode) if questions else []
 
     @property
     def dtype(self) -> str:
@@ -186,8 +226,3 @@ class Model:
                 if arrived[window.question] == len(windows):
                     results[window.question] = decode(windows, [waiting.pop(each) for each in windows])
         return [results[windows[0].question] for windows in questions]
-
-    def predict(self, questions: Sequence[Sequence[Window]], label: str, may_abstain: bool) -> list[Prediction]:
-        """An answer for each question, given as its windows."""
-        decode = functools.partial(readers.get(self.spec.reader).decode, self.spec, may_abstain=may_abstain)
-        return self.decoded(questions, label, decode)

@@ -7,10 +7,15 @@ from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 FORMAT_VERSION = 2
-"""Version 1 had no joined windows, shared layers or checksums, and is otherwise the same."""
+"""Version 1 had no joined windows, shared layers, checksums, calibration or base model, and is otherwise the same."""
 KIND = "an export"
 MARKER = "corefqa.json"
 HEADS = "heads.safetensors"
+ADAPTER = "adapter.safetensors"
+"""All that was learnt, in 16 bits, where the export names its base model and does not hold it."""
+
+READY = "ready"
+READY_FOLDER = Path(__file__).parent / READY
 
 _AS_PLAIN = f"To use the folder as a plain Hugging Face model, remove {MARKER} and {writing.MANIFEST} from it."
 _REMEDY = f"Copy it again, or export the run again. {_AS_PLAIN}"

@@ -66,6 +66,15 @@ def is_third_person(text: str) -> bool:
     return text not in _ACRONYMS and text.casefold() in THIRD_PERSON
 
 
+def is_plural(pronoun: str) -> bool:
+    return pronoun.casefold().startswith("th")
+
+
+def third_person_places(text: str) -> list[tuple[int, int]]:
+    """The characters of each such pronoun: that of "he'd" and of "_her_", but not of "she-wolf"."""
+    return [word.span() for word in re.finditer(r"[^\W_]+(?:-[^\W_]+)*", text) if is_third_person(word[0])]
+
+
 def is_form_of_address(text: str) -> bool:
     """Such as "sir" or "my dear fellow", which say no more of who is meant than "you" does."""
     return bool(_ADDRESS.fullmatch(text))
@@ -80,10 +89,13 @@ def kind_of_text(text: str) -> Kind:
     return Kind.NAME if words and all(word[0].isupper() for word in words) else Kind.DESCRIPTION
 
 
+def are_english(words: Sequence[str]) -> bool:
+    """The common words are a quarter of English prose, and at most 5% of its neighbours'."""
+    return len(words) < 8 or sum(word.lower() in _COMMON_ENGLISH for word in words) > 0.07 * len(words)
+
+
 def looks_english(documents: Sequence[Document]) -> bool:
-    """These words are a quarter of English prose, and at most 5% of its neighbours'."""
-    words = [word.lower() for document in documents for word in document.words]
-    return len(words) < 8 or sum(word in _COMMON_ENGLISH for word in words) > 0.07 * len(words)
+    return are_english([word for document in documents for word in document.words])
 
 
 def without_possessive(text: str) -> str:

@@ -1,19 +1,15 @@
 """GAP (Webster et al. 2018): a pronoun a row, and two names, of which it refers to one or neither."""
 
-import re
 from collections.abc import Sequence
 
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
-from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Answer, Example, Parsed
+from data_prep.example import Answer, Example, Parsed, marked_sentence
 from data_prep.parsing.fields import Fields
 from data_prep.qa import offsets, question
 
 NAME = "GAP"
 METRIC = "gap"
-
-# A dot after an initial or a title ends no sentence.
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DJMS]r)(?<!\bSt)(?<!\bMrs)[.!?]['\"”’)]*\s+(?![a-z])")
 
 
 def matches(first: Fields) -> bool:
@@ -28,16 +24,6 @@ def _mention(row: Fields, column: str, passage: str, tally: Tally) -> tuple[str,
     return found.text, found.start
 
 
-def _marked_sentence(passage: str, start: int, end: int) -> str:
-    """As `convert` words a declarative query."""
-    ends = [found.end() for found in _SENTENCE_END.finditer(passage)]
-    first, last = (
-        max((at for at in ends if at <= start), default=0),
-        min((at for at in ends if at >= end), default=None),
-    )
-    return f"{passage[first:start]}{ANAPHOR_OPEN} {passage[start:end]} {ANAPHOR_CLOSE}{passage[end:last]}".strip()
-
-
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
     examples = []
     for row in entries:
@@ -47,7 +33,7 @@ def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
         is_labelled = any(row.get(f"{column}-coref") not in (None, "") for column in names)
         answers = tuple(name for column, name in names.items() if row.flag(f"{column}-coref")) if is_labelled else None
         anaphor = start, start + len(pronoun)
-        text, document = _marked_sentence(passage, *anaphor), row.text("URL", "")
+        text, document = marked_sentence(passage, *anaphor), row.text("URL", "")
         examples.append(
             Example(question.id_of(row), text, passage, answers, document, anaphor, candidates=tuple(names.values()))
         )

@@ -8,6 +8,7 @@ import data_prep
 from corefqa_jax.cli import main
 from corefqa_jax.configs import base
 from corefqa_jax.core.readers.decoding import Span
+from corefqa_jax.inference import results
 from corefqa_jax.inference.model import Model
 from corefqa_jax.storage import stored_config
 from corefqa_jax.training import settings
@@ -16,7 +17,8 @@ from corefqa_jax.training import settings
 def python_names():
     public = {f"{p.__name__}.{name}": getattr(p, name) for p in (corefqa_jax, data_prep) for name in p.__all__}
     public |= {"base.get_config": base.get_config, "base.stage": base.stage, "model.answer": Model.answer, "span": Span}
-    public |= {"model.answer_many": Model.answer_many}
+    public |= {f"model.{name}": getattr(Model, name) for name in ("answer_many", "candidates", "resolve")}
+    public |= {"candidate": results.Candidate, "link": results.Link, "link.anaphor": results.Mention}
     for name, value in public.items():
         yield name
         parameters = inspect.signature(value).parameters.values() if value is not data_prep.InputError else ()

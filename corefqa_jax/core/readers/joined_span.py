@@ -97,8 +97,8 @@ def _best_spans(passage: Passage, found: Distribution, longest: int) -> list[tup
     return [(score, passage.characters_of(pieces)) for score, pieces in spans[:_CANDIDATES]]
 
 
-def best_answer(windows: Sequence[Window], found: Distribution, longest: int) -> tuple[float, Range] | None:
-    """The log probability of the likeliest string, and the characters of its likeliest place."""
+def answers(windows: Sequence[Window], found: Distribution, longest: int) -> list[tuple[float, Range]]:
+    """The likeliest strings in order, each with its log probability and the characters of its likeliest place."""
     question = windows[0].question
     by_answer: dict[object, list[tuple[float, Range]]] = collections.defaultdict(list)
     for score, (start, end) in _best_spans(question.passage, found, longest):
@@ -106,4 +106,8 @@ def best_answer(windows: Sequence[Window], found: Distribution, longest: int) ->
             (score, (start, end))
         )
     summed = [(float(np.logaddexp.reduce([score for score, _ in spans])), spans[0][1]) for spans in by_answer.values()]
-    return max(summed, key=lambda answer: answer[0], default=None)
+    return sorted(summed, key=lambda answer: -answer[0])
+
+
+def best_answer(windows: Sequence[Window], found: Distribution, longest: int) -> tuple[float, Range] | None:
+    return next(iter(answers(windows, found, longest)), None)

@@ -1,0 +1,40 @@
+"""Fitting a model's confidence to held-out sets."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+
+from corefqa_jax.inference import answers
+from corefqa_jax.inference.model import Model, kind_of
+from corefqa_jax.scoring import scores
+from corefqa_jax.scoring.calibration import Scale
+from data_prep.errors import InputError
+from data_prep.example import QASet
+
+FEWEST = 50
+"""Answers of one kind. With fewer, the fit would be off by more than it mends."""
+
+
+def _check_held_out(model: Model, qa_set: QASet) -> None:
+    scores.check_labelled(qa_set)
+    if seen := len(qa_set.passage_marks() & model.origin.training_passages):
+        raise InputError(
+            f"{seen:,} passages of {qa_set.name} are in the training data, so the model would seem surer than it is. "
+            "Calibrate on a set that `corefqa split` held out."
+        )
+
+
+def scales(model: Model, sets: Sequence[QASet]) -> dict[str, Scale]:
+    """A scale for each kind of question that the sets hold. An answer is right if it is an exact match."""
+    for qa_set in sets:
+        _check_held_out(model, qa_set)
+    by_kind: dict[str, list[tuple[float, bool]]] = collections.defaultdict(list)
+    for qa_set in sets:
+        answered = answers.answer_set(dataclasses.replace(model, scales={}), qa_set)
+        scored = scores.score_rows(qa_set, answered.texts, scores.choose_metric(qa_set))
+        for windows, row, score in zip(answered.windows, answered.rows, scored, strict=True):
+            by_kind[kind_of(windows)].append((row["confidence"], score["em"] == 1))
+    for kind, found in by_kind.items():
+        if len(found) < FEWEST:
+            raise InputError(f"Calibration needs {FEWEST} held-out {kind}, and these sets have {len(found)}.")
+    return {kind: Scale.fit(*zip(*found, strict=True)) for kind, found in by_kind.items()}
