@@ -19,7 +19,6 @@ from corefqa_jax.cli import display
 from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.inference.results import Link, Mention
 from corefqa_jax.scoring import bootstrap
-from data_prep.common.tally import Tally
 from data_prep.coref import corpus, mentions
 from data_prep.coref.document import Document
 
@@ -68,7 +67,7 @@ def main() -> None:
     args = parser.parse_args()
     model = corefqa_jax.load(args.model)
     by_slice, wrong = collections.defaultdict(list), []
-    for document in corpus.read(args.documents, Tally()):
+    for document in corpus.read(args.documents).documents:
         for link, slices, right in verdicts(document, model.resolve(document.text)):
             for name in slices:
                 by_slice[name].append((document.name, right))

@@ -44,7 +44,9 @@ def confidences(probabilities: Sequence[float], scale: Scale | None) -> list[flo
     """For an answer and its rivals. No rival gets more than the answer, and together they get no more than 1."""
     found = expit(scale.slope * _log_odds(probabilities) + scale.intercept) if scale else np.clip(probabilities, 0, 1)
     first, rest = float(found[0]), np.minimum(found[1:], found[0])
-    return [first, *(rest * min((1 - first) / (rest.sum() or 1), 1)).tolist()]
+    if rest.sum() > 1 - first:
+        rest *= (1 - first) / rest.sum()
+    return [first, *rest.tolist()]
 
 
 class Measured(TypedDict):

@@ -39,6 +39,8 @@ def test_the_query_marks_the_mention_itself(convert):
     [
         ("closest", [["Ada Lee"], ["The poet"], ["The poet"]], "parts"),
         ("first", [["Ada Lee"]] * 3, "parts"),
+        ("name", [["Ada Lee"]] * 3, "parts"),
+        ("chain", [["Ada Lee"], ["The poet", "Ada Lee"], ["she", "The poet", "Ada Lee"]], "alternatives"),
         ("both", [["Ada Lee"], ["The poet", "Ada Lee"], ["The poet", "Ada Lee"]], "alternatives"),
     ],
 )
@@ -217,3 +219,33 @@ def test_terse_english_can_be_declared(convert):
     with pytest.raises(InputError, match="--english"):
         convert(text)
     assert convert(text, english=True)[0][0].answer_texts == ["Aspirin"]
+
+
+@pytest.mark.parametrize(
+    ("anaphors", "kept"), [("all", ["The poet", "I", "she"]), ("pronouns", ["I", "she"]), ("third-person", ["she"])]
+)
+def test_the_choice_of_anaphors(convert, anaphors, kept):
+    found, skipped = convert(
+        conll("Ada/(1) wrote . | The/(1 poet/1) said I/(1) can , and she/(1) did ."), anaphors=anaphors
+    )
+    assert [e.passage[slice(*e.anaphor)] for e in found] == kept
+    assert ("other_kind_of_anaphor" in skipped) == (anaphors != "all")
+
+
+@pytest.mark.parametrize("address", ["sir/(1)", "Madam/(1)", "my/(1 dear fellow/1)", "your/(1 honour/1)"])
+def test_a_form_of_address_is_no_answer(convert, address):
+    found, _ = convert(conll(f"Bo/(1) came . | Yes , {address} . | He/(1) left ."))
+    assert found[-1].answer_texts == ["Bo"]
+
+
+def test_a_chain_without_a_name_and_a_pronoun_in_no_chain(convert):
+    text = conll("It rained on the/(1 poet/1) . | She/(1) ran , and Bo/(2) lost his/(2) hat .")
+    assert convert(text, antecedent="name")[1]["chain_without_a_name"] == 2
+    found, _ = convert(text, unlinked=True)
+    assert {e.passage[slice(*e.anaphor)]: e.answer_texts for e in found} == {
+        "It": [],
+        "She": ["the poet"],
+        "his": ["Bo"],
+    }
+    with pytest.raises(InputError, match="are for --questions dec"):
+        convert(text, unlinked=True, questions="rules")
