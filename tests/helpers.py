@@ -178,6 +178,18 @@ def same_weights(a, b):
     return a.keys() == b.keys() and all(a[name].tobytes() == b[name].tobytes() for name in a)
 
 
+FAMILIES = {
+    "DistilBert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 64, "dropout": 0.0, "attention_dropout": 0.0},
+    "ModernBert": {"local_attention": 24, "global_attn_every_n_layers": 2, "max_position_embeddings": 2048},
+    "DebertaV2": {
+        **{"relative_attention": True, "share_att_key": True, "position_biased_input": False, "type_vocab_size": 0},
+        **{"pos_att_type": "p2c|c2p", "norm_rel_ebd": "layer_norm", "position_buckets": 16},
+        "max_position_embeddings": 64,
+    },
+}
+"""What each needs beside RoBERTa's settings. Their local layers and buckets are far shorter than the samples."""
+
+
 def save_torch_model(folder, kind="ForQuestionAnswering", family="Roberta", **config):
     """A small random Hugging Face checkpoint with the byte tokenizer. Returns the PyTorch model."""
     import torch
@@ -188,6 +200,12 @@ def save_torch_model(folder, kind="ForQuestionAnswering", family="Roberta", **co
     tiny = pretrained.describe("tiny")
     settings = {key: value for key, value in tiny.config.items() if key != "model_type"}
     settings |= {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, "initializer_range": 0.1}
+    settings |= FAMILIES.get(family, {})
+    if family in ("DistilBert", "ModernBert"):
+        settings |= {
+            "qa_dropout": 0.0,
+            **dict.fromkeys(("bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"), 0),
+        }
     torch.manual_seed(0)
     model = getattr(transformers, family + kind)(getattr(transformers, family + "Config")(**settings | config))
     model.save_pretrained(folder)

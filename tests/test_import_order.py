@@ -31,6 +31,7 @@ ORDER = [
     "corefqa_jax.core.readers",
     "corefqa_jax.core.network",
     "corefqa_jax.core.adapting",
+    "corefqa_jax.core.naming",
     "corefqa_jax.core.optimizers",
     "corefqa_jax.core.step",
     "corefqa_jax.runtime",

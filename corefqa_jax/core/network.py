@@ -64,7 +64,7 @@ def _learns(name: str, spec: ModelSpec) -> bool:
         return True
     if spec.adapter_rank:
         return is_adapter(name)
-    return not spec.frozen_layers or name.startswith(LAYERS)
+    return not spec.frozen_layers or name.startswith((LAYERS, f"{ENCODER}final_norm."))
 
 
 def learning_shapes(spec: ModelSpec) -> Params:

@@ -8,7 +8,16 @@ import dataclasses
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """An encoder's shape, as its Hugging Face config gives it."""
+    """An encoder's shape, as its Hugging Face config gives it. The last fields are 0 in families that lack them.
+
+    Attributes:
+        reach: How far a local layer's attention goes on either side.
+        global_every: The layers whose number is a multiple of this see the whole window, and the others are local.
+        rotary_global, rotary_local: The bases of those layers' rotary positions.
+        buckets: Of relative distance, on either side.
+        farthest: The distance from which all share the last bucket.
+        answer_transform: Whether its answer layer has a hidden layer before it.
+    """
 
     vocabulary: int
     width: int
@@ -21,6 +30,13 @@ class Architecture:
     norm_epsilon: float
     has_answer_layer: bool
     family: str = "bert"
+    reach: int = 0
+    global_every: int = 0
+    rotary_global: float = 0.0
+    rotary_local: float = 0.0
+    buckets: int = 0
+    farthest: int = 0
+    answer_transform: bool = False
 
     @property
     def max_length(self) -> int:

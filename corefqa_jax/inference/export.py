@@ -14,7 +14,7 @@ import numpy as np
 import safetensors.numpy
 
 import data_prep
-from corefqa_jax.core import adapting, encoders, network
+from corefqa_jax.core import adapting, encoders, naming, network
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.inference import calibrating, loading
 from corefqa_jax.inference.model import Model
@@ -70,7 +70,7 @@ def _write_whole(folder: Path, model: Model, run: run_folder.RunFolder) -> Model
     config = {key: value for key, value in config.items() if key not in ("_name_or_path", "torch_dtype")}
     config |= {"architectures": [model_type.class_stem + class_name], "dtype": "float32"}
 
-    _save(folder / "model.safetensors", pretrained.to_theirs({n: params[n] for n in held}, spec.architecture, prefix))
+    _save(folder / "model.safetensors", naming.to_theirs({n: params[n] for n in held}, spec.architecture, prefix))
     if heads := {name: weight for name, weight in params.items() if name not in held}:
         _save(folder / exports.HEADS, heads)
     writing.write_json(folder / "config.json", config)

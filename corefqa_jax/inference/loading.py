@@ -97,7 +97,7 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
             f"{name} has no trained answer layer, so its answers would be random. Name a run folder or an "
             f"extractive-QA model, or train it with `corefqa train --config.encoder={name}`."
         )
-    length = min(512, shape.max_length)
+    length = shape.max_length if shape.reach else min(512, shape.max_length)  # With local layers, length is cheap.
     windowing = Windowing(length, overlap=length // 4, step=0, max_question=length // 8, truncate=False)
     spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
     params = sharding.put_weights(pretrained.weights(name, spec, encoder.revision), mesh)

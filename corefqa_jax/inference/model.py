@@ -165,26 +165,26 @@ class Model:
     def _shared(self) -> SharedLayers:
         return SharedLayers(self.spec, self.params, self.mesh, _SHARED_BYTES, self.options)
 
-    def _passes(self, windows: Sequence[Window], size: int) -> Iterator[tuple[list[list[Window]], Rows]]:
-        """The windows of each pass of `size` rows, and their arrays."""
+    def _passes(self, windows: Sequence[Window], spec: ModelSpec) -> Iterator[tuple[list[list[Window]], Rows]]:
+        """The windows of each pass, and their arrays."""
         windowing, is_shared = self.spec.answer_windowing, self.spec.shared_layers > 0
-        # A CPU runs each row at its own length, and would only pay for the attention between two long windows.
-        room = windowing.length if devices.is_cpu(self.mesh) else windowing.row_length
+        room = devices.packed_length(self.mesh, windowing)
         for chunk in self._shared.in_chunks(windows) if is_shared else [windows]:
             states_of = self._shared.read(chunk) if is_shared else None
-            packed = [[chunk[i] for i in row] for row in packing.pack(np.array(list(map(len, chunk))), room)]
+            packed = [[chunk[i] for i in row] for row in packing.pack(np.minimum(list(map(len, chunk)), room), room)]
             packed.sort(key=_filled, reverse=True)
-            for start in range(0, len(packed), size):
-                batch = packed[start : start + size]
-                length = devices.row_length(self.mesh, _filled(batch[0]), windowing.row_length)
+            waiting = iter(packed)
+            for fullest in waiting:
+                length = devices.row_length(self.mesh, _filled(fullest), windowing.row_length)
+                size = devices.rows_for_answers(spec, self.mesh, length)
+                batch = [fullest, *itertools.islice(waiting, size - 1)]
                 yield batch, rows.inputs(batch, (size, length), states_of)
 
     def _outputs(self, windows: Sequence[Window], label: str) -> Iterator[tuple[Window, PerToken]]:
         spec = devices.for_answers(self.spec, self.mesh)
 
         def launched() -> Iterator[tuple[list[list[Window]], PerToken]]:
-            size = devices.rows_for_answers(spec, self.mesh, spec.answer_windowing.row_length)
-            for batch, inputs in self._passes(windows, size):
+            for batch, inputs in self._passes(windows, spec):
                 with jax.set_mesh(self.mesh):
                     running = _forward(spec, self.mesh, self.options)(
                         self._weights, sharding.put_rows(inputs, self.mesh)

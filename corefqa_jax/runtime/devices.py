@@ -13,7 +13,7 @@ import jax
 from jax.sharding import Mesh
 
 from corefqa_jax.core.encoders.attention import has_pallas
-from corefqa_jax.core.recipe import Dropout, ModelSpec
+from corefqa_jax.core.recipe import Dropout, ModelSpec, Windowing
 from corefqa_jax.runtime import sharding
 from data_prep.errors import InputError
 
@@ -24,6 +24,7 @@ _CPU_INFO = pathlib.Path("/proc/cpuinfo")
 _CUDA_EXTRAS = {"cuda": ("jax-cuda13-plugin", 580), "cuda12": ("jax-cuda12-plugin", 525)}
 """Each one's package, and the least NVIDIA driver that it needs."""
 _TOKENS_A_PASS = 8192  # For answers. This many keep an accelerator busy.
+_LONG_ROW = 1024
 _LEAST_DEVICE_BYTES = 16 * 10**9  # For a device that does not say.
 
 _log = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ def is_cpu(mesh: Mesh) -> bool:
 
 def rows_per_device(spec: ModelSpec, mesh: Mesh) -> int:
     """The default rows in one pass of training. A CPU gains nothing from more than fit its cache."""
-    return 1 if is_cpu(mesh) else max(16 * spec.windowing.length // spec.windowing.row_length, 1)
+    return 1 if is_cpu(mesh) else max(16 * min(spec.windowing.length, 512) // spec.windowing.row_length, 1)
 
 
 def rows_that_fit(spec: ModelSpec, length: int, device_bytes: int) -> int:
@@ -98,11 +99,18 @@ def rows_for_answers(spec: ModelSpec, mesh: Mesh, length: int) -> int:
     return sharding.row_shards(mesh) * rows_that_fit(spec, length, device_bytes)
 
 
+def packed_length(mesh: Mesh, windowing: Windowing) -> int:
+    """How full a row is packed for answers. A longer window has a row to itself."""
+    # A CPU runs each row at its own length, and would only pay for the attention between two long windows.
+    return min(windowing.length, 512) if is_cpu(mesh) else min(windowing.row_length, _LONG_ROW)
+
+
 def row_length(mesh: Mesh, filled: int, longest: int) -> int:
-    """How long a row to run for answers. An accelerator would lose more by compiling each length than it saved."""
+    """How long a row to run for answers. An accelerator would lose more by compiling many lengths than it saved."""
+    power_of_two = 1 << (filled - 1).bit_length()
     if not is_cpu(mesh):
-        return longest
-    unit = 32 if filled <= 32 else 64  # Most questions, read alone, fit the first.
+        return min(max(power_of_two, _LONG_ROW), longest)
+    unit = 32 if filled <= 32 else max(power_of_two // 16, 64)  # Most questions, read alone, fit the first.
     return min(-(-filled // unit) * unit, longest)
 
 

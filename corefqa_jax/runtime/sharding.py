@@ -24,11 +24,11 @@ AXES = (*BATCH_AXES, MODEL_AXIS)
 # The first match wins. Layers are stacked on a first axis. What matches nothing is small, and copied.
 _RULES = (
     (r"embedding$", P(None, ("fsdp", "model"))),  # By width: 50,265 words divide by almost nothing.
-    (r"(query|key|value|mlp_in)\.kernel$", P(None, "fsdp", "model")),
-    (r"(query|key|value|mlp_in)\.bias$", P(None, "model")),
+    (r"(query|key|value|mlp_in|mlp_gate)\.kernel$", P(None, "fsdp", "model")),
+    (r"(query|key|value|mlp_in|mlp_gate)\.bias$", P(None, "model")),
     (r"(attention_out|mlp_out)\.kernel$", P(None, "model", "fsdp")),
-    (r"(query|key|value|mlp_in)\.down$", P(None, "fsdp", None)),  # An adapter's two sides follow its matrix's.
-    (r"(query|key|value|mlp_in)\.up$", P(None, None, "model")),
+    (r"(query|key|value|mlp_in|mlp_gate)\.down$", P(None, "fsdp", None)),  # An adapter's two sides follow its matrix's.
+    (r"(query|key|value|mlp_in|mlp_gate)\.up$", P(None, None, "model")),
     (r"(attention_out|mlp_out)\.down$", P(None, "model", None)),
     (r"(attention_out|mlp_out)\.up$", P(None, None, "fsdp")),
     (r"^heads\..*kernel$", P(("fsdp", "model"), None)),

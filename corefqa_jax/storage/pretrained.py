@@ -11,15 +11,17 @@ import safetensors
 import safetensors.numpy
 import tokenizers
 
-from corefqa_jax.core import adapting, encoders, network
+from corefqa_jax.core import adapting, encoders, naming
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.storage import exports, run_folder
-from data_prep.common import hashing, locations, reading
+from data_prep.common import extras, hashing, locations, reading
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 TINY = "tiny"
+_PICKLED = "pytorch_model.bin"
+_VOCABULARIES = ("vocab.json", "vocab.txt", "sentencepiece.bpe.model", "spm.model")
 
 _BASE = {
     "model_type": "roberta",
@@ -95,7 +97,7 @@ def _tokenizer(folder: Path, name: str) -> str:
     if (folder / "tokenizer.json").exists():
         return reading.read_text(folder / "tokenizer.json")
     # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
-    if not any((folder / each).exists() for each in ("vocab.json", "vocab.txt", "sentencepiece.bpe.model")):
+    if not any((folder / each).exists() for each in _VOCABULARIES):
         raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
     import transformers
 
@@ -111,9 +113,7 @@ def _tokenizer(folder: Path, name: str) -> str:
 def describe(name: str, revision: str = "") -> EncoderFiles:
     if name == TINY:
         return _tiny()
-    folder = _folder(
-        name, revision, ["config.json", "*token*.json", "vocab.*", "merges.txt", "sentencepiece.bpe.model"]
-    )
+    folder = _folder(name, revision, ["config.json", "*token*.json", "merges.txt", *_VOCABULARIES])
     exports.check(folder)
     if not (folder / "config.json").exists():
         raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")
@@ -147,6 +147,17 @@ def read_tensors(path: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{path} is damaged or cut off ({error}). Download or copy it again.") from error
 
 
+def _read_pickled(path: Path) -> dict[str, np.ndarray]:
+    """Some checkpoints, DeBERTa-v3's among them, are on the hub in PyTorch's own format alone."""
+    torch = extras.torch_module("torch")
+    with locations.explained("read", path), path.open("rb") as stream:
+        try:
+            tensors = torch.load(stream, map_location="cpu", weights_only=True)
+            return {key: tensor.float().numpy() for key, tensor in tensors.items()}
+        except Exception as error:  # Its archive and its unpickler each fail in many ways.
+            raise InputError(f"{path} is damaged, or holds more than weights. Download or save it again.") from error
+
+
 def _weight_files(name: str, revision: str) -> list[Path]:
     folder = _folder(name, revision, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
     if (folder / "model.safetensors").exists():
@@ -154,6 +165,8 @@ def _weight_files(name: str, revision: str) -> list[Path]:
     if (folder / "model.safetensors.index.json").exists():
         shards = reading.read_json(folder / "model.safetensors.index.json")["weight_map"].values()
         return [folder / shard for shard in sorted(set(shards))]
+    if (pickled := _folder(name, revision, [_PICKLED]) / _PICKLED).exists():
+        return [pickled]
     raise InputError(f"{name} has no model.safetensors. Load it in transformers and `save_pretrained` it.")
 
 
@@ -162,58 +175,18 @@ def checksum(name: str, revision: str = "") -> str:
     return TINY if name == TINY else hashing.digest(list(map(hashing.file_checksum, _weight_files(name, revision))))
 
 
-def _tensors(name: str, revision: str, family: encoders.Family) -> Iterator[tuple[str, np.ndarray]]:
+def _tensors(name: str, revision: str, shape: Architecture) -> Iterator[tuple[str, np.ndarray]]:
     for path in _weight_files(name, revision):
-        for key, tensor in read_tensors(path).items():
+        for key, tensor in (_read_pickled(path) if path.name == _PICKLED else read_tensors(path)).items():
             # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
-            for model_type in family.MODEL_TYPES.values():
+            for model_type in encoders.get(shape.family).MODEL_TYPES.values():
                 key = key.removeprefix(model_type.weight_prefix)
             yield key, tensor
-
-
-def _their_names(name: str, shape: Architecture) -> list[str]:
-    """The checkpoint's tensors that make one of our weights: one for each layer, if it is stacked."""
-    module, kind = name.rsplit(".", 1)
-    kind = "bias" if kind == "bias" else "weight"
-    if name.startswith(network.SPAN_HEAD):
-        return [f"qa_outputs.{kind}"]
-    theirs = f"{encoders.get(shape.family).MODULE_NAMES[module.removeprefix(network.ENCODER)]}.{kind}"
-    return [theirs.format(layer) for layer in range(shape.layers)] if name.startswith(network.STACKED) else [theirs]
 
 
 def weights(name: str, spec: ModelSpec, revision: str = "") -> Params:
     """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them."""
     if name == TINY:
         return {}
-    tensors = dict(_tensors(name, revision, encoders.get(spec.architecture.family)))
-    params = {}
-    for ours, expected in network.shapes(adapting.plain(spec)).items():
-        if not network.is_pretrained(ours, spec):
-            continue
-        names = _their_names(ours, spec.architecture)
-        if lacking := [each for each in names if each not in tensors]:
-            raise InputError(f"{name} lacks the weight {lacking[0]}. Download or save the model again.")
-        parts = [tensors[each].T if ours.endswith(".kernel") else tensors[each] for each in names]
-        weight = np.stack(parts) if ours.startswith(network.STACKED) else parts[0]
-        if ours.startswith(network.SPAN_HEAD):
-            weight = weight[..., 1:] if ".end." in ours else weight[..., :1]
-        if weight.shape != expected.shape:
-            raise InputError(f"{name}: {names[0]} has shape {weight.shape}, but config.json implies {expected.shape}.")
-        params[ours] = weight.astype(np.float32, copy=False)
-    return adapting.divided(params, spec)
-
-
-def to_theirs(params: Params, shape: Architecture, prefix: str) -> dict[str, np.ndarray]:
-    """The way back from `weights`, for an encoder and any span head. `prefix` is the encoder's, such as "roberta."."""
-    tensors = {}
-    for ours, weight in params.items():
-        if ours.startswith(f"{network.SPAN_HEAD}start."):
-            weight = np.concatenate([weight, params[ours.replace(".start.", ".end.")]], -1)
-        elif ours.startswith(network.SPAN_HEAD):
-            continue
-        parts = weight if ours.startswith(network.STACKED) else [weight]
-        own_prefix = prefix if ours.startswith(network.ENCODER) else ""
-        for theirs, part in zip(_their_names(ours, shape), parts, strict=True):
-            tensors[own_prefix + theirs] = part.T if ours.endswith(".kernel") else part
-    return tensors
+    return adapting.divided(naming.from_theirs(dict(_tensors(name, revision, spec.architecture)), spec, name), spec)

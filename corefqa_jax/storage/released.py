@@ -11,6 +11,10 @@ from corefqa_jax.core.recipe import ModelSpec
 ADDED: dict[str, Any] = {
     "variant": "",
     "architecture.family": "bert",
+    **dict.fromkeys(("architecture.reach", "architecture.global_every"), 0),
+    **dict.fromkeys(("architecture.rotary_global", "architecture.rotary_local"), 0.0),
+    **dict.fromkeys(("architecture.buckets", "architecture.farthest"), 0),
+    "architecture.answer_transform": False,
     "windows.joined": False,
     "windows.most": 4,
     "head_loss": "marginal",

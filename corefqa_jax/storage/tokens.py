@@ -54,7 +54,7 @@ class Tokenizer:
             before=tuple(pair.ids[: first[0]]),
             between=tuple(pair.ids[first[-1] + 1 : second[0]]),
             after=tuple(pair.ids[second[-1] + 1 :]),
-            passage_type=min(pair.type_ids[second[0]], self._spec.architecture.token_types - 1),
+            passage_type=min(pair.type_ids[second[0]], max(self._spec.architecture.token_types - 1, 0)),
         )
 
     def _encode(self, texts: Sequence[str]) -> Iterator[tokenizers.Encoding]:

@@ -1,5 +1,6 @@
 """A stage's input: its windows, planned into updates, as arrays of one shape."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -13,12 +14,22 @@ from corefqa_jax.core.batching.rows import PerToken, StatesOf
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import Batch
+from corefqa_jax.runtime.devices import KERNEL_BLOCK
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
 Row = Sequence[Window]
+
+_LEAST_FITTED = 512
+
+
+def with_rows_of(spec: ModelSpec, length: int) -> ModelSpec:
+    """For laying out windows that are all as short as that."""
+    if length >= spec.windowing.row_length:
+        return spec
+    return dataclasses.replace(spec, windowing=dataclasses.replace(spec.windowing, length=length))
 
 
 def _in_passes(spec: ModelSpec, packed: Sequence[Row], rows_a_pass: int) -> list[Row]:
@@ -74,6 +85,7 @@ class Layout(TypedDict):
     spare_rows: float
     microbatches: int
     rows_per_microbatch: int
+    row_length: int
 
 
 class FeedSummary(Layout):
@@ -89,7 +101,6 @@ class FeedSummary(Layout):
 
 class Feed:
     def __init__(self, spec: ModelSpec, stage: Stage, sets: Sequence[QASet], tokenizer: Tokenizer) -> None:
-        self._spec = spec
         self._notes = {}
         questions: list[list[Window]] = []
         for qa_set in sets:
@@ -103,7 +114,10 @@ class Feed:
         self._questions = len(questions)
         self._windows = [window for windows in questions for window in windows]
         self._lengths = list(map(len, self._windows))
-        self.order = data_order(spec, stage, questions)
+        longest = max(_LEAST_FITTED, -(-max(self._lengths) // KERNEL_BLOCK) * KERNEL_BLOCK)
+        # Only an encoder with local layers is given windows far longer than most passages.
+        self.spec = with_rows_of(spec, longest) if spec.architecture.reach else spec
+        self.order = data_order(self.spec, stage, questions)
         self.steps = min(stage.epochs * self.order.steps_per_epoch, stage.max_steps or 2**62)
 
     def rows(self, step: int) -> list[list[Window]]:
@@ -116,7 +130,7 @@ class Feed:
         return batch_shape(self.order.max_rows, row_shards, rows_per_device, self.order.group_size)
 
     def summary(self, shape: tuple[int, int]) -> FeedSummary:
-        laid = (_in_passes(self._spec, self.rows(step), shape[1]) for step in range(self.order.steps_per_epoch))
+        laid = (_in_passes(self.spec, self.rows(step), shape[1]) for step in range(self.order.steps_per_epoch))
         rows_run = sum(math.ceil(len(each) / shape[1]) * shape[1] for each in laid)
         return {
             "steps": self.steps,
@@ -124,9 +138,10 @@ class Feed:
             "questions": self._questions,
             "windows": len(self._windows),
             "tokens": sum(self._lengths),
-            "padding": 1 - sum(self._lengths) / (self.order.rows_per_epoch * self._spec.windowing.row_length),
+            "padding": 1 - sum(self._lengths) / (self.order.rows_per_epoch * self.spec.windowing.row_length),
             "spare_rows": 1 - self.order.rows_per_epoch / rows_run,
             "microbatches": shape[0],
             "rows_per_microbatch": shape[1],
+            "row_length": self.spec.windowing.row_length,
             "notes": self._notes,
         }

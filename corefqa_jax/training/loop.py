@@ -144,7 +144,7 @@ class _Trainer:
         return state
 
     def _batches(self, start: int, end: int) -> Iterator[Batch]:
-        spec = self.context.plan.spec
+        spec = self.data.spec
         ahead = 1 if devices.is_cpu(self.context.mesh) else _READ_AHEAD
         for first in range(start, end, ahead):
             steps = range(first, min(first + ahead, end))

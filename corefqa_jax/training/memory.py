@@ -112,6 +112,7 @@ def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
         "datasets": list(stage.datasets),
         "microbatches": microbatches,
         "rows_per_microbatch": each,
+        "row_length": windowing.row_length,
         "steps": None,
         "padding": padding,
         "spare_rows": 1 - rows / (microbatches * each),
@@ -163,13 +164,14 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
     layouts = [_stage_estimate(plan, stage, mesh) for stage in stages]
 
     # Accumulating holds a second copy of the gradients, so it can need more than a somewhat larger single pass.
-    largest: dict[bool, tuple[Stage, tuple[int, int]]] = {}
+    largest: dict[tuple[bool, int], tuple[Stage, tuple[int, int]]] = {}
     for stage, layout in sorted(zip(stages, layouts, strict=True), key=lambda pair: pair[1]["rows_per_microbatch"]):
-        largest[layout["microbatches"] > 1] = stage, (layout["microbatches"], layout["rows_per_microbatch"])
+        shape = layout["microbatches"], layout["rows_per_microbatch"]
+        largest[shape[0] > 1, layout["row_length"]] = stage, shape
     needed, fits = 0, True
-    for stage, shape in largest.values():
+    for (_, length), (stage, shape) in largest.items():
         update = stepper.Stepper(spec, stage, 1000, mesh, settings["remat"])
-        size, accepted = _bytes_needed(update, example_batch(spec, shape))
+        size, accepted = _bytes_needed(update, example_batch(feed.with_rows_of(spec, length), shape))
         needed, fits = max(needed, size), fits and accepted
     rows_a_pass = max(layout["rows_per_microbatch"] for layout in layouts) // sharding.row_shards(mesh)
     return {

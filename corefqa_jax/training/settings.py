@@ -11,7 +11,7 @@ from absl import flags
 from ml_collections import ConfigDict, config_flags
 
 from corefqa_jax.configs import base
-from corefqa_jax.core import recipe
+from corefqa_jax.core import encoders, recipe
 from corefqa_jax.storage import released, stored_config
 from corefqa_jax.storage.stored_config import Settings, flattened
 from data_prep.errors import InputError
@@ -172,6 +172,12 @@ def unused(settings: Settings) -> list[str]:
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:
     frozen = architecture.layers // 2 if settings["frozen_layers"] is None else settings["frozen_layers"]
     shared, windows = settings["shared_layers"], dict(settings["windows"])
+    for key, reason in encoders.get(architecture.family).UNSUPPORTED.items():
+        if settings[key] != (default := base.get_config()[key]):
+            raise InputError(
+                f"{settings['encoder']} cannot have {key}={settings[key]}: {reason}. Add --config.{key}={default}, "
+                "or leave out the word of the variant that sets it."
+            )
     if shared >= architecture.layers:
         raise InputError(
             f"shared_layers is {shared}, and {settings['encoder']} has {architecture.layers} layers, so none would "

@@ -12,7 +12,7 @@ from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
-FAMILIES = ("bert",)
+FAMILIES = ("bert", "distilbert", "modernbert", "deberta")
 
 
 class ModelType(NamedTuple):
@@ -29,12 +29,33 @@ class ModelType(NamedTuple):
     input_names: tuple[str, ...]
 
 
+class Theirs(NamedTuple):
+    """Where a checkpoint keeps one of our modules.
+
+    Attributes:
+        name: That of a module of each layer has {} for the layer's number.
+        part, parts: Ours is that one of so many equal shares of its outputs.
+        first_layer: The layers below this lack the module, and do not use ours.
+    """
+
+    name: str
+    part: int = 0
+    parts: int = 1
+    first_layer: int = 0
+
+
 class Family(Protocol):
     MODEL_TYPES: Mapping[str, ModelType]
     """By the `model_type` of a Hugging Face config."""
 
-    MODULE_NAMES: Mapping[str, str]
-    """A checkpoint's name for each module of `Encoder`. Those under `layers` have {} for the layer's number."""
+    MODULES: Mapping[str, Theirs]
+    """For each module of `Encoder`."""
+
+    ANSWER_MODULES: Mapping[str, Theirs]
+    """For each module of the span head, in an extractive-QA checkpoint."""
+
+    UNSUPPORTED: Mapping[str, str]
+    """Which of the settings `shared_layers` and `attention` must keep their defaults, and why."""
 
     SPECIAL_PIECES: Mapping[str, tuple[str, ...]]
     """The ways in which its tokenizers spell each special token, by transformers' name for the role."""
@@ -49,6 +70,17 @@ class Family(Protocol):
         the module starts from `rows.states`. `frozen` has the rest of the lowest `spec.frozen_layers`. `layers` has
         the others, whose `Dense` modules have `spec.adapter_rank`.
         """
+
+
+def require(config: Mapping[str, Any], name: str, supported: Mapping[str, Any]) -> None:
+    """Refuses a config that gives one of those keys another value."""
+    for key, value in supported.items():
+        if config.get(key, value) != value:
+            raise InputError(f"{name} has {key}={config[key]!r}, and only {value!r} is supported.")
+
+
+def has_answer_layer(config: Mapping[str, Any]) -> bool:
+    return any(each.endswith("ForQuestionAnswering") for each in config.get("architectures") or ())
 
 
 def get(family: str) -> Family:

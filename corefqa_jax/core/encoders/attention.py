@@ -16,22 +16,26 @@ from corefqa_jax.core.encoders import cpu_attention
 from corefqa_jax.core.encoders.layers import BATCH_AXES, MODEL_AXIS, Key, dropout
 
 
-def _same_window(segments: jax.Array) -> jax.Array:
+def same_window(segments: jax.Array) -> jax.Array:
     return segments[:, None, :, None] == segments[:, None, None, :]
 
 
-def _plain(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: float, key: Key) -> jax.Array:
-    # Heads first, and the softmax's division last, so that the large [R, heads, T, T] is never transposed or divided.
-    q, k, v = (x.swapaxes(1, 2) for x in (q * q.shape[-1] ** -0.5, k, v))
-    scores = jnp.where(_same_window(segments), (q @ k.mT).astype(jnp.float32), LOG_ZERO)
+def weighted(scores: jax.Array, allowed: jax.Array, v: jax.Array, rate: float, key: Key) -> jax.Array:
+    """The values under the softmax of the allowed scores. Here heads come before tokens."""
+    # With the softmax's division last, the large [R, heads, T, T] is never transposed or divided.
+    scores = jnp.where(allowed, scores.astype(jnp.float32), LOG_ZERO)
     weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
-    attended = dropout(weights.astype(v.dtype), rate, key) @ v / weights.sum(-1, keepdims=True)
-    return attended.astype(v.dtype).swapaxes(1, 2)
+    return (dropout(weights.astype(v.dtype), rate, key) @ v / weights.sum(-1, keepdims=True)).astype(v.dtype)
+
+
+def _plain(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array, rate: float, key: Key) -> jax.Array:
+    q, k, v = (x.swapaxes(1, 2) for x in (q * q.shape[-1] ** -0.5, k, v))
+    return weighted(q @ k.mT, same_window(segments), v, rate, key).swapaxes(1, 2)
 
 
 def _cudnn(q: jax.Array, k: jax.Array, v: jax.Array, segments: jax.Array) -> jax.Array:
     # JAX 0.10 hands the mask over as a bias, and has cuDNN compute its gradient too. Pallas's kernel has no such cost.
-    return jax.nn.dot_product_attention(q, k, v, mask=_same_window(segments), implementation="cudnn")
+    return jax.nn.dot_product_attention(q, k, v, mask=same_window(segments), implementation="cudnn")
 
 
 def has_pallas() -> bool:

@@ -54,8 +54,8 @@ def _product(x: jax.Array, matrix: jax.Array) -> jax.Array:
 class Dense(nnx.Linear):
     """With a `rank`, it has an adapter, which starts by adding nothing."""
 
-    def __init__(self, fan_in: int, fan_out: int, *, dtype: str, rank: int, rngs: nnx.Rngs) -> None:
-        super().__init__(fan_in, fan_out, dtype=dtype, kernel_init=BERT_INIT, rngs=rngs)
+    def __init__(self, fan_in: int, fan_out: int, *, dtype: str, rank: int, rngs: nnx.Rngs, bias: bool = True) -> None:
+        super().__init__(fan_in, fan_out, use_bias=bias, dtype=dtype, kernel_init=BERT_INIT, rngs=rngs)
         self.rank = rank
         if rank:
             limit = fan_in**-0.5
@@ -63,9 +63,10 @@ class Dense(nnx.Linear):
             self.up = nnx.Param(jnp.zeros((rank, fan_out)))
 
     def __call__(self, x: jax.Array) -> jax.Array:  # type: ignore[override]
-        assert self.bias is not None
         x = x.astype(self.dtype)
-        y = _product(x, self.kernel[...]) + self.bias[...].astype(x.dtype)
+        y = _product(x, self.kernel[...])
+        if self.bias is not None:
+            y += self.bias[...].astype(x.dtype)
         if self.rank:
             y += _product(ADAPTER_SCALE * _product(x, self.down[...]), self.up[...])
         return y

@@ -2,7 +2,10 @@
 
 import jax
 import jax.numpy as jnp
+from flax import nnx
 from jax.sharding import PartitionSpec
+
+from corefqa_jax.core.recipe import Architecture
 
 BATCH_AXES = ("data", "fsdp")
 MODEL_AXIS = "model"
@@ -37,6 +40,13 @@ def gelu(x: jax.Array) -> jax.Array:
     if x.dtype != jnp.float32:
         return jax.nn.gelu(x, approximate=False)  # In 16 bits, 1 + erf would lose most digits of a small result.
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+def layer_norm(shape: Architecture, rngs: nnx.Rngs, bias: bool = True) -> nnx.LayerNorm:
+    # The fast variance cancels badly on the few very large activations that RoBERTa has.
+    return nnx.LayerNorm(
+        shape.width, epsilon=shape.norm_epsilon, use_bias=bias, use_fast_variance=False, dtype=jnp.float32, rngs=rngs
+    )
 
 
 def by_row(x: jax.Array, last_axis: str | None = None) -> jax.Array:

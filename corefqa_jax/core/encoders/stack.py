@@ -1,5 +1,6 @@
 """Equal layers with their weights stacked, so that compiling takes no longer for 24 than for 12."""
 
+import itertools
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.recipe import ModelSpec
 
 MOST_UNROLLED = 6
 """A scan copies each layer's weights and saved values as it goes. A few layers compile well without one."""
@@ -21,30 +23,46 @@ class Hidden(NamedTuple):
     mean: jax.Array
 
 
-def build(make_layer: Callable[[nnx.Rngs], nnx.Module], keys: jax.Array) -> nnx.Module | None:
-    """A layer for each key. Each is called with the states, the rows' segments and a dropout key."""
-    return nnx.vmap(lambda key: make_layer(nnx.Rngs(key)))(keys) if len(keys) else None
+Stack = nnx.Module | None
+Context = Callable[[Any], Any]
+"""From a layer's number, which is traced in a scan, to what it is called with between the states and a dropout key."""
 
 
-def run(layers: nnx.Module | None, count: int, x: jax.Array, segments: jax.Array, key: Key, remat: bool) -> Hidden:
-    """`remat` recomputes each layer in the backward pass."""
+def build(make_layer: Callable[[ModelSpec, int, nnx.Rngs], nnx.Module], spec: ModelSpec, rngs: nnx.Rngs) -> list[Stack]:
+    """The shared layers, the frozen ones, and those that learn. `make_layer` is given its adapters' rank."""
+
+    def stacked(keys: jax.Array, rank: int) -> Stack:
+        return nnx.vmap(lambda key: make_layer(spec, rank, nnx.Rngs(key)))(keys) if len(keys) else None
+
+    keys = jax.random.split(rngs.params(), spec.architecture.layers)
+    parts = itertools.pairwise([0, spec.shared_layers, spec.frozen_layers, len(keys)])
+    return [stacked(keys[slice(*part)], rank) for part, rank in zip(parts, (0, 0, spec.adapter_rank), strict=True)]
+
+
+def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key, remat: bool) -> Hidden:
     if layers is None:
         return Hidden(x, x)
     graph, stacked = nnx.split(layers)
 
-    def layer(x: jax.Array, each: list[Any]) -> tuple[jax.Array, jax.Array]:
-        weights, key = each
-        x = nnx.merge(graph, weights)(x, segments, key)
-        return x, x
+    def layer(number: Any, x: jax.Array, weights: Any, key: Key) -> jax.Array:
+        def call(x: jax.Array, weights: Any, key: Key) -> jax.Array:
+            return nnx.merge(graph, weights)(x, context(number), key)
 
-    keys = None if key is None else jax.random.split(key, count)
-    unroll = count <= MOST_UNROLLED
-    body = jax.checkpoint(layer, prevent_cse=unroll) if remat else layer
-    if not unroll:
-        x, of_each = jax.lax.scan(body, x, [stacked, keys])
+        return (jax.checkpoint(call, prevent_cse=unroll) if remat else call)(x, weights, key)
+
+    keys = None if key is None else jax.random.split(key, len(numbers))
+    if not (unroll := len(numbers) <= MOST_UNROLLED):
+        scanned = jnp.array(numbers), stacked, keys
+        x, of_each = jax.lax.scan(lambda x, each: (layer(each[0], x, *each[1:]),) * 2, x, scanned)
         return Hidden(x, of_each.mean(0))
     total = jnp.zeros_like(x)
-    for index in range(count):
-        x, _ = body(x, jax.tree.map(itemgetter(index), [stacked, keys], is_leaf=lambda w: type(w) is tuple))
+    for index, number in enumerate(numbers):
+        x = layer(number, x, *jax.tree.map(itemgetter(index), [stacked, keys], is_leaf=lambda w: type(w) is tuple))
         total += x
-    return Hidden(x, total / count)
+    return Hidden(x, total / len(numbers))
+
+
+def run(spec: ModelSpec, frozen: Stack, layers: Stack, x: jax.Array, context: Context, key: Key, remat: bool) -> Hidden:
+    """The frozen layers, without dropout, and then the others. `remat` recomputes those in the backward pass."""
+    x = _run(frozen, range(spec.shared_layers, spec.frozen_layers), x, context, None, remat=False).last
+    return _run(layers, range(spec.frozen_layers, spec.architecture.layers), x, context, key, remat)

@@ -16,11 +16,11 @@ from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
-from corefqa_jax.core.encoders.layers import BERT_INIT, Key
+from corefqa_jax.core.encoders.layers import BERT_INIT, Key, gelu, layer_norm
 from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers import joined_span, places
 from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
-from corefqa_jax.core.recipe import Decoding, ModelSpec
+from corefqa_jax.core.recipe import Architecture, Decoding, ModelSpec
 
 POINTS = False
 
@@ -28,18 +28,24 @@ POINTS = False
 class SpanHead(nnx.Module):
     """Two separate maps, as in TASE, whose optimiser clips each tensor's gradient by itself."""
 
-    def __init__(self, start: nnx.Linear, end: nnx.Linear) -> None:
+    def __init__(self, shape: Architecture, start: nnx.Linear, end: nnx.Linear, rngs: nnx.Rngs) -> None:
         self.start = start
         self.end = end
+        self.transforms = shape.answer_transform
+        if self.transforms:
+            self.inner = nnx.Linear(shape.width, shape.width, use_bias=False, kernel_init=BERT_INIT, rngs=rngs)
+            self.norm = layer_norm(shape, rngs, bias=False)
 
     def __call__(self, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
+        if self.transforms:
+            hidden = self.norm(gelu(self.inner(hidden)))
         return self.start(hidden)[..., 0], self.end(hidden)[..., 0]
 
 
 class Heads(nnx.Module):
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
-        width = spec.architecture.width
-        self.span = SpanHead(*(nnx.Linear(width, 1, kernel_init=BERT_INIT, rngs=rngs) for _ in range(2)))
+        start, end = (nnx.Linear(spec.architecture.width, 1, kernel_init=BERT_INIT, rngs=rngs) for _ in range(2))
+        self.span = SpanHead(spec.architecture, start, end, rngs)
 
     def __call__(self, hidden: Hidden, rows: Rows, key: Key) -> PerToken:
         start, end = self.span(hidden.last)

@@ -26,9 +26,18 @@ def start(spec, given, steps=10, remat=False):
     return update, update.start(stepper.initial_weights(spec, given, 0, mesh))
 
 
-@pytest.mark.parametrize("layers", [2, MOST_UNROLLED + 1])
-def test_ten_updates_give_pytorchs_losses(tmp_path, layers):
-    model = helpers.save_torch_model(tmp_path, num_hidden_layers=layers)
+@pytest.mark.parametrize(
+    ("family", "layers"),
+    [
+        ("Roberta", 2),
+        ("Roberta", MOST_UNROLLED + 1),
+        ("DebertaV2", 2),
+        ("ModernBert", MOST_UNROLLED + 1),
+        pytest.param("DistilBert", 2, marks=pytest.mark.slow),
+    ],
+)
+def test_ten_updates_give_pytorchs_losses(tmp_path, family, layers):
+    model = helpers.save_torch_model(tmp_path, family=family, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path, length=192, overlap=32)
     data = feed.Feed(spec, STAGE, [TRAIN], tokenizer)
     shape = feed.batch_shape(data.order.max_rows, 1, 2)

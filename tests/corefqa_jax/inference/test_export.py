@@ -14,7 +14,14 @@ from tests import helpers
 TEST = helpers.SAMPLES / "questions-test.json"
 
 
-@pytest.mark.parametrize("family", ["Roberta", "Bert"])
+@pytest.mark.parametrize(
+    "family",
+    [
+        "Roberta",
+        "ModernBert",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("Bert", "DistilBert", "DebertaV2")),
+    ],
+)
 def test_pytorch_gives_an_exported_span_readers_answers(cli, data_dir, tmp_path, family):
     helpers.save_torch_model(tmp_path / "encoder", "ForMaskedLM", family)
     config = helpers.tiny_config(

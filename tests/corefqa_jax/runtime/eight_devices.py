@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import sys
 
 import jax
 import numpy as np
@@ -39,7 +40,7 @@ def compare(meshes, **changes):
         frozen = stepper.initial_weights(spec, {}, 0, mesh, frozen=True)
         update = stepper.Stepper(spec, stage, 1, mesh, remat=False, frozen=frozen)
         # With one row a device, a joined question lies across devices.
-        shape = data.shape(sharding.row_shards(mesh), 1 if changes else 2)
+        shape = data.shape(sharding.row_shards(mesh), 1 if spec.windowing.joined else 2)
         state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
         before, share_at_start = flat(state.params), largest_share([state, frozen])
         states = SharedLayers(spec, frozen, mesh, 0).read(data.windows(range(1))) if spec.shared_layers else None
@@ -56,9 +57,15 @@ def compare(meshes, **changes):
     return results
 
 
-results = {
-    "plain": compare([(1, 8, 1), (2, 2, 2)]),
-    "adapted": compare([(1, 8, 1)], **ADAPTED),
-    "shared": compare([(1, 4, 2)], **ADAPTED, shared_layers=1),
-}
+if sys.argv[1:]:
+    results = {
+        "plain": compare([(2, 2, 2)], encoder=sys.argv[1]),
+        "adapted": compare([(1, 4, 2)], encoder=sys.argv[1], **ADAPTED),
+    }
+else:
+    results = {
+        "plain": compare([(1, 8, 1), (2, 2, 2)]),
+        "adapted": compare([(1, 8, 1)], **ADAPTED),
+        "shared": compare([(1, 4, 2)], **ADAPTED, shared_layers=1),
+    }
 print(json.dumps(results))

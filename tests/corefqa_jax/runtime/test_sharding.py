@@ -57,3 +57,13 @@ def test_a_run_made_on_eight_devices_answers_alike_on_one(data_dir, tmp_path):
     assert corefqa_jax.evaluate(tmp_path / "run", "test", tmp_path / "out", data_dir=data_dir)["devices"] == 1
     there, here = ((tmp_path / folder / "test/predictions.json").read_text() for folder in ("run/eval", "out"))
     assert here == there
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", helpers.FAMILIES)
+def test_each_family_makes_the_same_update_on_eight_devices(tmp_path, family):
+    helpers.save_torch_model(tmp_path, "Model", family)
+    results = json.loads(helpers.python("-m", "tests.corefqa_jax.runtime.eight_devices", tmp_path, devices=8))
+    for one, eight in (each.values() for each in results.values()):
+        assert eight["loss"] == pytest.approx(one["loss"], rel=1e-5) and eight["gradient_error"] < 1e-4
+    assert results["plain"]["2x2x2"]["shares"] == pytest.approx([1 / 4] * 3, abs=0.01)

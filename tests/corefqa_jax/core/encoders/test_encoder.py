@@ -5,21 +5,18 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from flax import nnx, traverse_util
 
 import data_prep
 from corefqa_jax.core import network
 from corefqa_jax.core.batching import rows
-from corefqa_jax.core.encoders import bert
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.storage import pretrained
+from data_prep.coref import corpus
 from tests import helpers
 
 
 def hidden_states(spec, name, inputs):
-    graph, _ = nnx.split(nnx.eval_shape(lambda: bert.Encoder(spec, nnx.Rngs(0))))
-    weights = traverse_util.unflatten_dict(pretrained.weights(str(name), spec), sep=".")["encoder"]
-    return np.asarray(jax.jit(lambda w, r: nnx.merge(graph, w)(r).last)(weights, inputs))
+    return np.asarray(jax.jit(lambda w, r: network.encode(spec, w, r))(pretrained.weights(str(name), spec), inputs))
 
 
 def assert_equals_torch(name, spec, windows, length):
@@ -30,7 +27,8 @@ def assert_equals_torch(name, spec, windows, length):
     for window, found in ours:
         with torch.no_grad():
             ids, types = (torch.tensor(x[None], dtype=torch.long) for x in (window.ids(), found["types"]))
-            expected = model(input_ids=ids, token_type_ids=types).last_hidden_state[0].numpy()
+            given = {"token_type_ids": types} if spec.architecture.token_types else {}
+            expected = model(input_ids=ids, **given).last_hidden_state[0].numpy()
         assert np.abs(found["hidden"] - expected).max() < 1e-4
 
 
@@ -72,3 +70,34 @@ def test_large_has_robertas_parameter_count():
         )
         expected = transformers.RobertaForQuestionAnswering(config).num_parameters()
     assert sum(shape.size for shape in shapes.values()) == expected
+
+
+@pytest.mark.parametrize(
+    ("family", "config", "length"),
+    [
+        ("DistilBert", {}, 512),
+        ("DebertaV2", {}, 512),
+        ("ModernBert", {"num_hidden_layers": 3}, 500),
+        ("ModernBert", {"num_hidden_layers": MOST_UNROLLED + 1, "global_attn_every_n_layers": 3}, 1500),
+    ],
+)
+def test_each_family_packed_equals_pytorch_unpacked(tmp_path, family, config, length):
+    helpers.save_torch_model(tmp_path, "Model", family, **config)
+    spec, tokenizer = helpers.model_parts("span", tmp_path)
+    assert_equals_torch(tmp_path, spec, sample_windows(tokenizer) * (length // 500), length)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("length", [300, 3000])
+def test_pretrained_modernbert_is_as_near_the_exact_states_as_pytorch_is(shared, length):
+    """Its largest activations are so large that two orders of summing in fp32 differ by over 1e-4."""
+    name, novel = "answerdotai/ModernBERT-base", min((shared / "data/litbank/conll").iterdir())
+    spec, tokenizer = helpers.model_parts("span", name, length=length)
+    text = corpus.read([novel]).documents[0].text * 2
+    inputs = rows.inputs([helpers.windows_of(tokenizer, helpers.example(text))[0][:1]], (1, length))
+    model, ids = transformers.AutoModel.from_pretrained(name).eval(), torch.tensor(inputs.ids, dtype=torch.long)
+    with torch.no_grad():
+        theirs, exact = (model.to(kind)(ids).last_hidden_state.numpy() for kind in (torch.float32, torch.float64))
+    errors = [np.abs(each - exact) for each in (hidden_states(spec, name, inputs), theirs)]
+    print("Ours and theirs, largest and mean:", [(each.max(), each.mean()) for each in errors])
+    assert errors[0].mean() < min(2 * errors[1].mean(), 1e-5) and errors[0].max() < 5 * errors[1].max()

@@ -88,7 +88,7 @@ def torch_loss(model, weights, spec, case, windows):
 def torch_encoder(folder, weights):
     """Transformers' encoder as a function of our leaves, with any adapters added to their matrices by hand."""
     model, given = helpers.save_torch_model(folder).roberta, {}
-    for ours, theirs in pretrained.encoders.get("bert").MODULE_NAMES.items():
+    for ours, (theirs, *_) in pretrained.encoders.get("bert").MODULES.items():
         if "{}" not in theirs:
             continue
         module, layers = ours.removeprefix("layers."), []

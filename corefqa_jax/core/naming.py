@@ -1,0 +1,58 @@
+"""Between our weights and a Hugging Face checkpoint's tensors. Ours are those of a plain encoder and its span head."""
+
+import collections
+from collections.abc import Mapping
+
+import numpy as np
+
+from corefqa_jax.core import adapting, encoders, network
+from corefqa_jax.core.encoders import Theirs
+from corefqa_jax.core.network import Params
+from corefqa_jax.core.recipe import Architecture, ModelSpec
+from data_prep.errors import InputError
+
+
+def _place_of(weight: str, shape: Architecture) -> tuple[Theirs, list[str]]:
+    """Its module in a checkpoint, and the tensors that hold it: one for each layer that has it, if it is stacked."""
+    (module, kind), family = weight.rsplit(".", 1), encoders.get(shape.family)
+    if weight.startswith(network.SPAN_HEAD):
+        theirs = family.ANSWER_MODULES[module.removeprefix(network.SPAN_HEAD)]
+    else:
+        theirs = family.MODULES[module.removeprefix(network.ENCODER)]
+    name = f"{theirs.name}.{'bias' if kind == 'bias' else 'weight'}"
+    layers = range(theirs.first_layer, shape.layers)
+    return theirs, list(map(name.format, layers)) if weight.startswith(network.STACKED) else [name]
+
+
+def from_theirs(tensors: Mapping[str, np.ndarray], spec: ModelSpec, checkpoint: str) -> Params:
+    """The weights that a checkpoint gives, in fp32. Its tensors' names have lost any prefix for the encoder."""
+    params = {}
+    for ours, expected in network.shapes(adapting.plain(spec)).items():
+        if not network.is_pretrained(ours, spec):
+            continue
+        theirs, names = _place_of(ours, spec.architecture)
+        own_shape = expected.shape[ours.startswith(network.STACKED) :]
+        parts = [np.ones(own_shape, np.float32)] * theirs.first_layer
+        for name in names:
+            if name not in tensors:
+                raise InputError(f"{checkpoint} lacks the weight {name}. Download or save the model again.")
+            whole = tensors[name].T if ours.endswith(".kernel") else tensors[name]
+            if whole.shape != (implied := (*own_shape[:-1], own_shape[-1] * theirs.parts)):
+                raise InputError(f"{checkpoint}: {name} has shape {whole.shape}, but config.json implies {implied}.")
+            parts.append(np.split(whole, theirs.parts, -1)[theirs.part])
+        params[ours] = (np.stack(parts) if ours.startswith(network.STACKED) else parts[0]).astype(
+            np.float32, copy=False
+        )
+    return params
+
+
+def to_theirs(params: Params, shape: Architecture, prefix: str) -> dict[str, np.ndarray]:
+    """The way back. `prefix` is the encoder's, such as "roberta."."""
+    parts: dict[str, dict[int, np.ndarray]] = collections.defaultdict(dict)
+    for ours, weight in params.items():
+        theirs, names = _place_of(ours, shape)
+        by_layer = weight[theirs.first_layer :] if ours.startswith(network.STACKED) else [weight]
+        for name, part in zip(names, by_layer, strict=True):
+            own_name = prefix + name if ours.startswith(network.ENCODER) else name
+            parts[own_name][theirs.part] = part.T if ours.endswith(".kernel") else part
+    return {name: np.concatenate([own[part] for part in sorted(own)]) for name, own in parts.items()}
