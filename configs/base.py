@@ -60,6 +60,10 @@ def _paper_tase() -> ConfigDict:
     # Evaluated after training. The originals are for the contrast set's consistency.
     config.data.eval = "quoref_dev,quoref_test,challenge,contrast,contrast_original,multirc"
     config.data.watch = ""  # A held-out set, of which a sample is scored as training goes. It chooses nothing.
+    config.data.weights = ""  # What each set's questions count for in the loss, as in "mine=2,other=0.5". Else 1.
+    # Times that: a table of id and weight, or else an audit of a training set, whose solved questions count less.
+    config.data.question_weights = ""
+    config.data.shortcut_weight = 0.3  # What they then count for.
     config.data.truncate = False  # Read each passage's first window alone.
     config.stages = [stage(config.data.get_ref("train"))]
 

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 import data_prep
 from corefqa_jax.auditing import output, summary
-from corefqa_jax.auditing.probes import Probe, choose, trained
+from corefqa_jax.auditing.probes import APART, Probe, choose, trained
 from corefqa_jax.auditing.probes.values import Inputs, Outcome, Training
 from corefqa_jax.runtime import hosts
 from corefqa_jax.scoring import scores
@@ -62,7 +62,7 @@ def audit(
         train: What the trained probes learn from. Without it, only the others run.
         config: Their recipe, from `load_config`; by default "baseline:tase,large".
         stage_cache: Where their runs are kept for other audits; by default, in the user's cache.
-        probes: Which to run; by default, all that can.
+        probes: Which to run; by default, all that can. frequent-name flags questions only if it is named.
         sentence_model: A sentence-transformers model's name or folder.
         subsamples: How many draws, and of how many questions.
         seed: For the random entity's draw and the subsamples.
@@ -94,8 +94,9 @@ def audit(
     qa_set = inputs.qa_set
     hosts.check_same({"the audited set": qa_set.checksum, "--probes": [probe.NAME for probe in chosen], "--seed": seed})
     outcomes = _run_probes(chosen, inputs)
+    apart = {probe.NAME: outcomes.pop(probe.NAME) for probe in APART if probes is None}
     rows = summary.flagged_questions(qa_set, outcomes)
-    figures = summary.summarize(inputs, outcomes, rows, draws=int(draws[1]), draw_size=int(draws[2]))
+    figures = summary.summarize(inputs, outcomes, apart, rows, draws=int(draws[1]), draw_size=int(draws[2]))
     reasons = {probe.NAME: probe.REASON for probe in chosen}
     hosts.on_leader(lambda: output.write(out, qa_set, rows, figures, reasons))
     return {**figures, "path": str(out)}

@@ -10,7 +10,7 @@ from corefqa_jax.auditing import probes
 from corefqa_jax.auditing.probes.values import Inputs, Outcome
 from corefqa_jax.reporting import paper
 from corefqa_jax.scoring import bootstrap, breakdown, predictions, scores
-from corefqa_jax.scoring.audit_format import AuditSummary, FlaggedQuestion, Share, Subsamples
+from corefqa_jax.scoring.audit_format import AuditSummary, FlaggedQuestion, ProbeSummary, Share, Subsamples
 from data_prep.common.locations import Path
 from data_prep.datasets import catalog
 from data_prep.example import QASet
@@ -33,6 +33,7 @@ def flagged_questions(qa_set: QASet, outcomes: Mapping[str, Outcome]) -> list[Fl
                     name: [{"text": example.passage[a:b], "start": a, "end": b} for a, b in finding.spans]
                     for name, finding in found.items()
                 },
+                "matched": {name: list(finding.matched) for name, finding in found.items() if finding.matched},
                 "fingerprint": predictions.fingerprint(example.question, example.passage),
                 "cluster": bootstrap.cluster_of(example),
             }
@@ -59,8 +60,26 @@ def _subsamples(rows: Sequence[FlaggedQuestion], count: int, size: int, seed: in
     return {"size": size, "percents": percents, "ids": [[row["id"] for row in draw] for draw in draws]}
 
 
+def _figures(qa_set: QASet, outcomes: Mapping[str, Outcome]) -> dict[str, ProbeSummary]:
+    counted = scores.by_id(flagged_questions(qa_set, outcomes))
+    return {
+        name: {
+            **_share([row["chances"][name] for row in counted], counted),
+            "flagged": sum(row["flags"][name] for row in counted),
+            "paper": paper.shortcut(name, catalog.paper_set(qa_set)),
+            **outcome.details,
+        }
+        for name, outcome in outcomes.items()
+    }
+
+
 def summarize(
-    inputs: Inputs, outcomes: Mapping[str, Outcome], rows: Sequence[FlaggedQuestion], draws: int, draw_size: int
+    inputs: Inputs,
+    outcomes: Mapping[str, Outcome],
+    apart: Mapping[str, Outcome],
+    rows: Sequence[FlaggedQuestion],
+    draws: int,
+    draw_size: int,
 ) -> AuditSummary:
     qa_set, training = inputs.qa_set, inputs.training
     counted, paper_set = scores.by_id(rows), catalog.paper_set(qa_set)
@@ -76,16 +95,9 @@ def summarize(
         "unanswerable": sum(example.answers == () for example in qa_set),
         "passages_trained_on": len(qa_set.passage_marks() & training.qa_set.passage_marks()) if training else 0,
         "seed": inputs.seed,
-        "probes": {
-            name: {
-                **_share([row["chances"][name] for row in counted], counted),
-                "flagged": sum(row["flags"][name] for row in counted),
-                "paper": paper.shortcut(name, paper_set),
-                **outcome.details,
-            }
-            for name, outcome in outcomes.items()
-        },
+        "probes": _figures(qa_set, outcomes),
+        "apart": _figures(qa_set, apart),
         "unsolved": {**_share(unsolved, counted), "questions": sum(unsolved)},
-        "not_run": [probe.NAME for probe in probes.PROBES if probe.NAME not in outcomes],
+        "not_run": [probe.NAME for probe in probes.PROBES if probe.NAME not in outcomes and probe not in probes.APART],
         "subsamples": _subsamples(counted, draws, draw_size, inputs.seed),
     }

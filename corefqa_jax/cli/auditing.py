@@ -1,4 +1,4 @@
-"""`audit`."""
+"""`audit` and `perturb`."""
 
 import argparse
 from typing import TYPE_CHECKING
@@ -28,6 +28,8 @@ def _show(result: "AuditResult") -> str:
         rows.append([name, display.estimate(share["percent"], share["low"], share["high"]), papers])
     unsolved = result["unsolved"]
     rows.append(["none of these", display.estimate(unsolved["percent"], unsolved["low"], unsolved["high"]), ""])
+    for name, share in result.get("apart", {}).items():
+        rows.append([f"apart from those: {name}", display.estimate(share["percent"], share["low"], share["high"]), ""])
     lines = [
         f"{result['set']}: {result['questions']:,} questions. {display.answer_mode(result['answer_mode'])}",
         display.table([row if any(each[2] for each in rows[1:]) else row[:2] for row in rows]),
@@ -42,6 +44,18 @@ def _show(result: "AuditResult") -> str:
             "without an accelerator, also --config=baseline:tase,small."
         )
     return "\n".join([*lines, f"Wrote {result['path']}; open audit.html there."])
+
+
+def _perturb(args: argparse.Namespace) -> options.Result:
+    from data_prep.shortcuts import name_swaps
+
+    return name_swaps.write(args.file, args.out, args.seed, args.data_dir, args.answers)
+
+
+def _show_perturbed(result: options.Result) -> str:
+    changed = "In {answers_changed:,} of them the answer has a new name.".format(**result)
+    skipped = ["These were left out:", *display.counts(result["skipped"])] if result["skipped"] else []
+    return "\n".join([display.written(result), changed, *skipped])
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -67,3 +81,18 @@ def add_commands(commands: options.Commands) -> None:
     options.add_answers(parser)
     options.add_data_dir(parser)
     options.add_hosts(parser)
+
+    parser = options.command(
+        commands,
+        "perturb",
+        "write the same English questions with people's names exchanged throughout",
+        "perturb quoref_dev --swap-names --out swapped.json",
+        _perturb,
+        _show_perturbed,
+    )
+    parser.add_argument("file", metavar="SET", help=options.SET_HELP)
+    parser.add_argument("--swap-names", action="store_true", required=True, help="in passage, question and answers")
+    parser.add_argument("--out", required=True, metavar="F.json", help="each question names its original")
+    parser.add_argument("--seed", type=options.count, default=0, help="for the new names (default: 0)")
+    options.add_answers(parser)
+    options.add_data_dir(parser)

@@ -72,6 +72,7 @@ def scores(summary: Mapping[str, Any]) -> str:
         **{label: summary["by_kind"][kind] for kind, label in _KINDS.items()},
         **{label: summary["by_window"][key] for key, label in _WINDOWS.items() if "by_window" in summary},
         **sides(summary.get("by", {})),
+        **{printable(name): part for name, part in summary.get("slices", {}).items()},
     }
     rows = [
         [

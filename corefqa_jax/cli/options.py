@@ -61,6 +61,11 @@ def add_columns(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_slices(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--slices", action="store_true", help="also score each kind of question")
+    parser.add_argument("--slices-from", metavar="TABLE", help="also score slices of your own: a table of id and label")
+
+
 def add_ends(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ends",

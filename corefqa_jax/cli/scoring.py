@@ -8,7 +8,7 @@ from corefqa_jax.cli.options import Result
 from data_prep.datasets import prompts
 from data_prep.example import METRICS
 
-_SHARED = "metric allow_missing data_dir answers by extract"
+_SHARED = "metric allow_missing data_dir answers by extract slices slices_from"
 
 
 def _score(args: argparse.Namespace) -> Result:
@@ -66,13 +66,13 @@ def _show_comparison(result: Result) -> str:
         lines.append("With one seed, this does not cover the luck of training.")
     if result["a"]["not_in_passage"] or result["b"]["not_in_passage"]:
         lines.append("Some answers are not word for word in their passage, and the metric gives paraphrase no credit.")
-    if parts := result.get("also", {}) | display.sides(result.get("by", {})):
+    if parts := result.get("also", {}) | display.sides(result.get("by", {})) | result.get("slices", {}):
         rows = [["", "questions", "A", "B", "B less A [95%]", "p, uncorrected"]]
         for label, part in parts.items():
             means = (display.estimate(part[name], None, None) for name in "ab")
             difference = display.estimate(part["difference"], part["low"], part["high"], "+")
             p = "n/a" if part["p"] is None else bootstrap.p_text(part["p"]).removeprefix("= ")
-            rows.append([label, f"{part['questions']:,}", *means, difference, p])
+            rows.append([display.printable(label), f"{part['questions']:,}", *means, difference, p])
         lines += ["", display.table(rows), *result.get("by_probes", ())]
     return "\n".join(lines)
 
@@ -85,6 +85,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--extract", action="store_true", help="take each answer out of a language model's free text")
     parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
     parser.add_argument("--by", metavar="AUDIT", help="an --out of `audit`: also divide the set by each probe")
+    options.add_slices(parser)
     options.add_answers(parser)
     options.add_data_dir(parser)
 

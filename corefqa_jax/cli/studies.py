@@ -51,11 +51,14 @@ def _show_grid(result: Result) -> str:
 def _report(args: argparse.Namespace) -> Result:
     from corefqa_jax.reporting import page
 
-    return page.report(args.workdirs, args.out, by=args.by)
+    return page.report(args.workdirs, args.out, **options.pick(args, "by slices slices_from"))
 
 
 def _show_report(result: Result) -> str:
-    cells = [*result["table"], *(cell | {"set": f"{cell['set']}, {cell['subset']}"} for cell in result["by"])]
+    cells = [
+        *result["table"],
+        *(cell | {"set": f"{cell['set']}, {cell['subset']}"} for cell in result["by"] + result["slices"]),
+    ]
     notes = list(dict.fromkeys(note for cell in cells for note in cell["notes"]))
     rows = [
         [
@@ -118,3 +121,4 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "--by", action="append", default=[], metavar="AUDIT", help="divide the audited set's scores; once for each set"
     )
+    options.add_slices(parser)

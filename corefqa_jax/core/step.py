@@ -13,6 +13,9 @@ from corefqa_jax.core.encoders.layers import Key
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
 
+WEIGHT = "weight"
+"""Beside a reader's targets, a batch may have each token's question's weight in the loss."""
+
 
 class State(NamedTuple):
     """What a checkpoint holds. Frozen weights are no part of it."""
@@ -43,6 +46,9 @@ def summed_losses(spec: ModelSpec, params: Params, batch: Batch, key: Key = None
     """The sums over one microbatch: of `loss`, and of any that the reader logs."""
     logits = network.apply(spec, params, batch.rows, key, remat)
     losses = readers.get(spec.reader).losses(spec, logits, batch.targets, batch.rows)
+    if WEIGHT in batch.targets:
+        weights = segments.total(batch.targets[WEIGHT] * (batch.rows.positions == 0), batch.rows.segments)
+        losses = {name: weights * values for name, values in losses.items()}
     occupied = segments.occupied(batch.rows.segments)
     return {name: jnp.where(occupied, values, 0.0).sum() for name, values in losses.items()}
 

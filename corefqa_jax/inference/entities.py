@@ -16,7 +16,11 @@ from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 
 _MOST_KEPT = 8
-_LEAST_SCORE = 0.05
+# These were chosen on LitBank's development documents.
+_LEAST_SCORE, _MOST_NONE = 0.05, 0.5
+_LEAST_SHARE_OF_A_MEMBER, _LEAST_SHARE_OF_A_GROUP = 0.15, 0.4
+_LONE_NAME = 0.3
+_TITLES = {"Mr.", "Mrs.", "Ms.", "Miss", "Dr."}
 
 Entity = str | Range
 """A name, wherever it stands, or the place of any other mention."""
@@ -58,26 +62,48 @@ def _meanings(pointed: Pointed, earlier: Mapping[Range, list[Span]]) -> list[Spa
     return sorted(summed, key=lambda span: -span.score * WORTH[mentions.kind_of_text(span.text)])[:_MOST_KEPT]
 
 
-def antecedents(pronouns: Mapping[Range, Pointed]) -> Iterator[Span | None]:
-    """Each pronoun's antecedent, in the order of the text."""
-    meanings: dict[Range, list[Span]] = {}
-    for place, pointed in pronouns.items():
-        meanings[place] = _meanings(pointed, meanings)
-        likely = (span for span in meanings[place] if span.score >= _LEAST_SCORE)
-        yield next(likely, None) if pointed.none < 0.5 else None
-
-
 def conjuncts(span: Span) -> tuple[Span, ...]:
     """The names in "Ada, Bo and Cy". Anything else is one span, such as "Mr. and Mrs. Lee" or "salt and pepper"."""
     texts = re.split(r",? and |, ", span.text)
-    are_names = all(
-        mentions.kind_of_text(text) == Kind.NAME and not re.fullmatch(r"(?i)m(r|rs|s)\.?|the .*", text)
-        for text in texts
-    )
-    if " and " not in span.text or not are_names:
+    if " and " not in span.text or not all(map(_names_one, texts)):
         return (span,)
     found, at = [], 0
     for text in texts:
         at = span.text.index(text, at) + len(text)
         found.append(Span(text, span.start + at - len(text), span.start + at, span.score))
     return tuple(found)
+
+
+def _names_one(text: str) -> bool:
+    return mentions.kind_of_text(text) == Kind.NAME and not re.search(r"(?i)^the | and |^m(r|rs|s)\.?$", text)
+
+
+def _members(meanings: Sequence[Span]) -> list[Span]:
+    """The names among which the head is torn. It has learnt no split antecedents, and shows one in this way."""
+    found: list[Span] = []
+    for span in meanings:
+        is_new = not any(set(span.text.split()) & set(other.text.split()) - _TITLES for other in found)
+        if _names_one(span.text) and is_new and span.score >= _LEAST_SHARE_OF_A_MEMBER * meanings[0].score:
+            found.append(span)
+    return sorted(found, key=lambda span: span.start) if len(found) > 1 and meanings[0] in found else []
+
+
+def _of_plural(meanings: Sequence[Span], none: float) -> Sequence[Span]:
+    """Number counts for more than being a name, so "the neighbours" goes before "Ada"."""
+    members = _members(meanings)
+    if members and sum(span.score for span in members) >= _LEAST_SHARE_OF_A_GROUP * (1 - none):
+        return members
+    likely = [span for span in meanings if span.score >= _LEAST_SCORE and none < _MOST_NONE]
+    best = max(likely, key=lambda s: s.score * (_LONE_NAME if _names_one(s.text) else 1), default=None)
+    return conjuncts(best) if best else ()
+
+
+def antecedents(text: str, pronouns: Mapping[Range, Pointed]) -> Iterator[Sequence[Span]]:
+    """Each pronoun's antecedents, in the order of the text."""
+    meanings: dict[Range, list[Span]] = {}
+    for place, pointed in pronouns.items():
+        own = meanings[place] = _meanings(pointed, meanings)
+        if mentions.is_plural(text[slice(*place)]):
+            yield _of_plural(own, pointed.none)
+        else:
+            yield [span for span in own if span.score >= _LEAST_SCORE and pointed.none < _MOST_NONE][:1]

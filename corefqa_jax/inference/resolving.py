@@ -54,13 +54,13 @@ def _pointed(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Point
     return model.decoded(windows, "Resolving", lambda own, logits: Pointed(*antecedents.likeliest(own[0], logits[0])))
 
 
-def _asked(model: "Model", text: str, pronouns: Sequence[Range], wording: str) -> list[list[Span]]:
-    """The answer to a question about each pronoun, from the text around it."""
+def _asked(model: "Model", text: str, pronouns: Sequence[Range]) -> list[list[Span]]:
+    """The answer to each pronoun's marked sentence, from the text around it."""
     examples, offsets = [], []
     for start, end in pronouns:
         first = sentences.around(text, max(start - _BEFORE, 0), start, _AFTER)[0]
         stretch = text[first : sentences.around(text, start, end, _AFTER)[1]]
-        question = wording.format(marked=marked_sentence(stretch, start - first, end - first))
+        question = marked_sentence(stretch, start - first, end - first)
         examples.append(Example(str(start), question, stretch))
         offsets.append(first)
     return [
@@ -70,11 +70,7 @@ def _asked(model: "Model", text: str, pronouns: Sequence[Range], wording: str) -
 
 
 def _by_pointing(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Sequence[Span]]:
-    chosen = entities.antecedents(dict(zip(pronouns, _pointed(model, text, pronouns), strict=True)))
-    return [
-        () if not span else entities.conjuncts(span) if mentions.is_plural(text[slice(*place)]) else (span,)
-        for place, span in zip(pronouns, chosen, strict=True)
-    ]
+    return list(entities.antecedents(text, dict(zip(pronouns, _pointed(model, text, pronouns), strict=True))))
 
 
 def _by_asking(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Sequence[Span]]:
@@ -83,7 +79,7 @@ def _by_asking(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Seq
         "and only a model trained on what `convert` writes understands it.",
         model.origin.name,
     )
-    answers = _asked(model, text, pronouns, "{marked}")
+    answers = _asked(model, text, pronouns)
     return [
         [s for s in spans if not s.start <= start < s.end] for (start, _), spans in zip(pronouns, answers, strict=True)
     ]

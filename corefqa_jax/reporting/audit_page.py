@@ -39,6 +39,8 @@ def rows(audits: NamedAudits) -> Iterator[list[str]]:
             papers = [f"{figures[paper.PROBES.index(probe)]:.2f}" for figures in paper.SHORTCUTS.values()]
         yield [probe, *(share(summary["probes"].get(probe)) for _, summary in audits), *papers]
     yield ["none that ran", *(share(summary["unsolved"]) for _, summary in audits), *blank]
+    for probe in dict.fromkeys(probe for _, summary in audits for probe in summary.get("apart", ())):
+        yield [f"apart from those: {probe}", *(share(each.get("apart", {}).get(probe)) for _, each in audits), *blank]
     yield ["questions", *(f"{summary['questions']:,}" for _, summary in audits), *blank]
 
 
@@ -87,6 +89,7 @@ def page(
                 for probe, solved in row["flags"].items()
                 if solved
             },
+            "matched": row.get("matched", {}),
         }
 
     texts = [example.passage for example, _ in questions]
@@ -94,6 +97,7 @@ def page(
     passages = {text: index for index, text in enumerate(dict.fromkeys(texts[number] for number in shown))}
     data = {
         "reasons": dict(reasons),
+        "parts": summary["answer_mode"] == "parts",
         "passages": list(passages),
         "questions": [stored(number, passages[texts[number]]) for number in shown],
     }

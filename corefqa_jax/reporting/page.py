@@ -9,11 +9,13 @@ import numpy as np
 from corefqa_jax.reporting import audit_page, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
+from corefqa_jax.scoring import slices as slicing
 from corefqa_jax.scoring.audit_format import Share
 from corefqa_jax.scoring.breakdown import Audit
 from data_prep.common import pages, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
+from data_prep.example import Answer, Example
 
 _POINTS = 120
 
@@ -33,6 +35,7 @@ class Report(TypedDict):
     table: list[tables.Cell]
     remarks: list[str]
     by: list[tables.Cell]
+    slices: list[tables.Cell]
     audits: list[AuditLine]
 
 
@@ -112,7 +115,27 @@ def _divided(table: tables.Table, audits: Sequence[Audit]) -> Iterator[tuple[str
         if not covered:
             raise InputError(f"--by {audit.path}: it audits {audit.summary['set']}, on which no run here was scored.")
         for key, groups in covered.items():
-            yield table.sets[key] + _told_apart(audit, audits), tables.divided(table, key, groups)
+            sides = {breakdown.label(probe, side): groups[probe][side] for probe in groups for side in groups[probe]}
+            yield table.sets[key] + _told_apart(audit, audits), tables.divided(table, key, sides)
+
+
+def _example(row: Mapping[str, Any]) -> Example:
+    gold = tuple(Answer(**each) for each in row["gold"])
+    return Example(row["id"], row["question"], row["passage"], gold, anaphor=row.get("anaphor"))
+
+
+def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> Iterator[tuple[str, str, tables.Table]]:
+    """For each set and each family of slices, their names and their table."""
+    runs, is_used = [run for system in table.systems for run in system.runs], False
+    for key, name in table.sets.items() if standard or own else ():
+        scored = next(run.sets[key] for run in runs if key in run.sets)
+        examples = list(map(_example, scored.rows))
+        labels = own if own and own.are_for(examples) else None
+        is_used |= bool(labels)
+        for family, places in slicing.divide(examples, scored.summary["answer_mode"], name, standard, labels).items():
+            yield name, family, tables.divided(table, key, places)
+    if own and not is_used:
+        raise InputError(f"{own.name} has the ids of no set that was scored here.")
 
 
 def _told_apart(audit: Audit, audits: Sequence[Audit]) -> str:
@@ -147,6 +170,8 @@ def report(
     out: PathLike,
     failed: Sequence[str] = (),
     by: Sequence[PathLike] = (),
+    slices: bool = False,
+    slices_from: PathLike | None = None,
 ) -> Report:
     """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
     page = Path(out)
@@ -160,16 +185,23 @@ def report(
     if not table.flat and (runs or not audits):
         raise InputError("No finished run has scores to report. " + " ".join(table.remarks))
     divided = list(_divided(table, dividers))
+    sliced = list(_sliced(table, slices, slicing.Labels(slices_from) if slices_from else None))
 
     worded = [tables.as_text(table)] if table.flat else []
     worded += [tables.as_text(part, f"{name}, by the probes that solve its questions.") for name, part in divided]
+    worded += [tables.as_text(part, f"{name}, by {family}.") for name, family, part in sliced]
     if audits:
         worded.append(tables.TextTable(list(audit_page.rows(audits)), audit_page.footnotes(audits)))
     parts: list[tables.Cell] = [
         {**cell, "set": name, "subset": cell["set"]} for name, part in divided for cell in part.flat
     ]
+    by_slice: list[tables.Cell] = [
+        {**cell, "set": name, "subset": f"{family}: {cell['set']}"}
+        for name, family, part in sliced
+        for cell in part.flat
+    ]
     shares = list(_audit_lines(audits))
-    values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided}
+    values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided, "sliced": sliced}
     data = _data(table) if table.flat else {}
     cut = [each for each in data.get("sets", ()) if len(each["questions"]) < each["total"]]
     left_out = [pages.left_out(each["name"], len(each["questions"]), each["total"]) for each in cut]
@@ -182,7 +214,7 @@ def report(
         page: pages.render(__package__, "report.html", **values),
         page.with_suffix(".md"): "\n".join(map(tables.markdown, worded)),
         page.with_suffix(".tex"): "\n".join(map(tables.latex, worded)),
-        page.with_suffix(".csv"): tables.as_csv([*table.flat, *parts, *shares]),
+        page.with_suffix(".csv"): tables.as_csv([*table.flat, *parts, *by_slice, *shares]),
     }
     _check_ours(page, list(texts))
     with stopping.unbroken:
@@ -193,6 +225,7 @@ def report(
         "table": table.flat,
         "remarks": [*table.remarks, *left_out],
         "by": parts,
+        "slices": by_slice,
         "audits": shares,
     }
 

@@ -121,6 +121,8 @@ def _from_run(run: RunFolder) -> Run:
     ]
     experiment = stored_config.experiment(settings)
     experiment |= {f"data in {name}": dataset["checksum"][:8] for name, dataset in datasets.items()}
+    if weighted := [each for dataset in datasets.values() if (each := dataset.get("weights_checksum"))]:
+        experiment["question weights"] = hashing.digest(weighted)[:8]
     experiment["encoder weights"] = manifest["encoder_checksum"][:8]
     seed = experiment.pop("seed")
     # Results from before the run ended, or under other decoding settings, are not this model's.

@@ -11,7 +11,7 @@ import numpy as np
 
 from corefqa_jax.reporting import paper
 from corefqa_jax.reporting.results import Run, Scored, SetKey, System
-from corefqa_jax.scoring import bootstrap, breakdown, pooling
+from corefqa_jax.scoring import bootstrap, pooling
 from corefqa_jax.scoring.systems import OTHER_READER
 from data_prep.errors import InputError
 
@@ -207,11 +207,9 @@ def build(systems: list[System], remarks: list[str], sets: dict[SetKey, str] | N
     return table
 
 
-def divided(table: Table, key: SetKey, groups: breakdown.Groups) -> Table:
-    """One set's column as a table of its own, with a column for each side of each probe."""
-    parts = {
-        (breakdown.label(probe, side), key[1]): places for probe in groups for side, places in groups[probe].items()
-    }
+def divided(table: Table, key: SetKey, places_by_label: Mapping[str, Sequence[int]]) -> Table:
+    """One set's column as a table of its own, with a column for each part of the set."""
+    parts = {(label, key[1]): places for label, places in places_by_label.items()}
 
     def part(whole: Scored, places: Sequence[int]) -> Scored:
         rows = [whole.rows[place] for place in places]

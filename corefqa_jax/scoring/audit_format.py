@@ -20,6 +20,7 @@ class FlaggedQuestion(TypedDict):
     flags: dict[str, bool]
     chances: dict[str, float]
     chose: dict[str, list[ChosenSpan]]
+    matched: NotRequired[dict[str, list[tuple[int, int]]]]
     fingerprint: str
     cluster: str
 
@@ -71,7 +72,7 @@ class Subsamples(TypedDict):
 
 
 class AuditSummary(TypedDict):
-    """audit.json."""
+    """audit.json. The probes that are `apart` have no flags, and no part in what is `unsolved`."""
 
     format_version: int
     set: str
@@ -84,6 +85,7 @@ class AuditSummary(TypedDict):
     passages_trained_on: int
     seed: int
     probes: dict[str, ProbeSummary]
+    apart: NotRequired[dict[str, ProbeSummary]]
     unsolved: UnsolvedShare
     not_run: list[str]
     subsamples: Subsamples | None

@@ -8,11 +8,13 @@ import numpy as np
 
 import data_prep
 from corefqa_jax.scoring import bootstrap, breakdown, pooling, scores, systems
+from corefqa_jax.scoring import slices as slicing
 from corefqa_jax.scoring.predictions import Source
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
+from data_prep.parsing import by_id
 from data_prep.qa import in_memory
 
 
@@ -33,6 +35,13 @@ class SliceComparison(bootstrap.Difference):
     b: float | None
 
 
+class NamedSlice(SliceComparison):
+    """`f1` is B's. The interval is the difference's, and `p_holm` is corrected for the number of slices."""
+
+    f1: float | None
+    p_holm: float | None
+
+
 class Comparison(bootstrap.Difference):
     """What `compare` returns. `also` has the other figures of a metric that has several."""
 
@@ -41,6 +50,7 @@ class Comparison(bootstrap.Difference):
     a: SystemScores
     b: SystemScores
     also: NotRequired[dict[str, SliceComparison]]
+    slices: NotRequired[dict[str, NamedSlice]]
     by_probes: NotRequired[list[str]]
     by: NotRequired[dict[str, dict[str, SliceComparison]]]
 
@@ -121,6 +131,8 @@ def compare(
     answers: AnswerMode | None = None,
     by: PathLike | None = None,
     extract: bool = False,
+    slices: bool = False,
+    slices_from: by_id.Source | None = None,
 ) -> Comparison:
     """B's F1 less A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
 
@@ -136,6 +148,13 @@ def compare(
     result: Comparison = {**difference, "questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
     if own := _own_comparisons(rows_a, rows_b, metric):
         result["also"] = own
+    if sliced := slicing.of_set(qa_set, slices, slices_from):
+        parts = {name: _within(rows_a, rows_b, places) for name, places in sliced.items()}
+        tested = {name: part["p"] for name, part in parts.items() if part["p"] is not None}
+        corrected = dict(zip(tested, bootstrap.holm(list(tested.values())), strict=True))
+        result["slices"] = {
+            name: {**part, "f1": part["b"], "p_holm": corrected.get(name)} for name, part in parts.items()
+        }
     if by:
         audit = breakdown.read(by)
         result["by_probes"] = breakdown.models(audit.summary)

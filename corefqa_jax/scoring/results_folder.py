@@ -29,7 +29,9 @@ def write(
     """`texts` and `rows` have an entry for each example."""
     with writing.whole_folder(folder, KIND, last=SCORES) as draft:
         predictions.write(draft / PREDICTIONS, qa_set, texts)
-        with_passages = ({**row, "passage": example.passage} for row, example in zip(rows, qa_set, strict=True))
+        with_passages = (
+            {**row, "anaphor": e.anaphor, "passage": e.passage} for row, e in zip(rows, qa_set, strict=True)
+        )
         writing.write_json_lines(draft / ROWS, with_passages)
         files = seals.checksums(draft, [PREDICTIONS, ROWS])
         writing.write_json(draft / SCORES, seals.sealed({**summary, seals.FILES: files}))

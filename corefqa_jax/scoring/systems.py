@@ -18,6 +18,7 @@ from corefqa_jax.scoring import (
     results_folder,
     scores,
 )
+from corefqa_jax.scoring import slices as slicing
 from corefqa_jax.scoring.predictions import Source
 from data_prep.common import locations, writing
 from data_prep.common.locations import Path, PathLike
@@ -25,6 +26,7 @@ from data_prep.common.tally import Tally
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import NO_ANSWER_WORDS, Answer, AnswerMode, Example, QASet
+from data_prep.parsing import by_id
 from data_prep.qa import columns as named_columns
 from data_prep.qa import in_memory, offsets
 from data_prep.qa.columns import Columns
@@ -55,6 +57,7 @@ class ScoreResult(scores.Summary):
     path: NotRequired[str]
     by_probes: NotRequired[list[str]]
     by: NotRequired[dict[str, dict[str, scores.Means]]]
+    slices: NotRequired[dict[str, scores.Means]]
     consistency: NotRequired[consistency.Consistency]
 
 
@@ -188,6 +191,8 @@ def score(
     extract: bool = False,
     out: PathLike | None = None,
     columns: str | Columns | None = None,
+    slices: bool = False,
+    slices_from: by_id.Source | None = None,
 ) -> ScoreResult:
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 
@@ -205,6 +210,8 @@ def score(
         out: A folder for this system, which `report` and `compare` take, and whose name is that of its row.
         columns: For tables with names of their own, the column of each role. "prediction" is in the predictions, and
             "id" in either.
+        slices: Also score each kind of question.
+        slices_from: Slices of your own: a table of id and label, or a mapping from one to the other.
     """
     named = named_columns.parse(columns)
     of_gold = {role: name for role, name in named.items() if role != "prediction"}
@@ -234,6 +241,9 @@ def score(
             probe: {side: scores.means([counted[place] for place in places]) for side, places in sides.items()}
             for probe, sides in audit.groups_of(qa_set).items()
         }
+    if sliced := slicing.of_set(qa_set, slices, slices_from):
+        counted = scores.by_id(found.rows)
+        summary["slices"] = {name: scores.means([counted[at] for at in places]) for name, places in sliced.items()}
     if originals:
         first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)
         scores.check_labelled(first)

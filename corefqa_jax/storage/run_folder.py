@@ -28,6 +28,7 @@ class Unfinished(TypedDict):
 
 class TrainingSet(TypedDict):
     checksum: str
+    weights_checksum: NotRequired[str]
     questions: int
     answer_mode: str
     paper_set: str | None

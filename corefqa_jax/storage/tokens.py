@@ -146,12 +146,14 @@ class Tokenizer:
             tally.add(f"answers_learnt_at_{places.MOST_PLACES}_of_their_places", f"id {example.id}")
         return cut
 
-    def training_windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
+    def training_windows(self, qa_set: QASet, tally: Tally, weights: Sequence[float] = ()) -> list[list[Window]]:
         """The windows of each example that can be learnt. The others would teach that there is no answer."""
         reader = readers.get(self._spec.reader)
         kept, linked = [], []
-        for example, cut in zip(qa_set, self._windows(qa_set, self._spec.windowing, tally, True), strict=True):
-            question = cut[0].question
+        cuts = self._windows(qa_set, self._spec.windowing, tally, True)
+        for example, unweighted, weight in zip(qa_set, cuts, weights or [1.0] * len(cuts), strict=True):
+            question = dataclasses.replace(unweighted[0].question, weight=weight)
+            cut = [Window(question, window.start, window.end) for window in unweighted]
             enough = any if question.alternatives else all
             found = {gold.text for gold in question.gold}
             if example.candidates and not example.answers:

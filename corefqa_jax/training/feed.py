@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 import jax
+import numpy as np
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching import packing, rows
 from corefqa_jax.core.batching.rows import PerToken, StatesOf
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
-from corefqa_jax.core.step import Batch
+from corefqa_jax.core.step import WEIGHT, Batch
 from corefqa_jax.runtime.devices import KERNEL_BLOCK
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common.tally import Tally
@@ -47,13 +48,19 @@ def _in_passes(spec: ModelSpec, packed: Sequence[Row], rows_a_pass: int) -> list
 
 
 def batch_of(
-    spec: ModelSpec, packed: Sequence[Row], shape: tuple[int, int], states_of: StatesOf | None = None
+    spec: ModelSpec,
+    packed: Sequence[Row],
+    shape: tuple[int, int],
+    states_of: StatesOf | None = None,
+    weighted: bool = False,
 ) -> Batch:
     """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows."""
     targets: dict[Window, PerToken] = {}
     for _, each in itertools.groupby(itertools.chain(*packed), lambda w: w.question if spec.windowing.joined else w):
         read_as_one = list(each)
         targets.update(zip(read_as_one, readers.get(spec.reader).targets(spec, read_as_one), strict=True))
+    if weighted:
+        targets = {w: {**own, WEIGHT: np.full(len(w), w.question.weight, np.float32)} for w, own in targets.items()}
     laid, flat = _in_passes(spec, packed, shape[1]), (math.prod(shape), spec.windowing.row_length)
     batch = Batch(rows.inputs(laid, flat, states_of), rows.targets(laid, flat, targets.__getitem__))
     return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batch)
@@ -100,12 +107,21 @@ class FeedSummary(Layout):
 
 
 class Feed:
-    def __init__(self, spec: ModelSpec, stage: Stage, sets: Sequence[QASet], tokenizer: Tokenizer) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        stage: Stage,
+        sets: Sequence[QASet],
+        tokenizer: Tokenizer,
+        weights: Sequence[Sequence[float]] = (),
+    ) -> None:
+        """`weights` has those of each set's questions, or none for a set whose are all 1."""
+        self._is_weighted = any(weights)
         self._notes = {}
         questions: list[list[Window]] = []
-        for qa_set in sets:
+        for qa_set, own in itertools.zip_longest(sets, weights):
             tally = Tally()
-            kept = tokenizer.training_windows(qa_set, tally)
+            kept = tokenizer.training_windows(qa_set, tally, own or ())
             tally.warn(qa_set.name)
             if not kept:
                 raise InputError(f"{qa_set.name} has no question left to train on. Mend the answers named above.")
@@ -122,6 +138,9 @@ class Feed:
 
     def rows(self, step: int) -> list[list[Window]]:
         return [[self._windows[index] for index in row] for row in self.order.rows(step)]
+
+    def batch(self, step: int, shape: tuple[int, int], states_of: StatesOf | None = None) -> Batch:
+        return batch_of(self.spec, self.rows(step), shape, states_of, self._is_weighted)
 
     def windows(self, steps: range) -> list[Window]:
         return [window for step in steps for row in self.rows(step) for window in row]

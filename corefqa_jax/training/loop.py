@@ -105,7 +105,10 @@ def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolde
         writing.write_json(folder.summary, {**summary, **hardware})
 
     hosts.on_leader(record)
-    sets = " + ".join(f"{name} (answers as {context.plan.sets[name].answer_mode})" for name in stage.datasets)
+    weights = {name: f", mean weight {sum(own) / len(own):.3g}" for name, own in context.plan.weights.items()}
+    sets = " + ".join(
+        f"{n} (answers as {context.plan.sets[n].answer_mode}{weights.get(n, '')})" for n in stage.datasets
+    )
     _log.info(
         f"{label}: {summary['questions']:,} questions of {sets} in {summary['windows']:,} windows; "
         f"{data.steps:,} steps in {dtype}; {summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
@@ -149,7 +152,7 @@ class _Trainer:
         for first in range(start, end, ahead):
             steps = range(first, min(first + ahead, end))
             states_of = self.context.shared.read(self.data.windows(steps)) if spec.shared_layers else None
-            yield from (feed.batch_of(spec, self.data.rows(step), self.shape, states_of) for step in steps)
+            yield from (self.data.batch(step, self.shape, states_of) for step in steps)
 
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""

@@ -17,7 +17,7 @@ from corefqa_jax.storage.pretrained import EncoderFiles
 from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import prerequisites
+from corefqa_jax.training import prerequisites, weighting
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.feed import Feed
 from data_prep.common import hashing
@@ -43,6 +43,7 @@ class RunPlan:
     stages: list[Stage]
     encoder: EncoderFiles
     sets: dict[str, QASet]
+    weights: weighting.Weights
     missing: list[str]
     resumed: RunFolder | None
     former_defaults: list[str]
@@ -62,7 +63,7 @@ class RunPlan:
     @functools.cached_property
     def identities(self) -> list[str]:
         """Each stage's key in a stage cache."""
-        checksums = {name: qa_set.checksum for name, qa_set in self.sets.items()}
+        checksums = {name: each.checksum + weights_checksum(self.weights, name) for name, each in self.sets.items()}
         start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
@@ -79,7 +80,8 @@ class RunPlan:
         return bool(self.encoder.tokenizer) and all(name in self.sets for name in stage.datasets)
 
     def feed(self, stage: Stage) -> Feed:
-        return Feed(self.spec, stage, [self.sets[name] for name in stage.datasets], self.tokenizer)
+        weights = [self.weights.get(name, ()) for name in stage.datasets]
+        return Feed(self.spec, stage, [self.sets[name] for name in stage.datasets], self.tokenizer, weights)
 
     def rows_per_device(self, mesh: Mesh) -> int:
         return self.settings["rows_per_device"] or devices.rows_per_device(self.spec, mesh)
@@ -90,6 +92,11 @@ class RunPlan:
         return sharding.make_mesh(sizes, chips)
 
 
+def weights_checksum(weights: weighting.Weights, name: str) -> str:
+    """That of the weights of a set's questions, and empty where all are 1."""
+    return hashing.digest(weights[name]) if name in weights else ""
+
+
 def has_weights(run: RunFolder) -> bool:
     return run.exists and any(
         stage.finished or checkpoints.steps(stage.checkpoints) or checkpoints.steps(stage.best)
@@ -97,12 +104,14 @@ def has_weights(run: RunFolder) -> bool:
     )
 
 
-def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet]) -> list[str]:
+def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet], weights: weighting.Weights) -> list[str]:
     """Why these settings and sets are another experiment than the one whose weights the folder holds."""
     changes = stored_config.differences(run.read_config(), settings)
     for name, then in run.manifest()["datasets"].items():
         if name in sets and sets[name].checksum != then["checksum"]:
             changes.append(f"the set {name} holds other data than it did")
+        elif name in sets and weights_checksum(weights, name) != then.get("weights_checksum", ""):
+            changes.append(f"the questions of {name} have other weights than they had")
     return changes
 
 
@@ -120,11 +129,13 @@ def build(
     for qa_set in sets.values():
         scores.check_labelled(qa_set)
 
+    weights = weighting.of(asked, sets)
+
     settings, resumed, found = asked, None, []
     if run and has_weights(run):
         edition = run.manifest()["defaults_edition"]
         as_begun = stored_config.with_former_defaults(asked, run.read_config(), edition)
-        if not (found := conflicts(run, as_begun, sets)):
+        if not (found := conflicts(run, as_begun, sets, weights)):
             settings, resumed = as_begun, run
     if resumed:
         encoder = EncoderFiles(resumed.read_encoder(), resumed.read_tokenizer(), resumed.manifest()["encoder_revision"])
@@ -136,6 +147,7 @@ def build(
         stages=config_settings.stages(settings),
         encoder=encoder,
         sets=sets,
+        weights=weights,
         missing=missing,
         resumed=resumed,
         former_defaults=stored_config.differences(settings, asked),

@@ -79,6 +79,7 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
         "datasets": {
             name: {
                 "checksum": qa_set.checksum,
+                "weights_checksum": run_plan.weights_checksum(plan.weights, name),
                 "questions": len(qa_set),
                 "answer_mode": qa_set.answer_mode,
                 "paper_set": catalog.paper_set(qa_set),
@@ -96,7 +97,7 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
 def _write_folder(run: RunFolder, plan: RunPlan) -> None:
     """Called under the lock: what was found before that may have changed."""
     if run_plan.has_weights(run):
-        _refuse_conflicts(run, run_plan.conflicts(run, plan.settings, plan.sets))
+        _refuse_conflicts(run, run_plan.conflicts(run, plan.settings, plan.sets, plan.weights))
     elif run.exists:  # An earlier attempt that saved nothing, whose summaries and logs would mislead.
         for path in (run.frozen, *(folder.path for folder in run.stages())):
             path.rmtree(missing_ok=True)

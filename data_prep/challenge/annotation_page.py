@@ -13,6 +13,7 @@ from data_prep.errors import InputError
 from data_prep.example import Example
 from data_prep.parsing.fields import checked_text
 from data_prep.qa import loader
+from data_prep.shortcuts import people
 
 
 class WrittenPage(TypedDict):
@@ -55,9 +56,14 @@ def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir:
         for passage, analysis in guideline.analyse(documents).items()
     ]
     for each in passages:
-        # Work is stored by passage, so that a page made again with more passages, or by a later spaCy, still finds it.
-        each["key"] = hashing.digest([annotator, blind, each["text"], each["questions"]])[:16]
+        # Work is stored by the passage's text, so that any later page of this person finds it, whatever else changed.
+        each["key"] = hashing.digest([annotator.casefold(), blind, each["text"]])[:16]
+        each["first_release_key"] = hashing.digest([annotator, blind, each["text"], each["questions"]])[:16]
     key = hashing.digest([each["key"] for each in passages])[:16]
     data = {"annotator": annotator, "prefix": prefix, "blind": blind, "key": key, "passages": passages}
-    writing.write_text(out, pages.render(__package__, "page.html", data=data, rules=guideline.RULES))
+    # Someone else's file says nothing of which of this person's changes it already holds.
+    is_own = resumed if blind else not sheet.blind and sheet.annotator.casefold() in ("", annotator.casefold())
+    data |= {"saved_at": sheet.saved_at if is_own else 0, "titles": sorted(people.TITLES)}
+    data |= {"rules": guideline.RULES, "faults": guideline.FAULTS}
+    writing.write_text(out, pages.render(__package__, "page.html", data=data))
     return {"path": str(out), "passages": len(passages), "questions": len(sheet.examples), "blind": blind}

@@ -108,13 +108,18 @@ def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry,
     first: dict[tuple[str, str], _Entry] = {}
     answered: set[tuple[str, str, str]] = set()
     pairs = []
-    for entry in sorted(_current(entries), key=lambda entry: bool(entry.sheet.blind)):
+    # Blanks come last, so that none takes the place of an answer in another file.
+    answers_first = sorted(entries, key=lambda entry: not entry.example.answers)
+    for entry in sorted(_current(answers_first), key=lambda entry: bool(entry.sheet.blind)):
         key = _plain(entry.example.question), _plain(entry.example.passage)
         person = _plain(entry.sheet.annotator) or entry.sheet.name
         if key not in first and entry.sheet.blind:
             entry.note("blind_answer_to_no_question", "name the writer's file too, as it was when it was answered")
         elif key not in first:
             first[key] = entry
+        elif (person, *key) in answered and not entry.example.answers:
+            entry.findings.clear()
+            entry.note("superseded", "by this person's entry for the same question in another file")
         elif (person, *key) in answered:
             kept = first[key].example
             same = sorted(map(_plain, kept.answer_texts)) == sorted(map(_plain, entry.example.answer_texts))
@@ -123,7 +128,8 @@ def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry,
         elif entry.example.answers and first[key].example.answers:
             pairs.append((first[key], entry))
         answered.add((person, *key))
-    return list(first.values()), pairs
+    kept = set(map(id, first.values()))
+    return [entry for entry in entries if id(entry) in kept], pairs
 
 
 def _make_ids_unique(kept: Sequence[_Entry]) -> None:
@@ -196,7 +202,10 @@ def check(
     fit = [entry.example for entry in kept if not any(found["problem"] in _UNFIT for found in entry.findings)]
     written = fit if strict else [entry.example for entry in kept]
     if out:
-        writing.write_json(out, sheets.to_json({example.passage: example.document for example in written}, written))
+        merged = sheets.to_json({example.passage: example.document for example in written}, written)
+        # A page made from it takes any change that a browser has from before then as already judged.
+        saved_at = min(sheet.saved_at for sheet in read if not sheet.blind)
+        writing.write_json(out, merged | ({"saved_at": saved_at} if saved_at else {}))
     findings = [found for entry in entries for found in entry.findings]
     result: CheckResult = {
         "path": str(out) if out else None,

@@ -13,12 +13,19 @@ from data_prep.coref.mentions import Kind
 from data_prep.example import Example
 from data_prep.shortcuts import language
 from data_prep.shortcuts.language import Range
+from data_prep.shortcuts.people import TITLES
 
 RULES = {
     "same_sentence": "The referring expression and its antecedent are in different sentences",
     "antecedent_not_more_informative": "The antecedent says more: a name over a description over a pronoun",
     "answer_in_question": "The question does not hold the answer",
 }
+FAULTS = {
+    "same_sentence": "The referring expression and its antecedent are in the same sentence",
+    "antecedent_not_more_informative": "The antecedent says no more than the referring expression",
+    "answer_in_question": "The question gives away the answer, or a part of its name",
+}
+"""What is wrong, where a rule is broken."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,10 +76,20 @@ def _spaced(text: str) -> str:
     return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.lower())))
 
 
+def _gives_away(question: str, answer: str) -> bool:
+    """Whether it holds the whole answer in any case, or with its capital, one word of a name."""
+    answer = re.sub(r"['’][sS]\b", "", answer)
+    if _spaced(answer).strip() and _spaced(answer) in _spaced(question):
+        return True
+    words, asked = re.findall(r"[^\W_]+", answer), re.findall(r"[^\W_]+", question)
+    is_name = all(word[0].isupper() for word in words)
+    return is_name and any(len(word) > 1 and word not in TITLES and {word, f"{word}s"} & set(asked) for word in words)
+
+
 def broken(example: Example, analysis: Analysis | None) -> list[str]:
     """The rules that it breaks. The first two need its anaphor, and an analysis of its passage."""
     faults = set()
-    if any(_spaced(text).strip() and _spaced(text) in _spaced(example.question) for text in example.answer_texts):
+    if any(_gives_away(example.question, text) for text in example.answer_texts):
         faults.add("answer_in_question")
     if example.anaphor and analysis:
         for span in ((a.start, a.start + len(a.text)) for a in example.answers or () if a.start is not None):

@@ -20,7 +20,7 @@ from data_prep.qa import loader, question, squad
 class Sheet:
     """`documents` has every passage, with its title. `examples` are as written: their offsets are unchecked.
 
-    `blind` is None unless a page or `check` wrote the file.
+    `blind` is None unless a page or `check` wrote the file. `saved_at` is when a page did, in milliseconds since 1970.
     """
 
     name: str
@@ -29,6 +29,7 @@ class Sheet:
     stated_mode: AnswerMode | None
     annotator: str = ""
     blind: bool | None = None
+    saved_at: int = 0
 
 
 def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
@@ -45,7 +46,9 @@ def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
         return Sheet(name, {e.passage: e.document for e in file.examples}, file.examples, file.stated_mode)
     documents = {question.passage_of(paragraph): title for paragraph, title in squad.paragraphs(objects)}
     blind = top.flag("blind") if "blind" in top else None
-    return Sheet(name, documents, file.examples, file.stated_mode, top.text("annotator", ""), blind)
+    return Sheet(
+        name, documents, file.examples, file.stated_mode, top.text("annotator", ""), blind, top.integer("saved_at") or 0
+    )
 
 
 def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:

@@ -7,7 +7,14 @@ all, so a probe imports JAX, PyTorch or spaCy only inside its functions.
 from collections.abc import Sequence
 from typing import Protocol
 
-from corefqa_jax.auditing.probes import empty_question, random_entity, semantic_overlap, short_distance, wh_word
+from corefqa_jax.auditing.probes import (
+    empty_question,
+    frequent_name,
+    random_entity,
+    semantic_overlap,
+    short_distance,
+    wh_word,
+)
 from corefqa_jax.auditing.probes.values import Inputs, Outcome
 from data_prep.errors import InputError
 
@@ -33,7 +40,9 @@ class Probe(Protocol):
 
 
 # In the order of the results.
-PROBES: tuple[Probe, ...] = (random_entity, wh_word, empty_question, semantic_overlap, short_distance)
+PROBES: tuple[Probe, ...] = (random_entity, wh_word, empty_question, semantic_overlap, short_distance, frequent_name)
+APART: tuple[Probe, ...] = (frequent_name,)
+"""Not the paper's. Unless one is named, only its figure is given, and it has no part in what is unsolved."""
 
 
 def choose(names: str | Sequence[str] | None, can_train: bool) -> list[Probe]:

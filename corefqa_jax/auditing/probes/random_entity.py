@@ -21,7 +21,7 @@ def run(inputs: Inputs) -> Outcome:
     qa_set, seed = inputs.qa_set, inputs.seed
     people = {
         passage: [(entity.start_char, entity.end_char) for entity in document.ents if entity.label_ == "PERSON"]
-        for passage, document in language.analysed(example.passage for example in qa_set)
+        for passage, document in inputs.entities.items()
     }
     metric, alternatives = scores.choose_metric(qa_set), qa_set.answer_mode == "alternatives"
     findings = []

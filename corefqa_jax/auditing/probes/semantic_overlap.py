@@ -5,7 +5,7 @@ from data_prep.common.tally import Tally
 from data_prep.shortcuts import alterations
 
 NAME = "semantic-overlap"
-REASON = "the sentence that is most like the question holds the answer"
+REASON = "the sentence that is most like the question holds an answer"
 TRAINS = False
 
 
@@ -18,6 +18,7 @@ def run(inputs: Inputs) -> Outcome:
     closest = inputs.sentence_model().closest(inputs.qa_set, tally)
     tally.warn(inputs.qa_set.name)
     for example, sentence in zip(inputs.qa_set, closest, strict=True):
-        solved = bool(alterations.answers_within(example, sentence))
-        findings.append(Finding(solved, (sentence,) if sentence else (), float(solved)))
+        held = [((sentence or (0,))[0] + (a.start or 0), a.text) for a in alterations.answers_within(example, sentence)]
+        matched = [(start, start + len(text)) for start, text in held]
+        findings.append(Finding(bool(held), (sentence,) if sentence else (), float(bool(held)), matched))
     return Outcome(findings, {"sentence_model": inputs.sentence_model_name, "notes": tally.counts})

@@ -1,12 +1,14 @@
 """What a probe is given, and what it gives back."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from corefqa_jax.scoring.audit_format import ProbeDetails
 from data_prep.common.locations import Path
 from data_prep.example import QASet
+from data_prep.shortcuts import language
 from data_prep.shortcuts.language import Range
 
 if TYPE_CHECKING:
@@ -34,6 +36,11 @@ class Inputs:
     training: Training | None
     _sentence_model: "SentenceModel | None" = dataclasses.field(default=None, init=False)
 
+    @functools.cached_property
+    def entities(self) -> dict[str, Any]:
+        """Each passage's spaCy document, with its entities alone."""
+        return dict(language.analysed(example.passage for example in self.qa_set))
+
     def sentence_model(self) -> "SentenceModel":
         """Loaded once, and only if a probe asks."""
         from data_prep.shortcuts.similarity import SentenceModel
@@ -45,11 +52,15 @@ class Inputs:
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
-    """One question's. `spans` are what the probe chose in the passage. `chance` is what its percentage counts."""
+    """One question's. `spans` are what the probe chose in the passage. `chance` is what its percentage counts.
+
+    Where the probe chose more than an answer, `matched` are the gold strings that it found there.
+    """
 
     solved: bool
     spans: Sequence[Range]
     chance: float
+    matched: Sequence[Range] = ()
 
 
 @dataclasses.dataclass(frozen=True)

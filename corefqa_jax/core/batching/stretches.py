@@ -31,7 +31,9 @@ def merged(questions: Iterable[Question]) -> dict[Window, list[Question]]:
     """Windows that hold the links of these questions, which have one each, and the questions that each serves."""
     by_stretch: dict[object, dict[int, list[Question]]] = {}
     for question in questions:
-        by_stretch.setdefault(question.passage, {}).setdefault(question.links[0].anaphor, []).append(question)
+        by_stretch.setdefault((question.passage, question.weight), {}).setdefault(question.links[0].anaphor, []).append(
+            question
+        )
     found = {}
     for by_anaphor in by_stretch.values():
         anaphors = sorted(by_anaphor)

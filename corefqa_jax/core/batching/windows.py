@@ -56,6 +56,7 @@ class Question:
     example_id: str = ""
     has_anaphor: bool = False
     links: tuple[Link, ...] = ()
+    weight: float = 1.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)

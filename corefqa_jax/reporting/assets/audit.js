@@ -3,10 +3,16 @@ function card(question, wanted) {
   const flags = Object.entries(question.flags);
   const reasons = flags.map(([probe, spans]) => {
     const chose = listed(spans.map(([start, end]) => characters.slice(start, end).join("")));
-    return make("li", {}, make("span", { class: "f1" }, probe), data.reasons[probe], make("small", {}, chose));
+    const held = question.matched[probe]?.length;
+    const parts = new Set(question.gold.map(([text]) => text.toLowerCase())).size;
+    const partly = data.parts && held < parts && `holds only ${held} of the answer's ${parts} parts`;
+    const reason = partly ? data.reasons[probe].replace("holds an answer", partly) : data.reasons[probe];
+    return make("li", {}, make("span", { class: "f1" }, probe), reason, make("small", {}, chose));
   });
   const said = question.flags[wanted] ?? flags.flatMap(([, spans]) => spans);
-  const sides = [make("ul", { class: "reasons" }, ...reasons), markedPassage(characters, goldSpans(question), said)];
+  // A gold offset names one place, and the probe may have found the same words at another.
+  const matched = question.flags[wanted] ? (question.matched[wanted] ?? []) : Object.values(question.matched).flat();
+  const sides = [make("ul", { class: "reasons" }, ...reasons), markedPassage(characters, [...goldSpans(question), ...matched], said)];
   return make("article", {}, ...heading(question), make("div", { class: flags.length ? "sides" : "" }, ...sides));
 }
 

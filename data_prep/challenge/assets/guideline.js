@@ -1,8 +1,8 @@
 // The rules of guideline.py. Spans are [start, end), in code points.
-"use strict";
 const [PRONOUN, DESCRIPTION] = [0, 1];
 const overlapping = (ranges, [start, end]) => ranges.filter((each) => each[0] < end && start < each[1]);
-const spaced = (text) => ` ${(text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? []).join(" ")} `;
+const wordsOf = (text) => text.match(/[\p{L}\p{N}]+/gu) ?? [];
+const spaced = (text) => ` ${wordsOf(text.toLowerCase()).join(" ")} `;
 const textOf = (passage, [start, end]) => Array.from(passage.text).slice(start, end).join("");
 const answerTexts = (passage, question) => [...question.answers.map((span) => textOf(passage, span)), ...question.unplaced];
 
@@ -11,15 +11,22 @@ function kindOf(passage, span) {
   return kinds.length ? Math.max(kinds.at(-1), kinds.some(Boolean) ? DESCRIPTION : PRONOUN) : DESCRIPTION;
 }
 
+function givesAway(question, whole) {
+  const answer = whole.replace(/['’]s(?![\p{L}\p{N}_])/giu, "");
+  if (spaced(answer).trim() && spaced(question).includes(spaced(answer))) return true;
+  const [words, asked] = [answer, question].map(wordsOf);
+  const isAsked = (word) => word.length > 1 && !data.titles.includes(word) && (asked.includes(word) || asked.includes(`${word}s`));
+  return words.every((word) => /^\p{Lu}/u.test(word)) && words.some(isAsked);
+}
+
 // For each rule: true if it is broken, false if it is met, and null if there is too little to tell.
 function judge(passage, question) {
   const { anaphor, answers, text } = question;
   const anyAnswer = (breaks) => (anaphor && answers.length ? answers.some(breaks) : null);
   const texts = answerTexts(passage, question);
-  const given = (answer) => spaced(answer).trim() !== "" && spaced(text).includes(spaced(answer));
   return {
     same_sentence: anyAnswer((span) => overlapping(overlapping(passage.sentences, anaphor), span).length > 0),
     antecedent_not_more_informative: anyAnswer((span) => kindOf(passage, span) <= kindOf(passage, anaphor)),
-    answer_in_question: texts.length && text.trim() ? texts.some(given) : null,
+    answer_in_question: texts.length && text.trim() ? texts.some((answer) => givesAway(text, answer)) : null,
   };
 }

@@ -1,14 +1,13 @@
 // Users' text reaches the page through append() and value alone, which never parse it as markup.
-const data = JSON.parse(document.getElementById("data").textContent);
 const $ = (id) => document.getElementById(id);
-const blank = () => ({ place: null, text: "", anaphor: null, answers: [], unplaced: [] });
-
-// A draft is the question in the editor. Its `place` is in the passage's list, or null for a new one.
-const work = { at: 0, sheets: data.passages.map(({ questions }) => ({ questions, draft: blank(), saved: true })) };
-let selected = null;
-const passage = () => data.passages[work.at];
-const sheet = () => work.sheets[work.at];
-const isDone = (question) => answerTexts(passage(), question).length > 0;
+const sheets = data.passages.map((each) => new Sheet(each));
+const FILE = `${data.prefix}-${data.blind ? "answers" : "questions"}.json`;
+let at = stored(data.key) ?? 0;
+const passage = () => data.passages[at];
+const sheet = () => sheets[at];
+const isDone = ({ answers, unplaced }) => answers.length + unplaced.length > 0;
+const hasChanges = (state) => sheets.some(({ current }) => current.some(([, change]) => change.state === state));
+const mayDropDraft = () => !sheet().hasUnkeptDraft || confirm("Drop what is in the editor? It has not been kept.");
 
 function make(tag, attributes, ...children) {
   const node = Object.assign(document.createElement(tag), attributes);
@@ -16,39 +15,14 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
-function guarded(useStorage) {
-  try {
-    useStorage();
-  } catch {
-    $("trouble").hidden = false;
-  }
-}
-
-const stored = ({ key }) => JSON.parse(localStorage.getItem(`corefqa-${key}`));
-const put = ({ key }, value) => guarded(() => localStorage.setItem(`corefqa-${key}`, JSON.stringify(value)));
-const load = () => guarded(() => (work.sheets = work.sheets.map((own, index) => stored(data.passages[index]) ?? own)));
-const store = () => put(passage(), sheet());
-const allSaved = () => work.sheets.every(({ saved }) => saved);
-
-function isUnkept({ questions, draft }) {
-  const content = ({ text, anaphor, answers, unplaced }) => JSON.stringify([text.trim(), anaphor, answers, unplaced]);
-  return content(draft) !== content(questions[draft.place] ?? blank());
-}
-
-const mayDropDraft = () => !isUnkept(sheet()) || confirm("Drop what is in the editor? It has not been kept.");
-
-function change(action) {
+// What had the keyboard may have been redrawn or disabled, so `focus` says what gets it.
+function change(action, focus = "passage") {
   action(sheet());
-  if (data.blind && sheet().draft.place === null) {
-    const place = sheet().questions.findIndex((question) => !isDone(question));
-    if (place >= 0) edit(place);
-  }
-  store();
+  const unanswered = sheet().questions.find((question) => !isDone(question));
+  if (data.blind && !sheet().edited) unanswered ? sheet().edit(unanswered) : (sheet().draft = blank());
+  sheet().store();
   draw();
-}
-
-function edit(place) {
-  sheet().draft = { ...structuredClone(sheet().questions[place]), place };
+  $(focus)?.focus({ preventScroll: true });
 }
 
 function drawPassage() {
@@ -63,25 +37,38 @@ function drawPassage() {
   });
   $("passage").replaceChildren(...pieces);
   selected = null;
+  $("selected").textContent = "";
+}
+
+function faultsOf(question, name) {
+  const broken = Object.entries(judge(passage(), question)).filter(([, isBroken]) => isBroken);
+  const isRepeat = (other) => nameOf(other) !== name && spaced(other.text) === spaced(question.text);
+  const earlier = sheets.findIndex(({ questions }) => questions.some(isRepeat));
+  const repeated = earlier < 0 ? [] : [["repeated", `A question on passage ${earlier + 1} already has this wording`]];
+  return Object.fromEntries([...broken.map(([rule]) => [rule, data.faults[rule]]), ...repeated]);
 }
 
 function drawEditor() {
-  const { draft } = sheet();
-  const verdicts = data.blind ? {} : judge(passage(), draft);
+  const { draft, edited } = sheet();
+  const [verdicts, faults] = data.blind ? [{}, {}] : [judge(passage(), draft), faultsOf(draft, draft.name)];
   for (const item of document.querySelectorAll("#rules li")) {
-    item.className = { true: "broken", false: "met" }[verdicts[item.dataset.rule]] ?? "";
+    const { rule } = item.dataset;
+    item.className = rule in faults ? "broken" : verdicts[rule] === false ? "met" : "";
+    const text = faults[rule] ?? data.rules[rule] ?? "";
+    if (item.textContent !== text) item.textContent = text;
+    item.hidden = !text;
   }
-  const verb = data.blind ? "Keep answer" : draft.place === null ? "Add question" : "Keep changes";
-  $("keep").textContent = verb + (Object.values(verdicts).includes(true) ? " anyway" : "");
+  const verb = data.blind ? "Keep answer" : edited ? "Keep changes" : "Add question";
+  $("keep").textContent = verb + (Object.keys(faults).length ? " anyway" : "");
   // A question from another file may lack its referring expression, and can still be corrected.
-  $("keep").disabled = !isDone(draft) || (draft.place === null && (data.blind || !draft.anaphor)) || !(data.blind || draft.text.trim());
+  $("keep").disabled = !isDone(draft) || (!edited && (data.blind || !draft.anaphor)) || !(data.blind || draft.text.trim());
   $("set-anaphor").disabled = !selected;
-  $("add-answer").disabled = !selected || (data.blind && draft.place === null);
+  $("add-answer").disabled = !selected || (data.blind && !edited);
 }
 
 function drawChips() {
   const { draft } = sheet();
-  const chip = (text, remove) => make("button", { type: "button", title: "Remove", onclick: () => change(remove) }, text);
+  const chip = (text, remove) => make("button", { type: "button", title: "Remove", ariaLabel: `Remove ${text}`, onclick: () => change(remove) }, text);
   $("anaphor").replaceChildren(...(draft.anaphor ? [chip(textOf(passage(), draft.anaphor), () => (draft.anaphor = null))] : []));
   $("answers").replaceChildren(
     ...draft.answers.map((span, index) => chip(textOf(passage(), span), () => draft.answers.splice(index, 1))),
@@ -89,38 +76,44 @@ function drawChips() {
   );
 }
 
-function remove(place) {
-  const { questions, draft } = sheet();
-  questions.splice(place, 1);
-  if (draft.place === place) sheet().draft = blank();
-  if (draft.place > place) draft.place -= 1;
-  sheet().saved = false;
+function open(question) {
+  change((current) => current.edit(question), data.blind ? "passage" : "question");
+  $("editor").scrollIntoView({ block: "nearest" });
 }
 
-function listItem(question, place) {
+function listItem(question) {
+  const name = nameOf(question);
   const about = question.anaphor ? `${textOf(passage(), question.anaphor)} → ` : "";
-  const faulty = !data.blind && Object.values(judge(passage(), question)).includes(true);
-  const open = () => mayDropDraft() && change(() => edit(place));
-  const drop = () => confirm(`Delete “${question.text}”?`) && change(() => remove(place));
+  const faults = data.blind ? [] : Object.values(faultsOf(question, name));
+  const button = (text, onclick) => make("button", { onclick, ariaLabel: `${text}: ${question.text}` }, text);
+  const replace = (what, by) => () => confirm(`${what} “${question.text}”?`) && change((current) => current.set(name, by));
+  const withdraw = button("Withdraw", replace("Withdraw your answer to", { ...question, answers: [], unplaced: [] }));
   return make(
-    "li", { className: sheet().draft.place === place ? "current" : "" },
+    "li", { className: sheet().draft.name === name ? "current" : "" },
     question.text,
     make("small", {}, about + (answerTexts(passage(), question).join("; ") || "not answered")),
-    ...(faulty ? [make("small", { className: "fault" }, "breaks the guideline")] : []),
-    make("button", { onclick: open }, data.blind ? "Answer" : "Edit"),
-    ...(data.blind ? [] : [make("button", { onclick: drop }, "Delete")]),
+    ...faults.map((fault) => make("small", { className: "fault" }, fault)),
+    button(data.blind ? "Answer" : "Edit", () => mayDropDraft() && open(question)),
+    ...(data.blind ? (isDone(question) ? [withdraw] : []) : [button("Delete", replace("Delete", null))]),
   );
 }
 
+// A page is not told whether a download succeeded. It can only read the file back.
+function fileState() {
+  if (hasChanges("changed")) return ", with changes not yet in a file";
+  if (hasChanges("downloaded")) return `. The browser was asked to download ${FILE}; check that it did`;
+  return hasChanges("checked") ? ", all in the file that you checked" : "";
+}
+
 function draw() {
-  const counted = work.sheets.map(({ questions }) => questions.filter((question) => !data.blind || question.answers.length).length);
-  const all = work.sheets.flatMap(({ questions }) => questions).length;
-  const total = data.blind ? `${counted.reduce((a, b) => a + b)} of ${all} answered` : `${all} question${all === 1 ? "" : "s"}`;
-  $("progress").textContent = total + (allSaved() ? "" : ", with changes not yet in a saved file");
+  const counted = sheets.map(({ questions }) => questions.filter((question) => !data.blind || isDone(question)).length);
+  const [done, all] = [counted.reduce((a, b) => a + b), sheets.flatMap(({ questions }) => questions).length];
+  $("progress").textContent = (data.blind ? `${done} of ${all} answered` : `${all} question${all === 1 ? "" : "s"}`) + fileState();
   const label = ({ title, text }, index) => `${index + 1}. ${title || Array.from(text).slice(0, 50).join("")} (${counted[index]})`;
-  $("chooser").replaceChildren(...data.passages.map((each, index) => new Option(label(each, index), index, false, index === work.at)));
-  $("previous").disabled = work.at === 0;
-  $("next").disabled = work.at === data.passages.length - 1;
+  $("chooser").replaceChildren(...data.passages.map((each, index) => new Option(label(each, index), index, false, index === at)));
+  $("previous").disabled = at === 0;
+  $("next").disabled = at === data.passages.length - 1;
+  $("skip").disabled = done === all;
   $("question").value = sheet().draft.text;
   $("written").replaceChildren(...sheet().questions.map(listItem));
   drawPassage();
@@ -128,78 +121,70 @@ function draw() {
   drawEditor();
 }
 
-// The browser counts UTF-16 units within nodes, and the file counts code points within the passage.
-function offsetOf(node, offset) {
-  const before = document.createRange();
-  before.selectNodeContents($("passage"));
-  const side = before.comparePoint(node, offset);
-  if (side <= 0) before.setEnd(...(side ? [$("passage"), 0] : [node, offset]));
-  return Array.from(before.toString()).length;
-}
+const articles = () => sheets.map((each) => each.asArticle());
 
-function readSelection() {
-  const selection = getSelection();
-  selected = null;
-  if (!selection.isCollapsed && selection.containsNode($("passage"), true)) {
-    const range = selection.getRangeAt(0);
-    const characters = Array.from(passage().text);
-    let [start, end] = [offsetOf(range.startContainer, range.startOffset), offsetOf(range.endContainer, range.endOffset)];
-    while (start < end && !characters[start].trim()) start += 1;
-    while (start < end && !characters[end - 1].trim()) end -= 1;
-    // A drag often stops a letter short.
-    const cuts = (at) => /^[\p{Script=Latin}\p{N}]{2}$/u.test(characters.slice(Math.max(at - 1, 0), at + 1).join(""));
-    while (start < end && cuts(start)) start -= 1;
-    while (start < end && cuts(end)) end += 1;
-    if (start < end) selected = [start, end];
-  }
-  drawEditor();
-}
-
-function keep(current) {
-  const { place, ...question } = current.draft;
-  if (!data.blind) question.text = question.text.trim();
-  // Random, so that two pages of one writer never give the same id.
-  question.id ??= `${data.prefix}-${Array.from(crypto.getRandomValues(new Uint8Array(6)), (n) => n.toString(16).padStart(2, "0")).join("")}`;
-  current.questions[place ?? current.questions.length] = question;
-  current.draft = blank();
-  current.saved = false;
-}
-
-function asFile() {
-  const articles = data.passages.map((each, index) => {
-    const qas = work.sheets[index].questions
-      .map(({ id, text, anaphor, answers, unplaced }) => ({
-        id,
-        question: text.toWellFormed(),
-        // An empty list would say that the question has no answer.
-        answers: answers.length + unplaced.length === 0 ? undefined : [
-          ...answers.map((span) => ({ text: textOf(each, span), answer_start: span[0] })),
-          ...unplaced.map((absent) => ({ text: absent, answer_start: -1 })),
-        ],
-        ...(anaphor && { anaphor: { text: textOf(each, anaphor), start: anaphor[0] } }),
-      }));
-    return { title: each.title, paragraphs: [{ context: each.text, qas }] };
-  });
-  return { annotator: data.annotator, blind: data.blind, answer_mode: "parts", data: articles };
+function report(problem) {
+  $("problem").textContent = problem;
+  draw();
 }
 
 function save() {
-  const unkept = work.sheets.flatMap((each, index) => (isUnkept(each) ? [index + 1] : []));
+  const unkept = sheets.flatMap((each, index) => (each.hasUnkeptDraft ? [index + 1] : []));
   if (unkept.length && !confirm(`What is still in the editor (passage ${unkept.join(", ")}) will not be in the file. Save anyway?`)) return;
-  const href = URL.createObjectURL(new Blob([JSON.stringify(asFile(), null, 1)], { type: "application/json" }));
-  make("a", { href, download: `${data.prefix}-${data.blind ? "answers" : "questions"}.json` }).click();
-  work.sheets.forEach((each, index) => each.saved || put(data.passages[index], Object.assign(each, { saved: true })));
-  draw();
+  const saved_at = Math.max(Date.now(), ...sheets.flatMap(({ current }) => current.map(([, change]) => change.at)));
+  const file = { annotator: data.annotator, blind: data.blind, saved_at, answer_mode: "parts", data: articles() };
+  try {
+    const href = URL.createObjectURL(new Blob([JSON.stringify(file, null, 1)], { type: "application/json" }));
+    make("a", { href, download: FILE }).click();
+  } catch (error) {
+    return report(`The download failed (${error.message}). Your work is still on this page.`);
+  }
+  for (const each of sheets) each.advance(["changed"], "downloaded");
+  report("");
+}
+
+async function checkFile() {
+  const [file] = $("saved-file").files;
+  const held = await file.text().then(JSON.parse).catch(() => null);
+  $("saved-file").value = "";
+  if (JSON.stringify(held?.data) !== JSON.stringify(articles())) return report(`${file.name} is not your work as it is now. Save it again.`);
+  for (const each of sheets) each.advance(["changed", "downloaded"], "checked");
+  report("");
 }
 
 function addAnswer({ draft }) {
   draft.answers = [...draft.answers.filter((span) => !overlapping([span], selected).length), selected].sort((a, b) => a[0] - b[0]);
 }
 
-function goTo(index) {
-  change(() => (work.at = index));
-  put(data, index);
+function goTo(index, focus) {
+  [anchor, reached] = [-1, -1];
+  change(() => (at = index), focus);
+  put(data.key, index);
   $("passage").scrollTop = 0;
+}
+
+// The first unanswered question after the one that is named, on any passage, and then from the start.
+function goToUnanswered(after) {
+  const all = sheets.flatMap((each, index) => each.questions.map((question) => ({ index, question })));
+  const own = all.filter(({ index }) => index === at);
+  const from = all.indexOf(own.find(({ question }) => nameOf(question) === after) ?? own.at(-1)) + 1;
+  const next = [...all.slice(from), ...all.slice(0, from)].find(({ question }) => !isDone(question));
+  if (!next) return;
+  if (next.index !== at) goTo(next.index);
+  if (!sheet().hasUnkeptDraft) open(next.question);
+}
+
+function keep() {
+  const { name } = sheet().draft;
+  change((current) => current.keep());
+  if (data.blind) goToUnanswered(name);
+}
+
+function skip() {
+  const { name } = sheet().draft;
+  if (!mayDropDraft()) return;
+  change((current) => (current.draft = blank()));
+  goToUnanswered(name);
 }
 
 document.addEventListener("selectionchange", readSelection);
@@ -210,24 +195,34 @@ $("passage").onmousedown = ({ shiftKey, detail }) => shiftKey || detail > 1 || g
 $("set-anaphor").onmousedown = $("add-answer").onmousedown = (event) => event.preventDefault();
 $("set-anaphor").onclick = () => change(({ draft }) => (draft.anaphor = selected));
 $("add-answer").onclick = () => change(addAnswer);
+$("passage").onkeydown = (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  moveSelection(event);
+  $({ a: "add-answer", r: data.blind || "set-anaphor", n: data.blind && "skip" }[event.key.toLowerCase()])?.click();
+};
+addEventListener("keydown", ({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && $("keep").click());
 $("question").oninput = () => {
   sheet().draft.text = $("question").value;
-  store();
+  sheet().store();
   drawEditor();
 };
 $("editor").onsubmit = (event) => {
   event.preventDefault();
-  change(keep);
+  keep();
 };
 $("cancel").onclick = () => mayDropDraft() && change((current) => (current.draft = blank()));
-$("chooser").onchange = () => goTo(Number($("chooser").value));
-$("previous").onclick = () => goTo(work.at - 1);
-$("next").onclick = () => goTo(work.at + 1);
+$("skip").onclick = skip;
+$("chooser").onchange = () => goTo(Number($("chooser").value), "chooser");
+$("previous").onclick = () => goTo(at - 1);
+$("next").onclick = () => goTo(at + 1);
 $("save").onclick = save;
+$("check").onclick = () => $("saved-file").click();
+$("saved-file").onchange = checkFile;
 // Another tab with this page would otherwise overwrite what this one stored.
-addEventListener("storage", ({ key }) => key?.startsWith("corefqa-") && (load(), draw()));
-addEventListener("beforeunload", (event) => !$("trouble").hidden && (!allSaved() || work.sheets.some(isUnkept)) && event.preventDefault());
+addEventListener("storage", ({ key }) => key?.startsWith("corefqa-") && (sheets.forEach((each) => each.load()), draw()));
+addEventListener("beforeunload", (event) => {
+  const isAtRisk = hasChanges("changed") || hasChanges("downloaded") || sheets.some((each) => each.hasUnkeptDraft);
+  if (isAtRisk && !$("trouble").hidden) event.preventDefault();
+});
 
-load();
-guarded(() => (work.at = stored(data) ?? 0));
-change(() => {});
+change(() => {}, null);

@@ -7,56 +7,8 @@ import pytest
 import data_prep
 from data_prep.challenge import guideline
 from data_prep.example import Answer, Example
+from tests.data_prep.challenge.browsing import PASSAGE, compose, drag, save, select
 from tests.helpers import example, python, qa, write_qa
-
-PASSAGE = (
-    "🎻🎻 <b>Sent 1: </b>Ada Byron met Charles Babbage in London.<br></script><script>window.ran = 1</script>\r\n"
-    "The inventor showed her an engine &amp; a 👩‍🔬 doll. They talked until dawn. She wrote to Ada's mother."
-)
-
-
-def select(tab, text):
-    """As a drag does it: the browser's offsets count UTF-16 units within text nodes."""
-    tab.evaluate(
-        """(text) => {
-          const passage = document.getElementById("passage"), start = passage.textContent.indexOf(text);
-          const point = (offset) => {
-            for (const { firstChild: node } of passage.children) {
-              if (offset <= node.length) return [node, offset];
-              offset -= node.length;
-            }
-          };
-          getSelection().setBaseAndExtent(...point(start + text.length), ...point(start));
-        }""",
-        text,
-    )
-
-
-def drag(tab, text):
-    """With the mouse, from inside a wider selection."""
-    box = tab.locator("#passage span", has_text=text).first.bounding_box()
-    select(tab, PASSAGE[:40])
-    tab.mouse.move(box["x"] + 12, box["y"] + box["height"] / 2)
-    tab.mouse.down()
-    tab.mouse.move(box["x"] + box["width"] - 12, box["y"] + box["height"] / 2, steps=4)
-    tab.mouse.up()
-
-
-def compose(tab, anaphor, answers, question):
-    select(tab, anaphor)
-    tab.click("#set-anaphor")
-    for answer in answers:
-        select(tab, answer)
-        tab.click("#add-answer")
-    tab.fill("#question", question)
-    return [item.get_attribute("data-rule") for item in tab.locator("#rules .broken").all()]
-
-
-def save(tab, path):
-    with tab.expect_download() as download:
-        tab.click("#save")
-    download.value.save_as(path)
-    return path
 
 
 def test_from_writing_questions_to_records(cli, open_page, tmp_path):
@@ -153,7 +105,12 @@ def test_the_page_and_the_check_judge_alike(cli, open_page, tmp_path):
         return analysis.words[first][0], analysis.words[first + chance.choice([0, 0, 1, 2])][1]
 
     drafts = [
-        {"anaphor": span(), "answers": [span()], "unplaced": [], "text": PASSAGE[chance.randrange(200) :].upper()}
+        {
+            "anaphor": span(),
+            "answers": [span()],
+            "unplaced": [],
+            "text": chance.choice([str, str.upper])(PASSAGE[chance.randrange(200) :]),
+        }
         for _ in range(400)
     ]
     judged = open_page(tmp_path / "p.html").evaluate("(all) => all.map((q) => judge(data.passages[0], q))", drafts)
@@ -176,6 +133,10 @@ def test_the_page_and_the_check_judge_alike(cli, open_page, tmp_path):
         ("Ada's mother", "The inventor", "Who read it?", ["antecedent_not_more_informative"]),
         ("She", "Ada", "Who is ADA'S friend?", ["answer_in_question"]),
         ("She", "Ada", "Who went to Canada?", []),
+        ("She", "Ada's", "Who wrote as Ada?", ["same_sentence", "answer_in_question"]),
+        ("They", "Charles Babbage", "Who is Charles Babbage’s equal?", ["answer_in_question"]),
+        ("They", "Charles Babbage", "Who talked, as Babbage did?", ["answer_in_question"]),
+        ("They", "The inventor", "The talker was who?", []),
     ],
 )
 def test_the_guideline(anaphor, answer, question, expected):
@@ -203,6 +164,7 @@ def test_checking_the_papers_set(cli, shared, tmp_path):
         "id_in_reference": 62,
         "copy_of_reference": 35,
         "answer_not_in_passage": 27,
+        "answer_in_question": 4,
         "repeated_id": 2,
         "repeated_question": 1,
     }

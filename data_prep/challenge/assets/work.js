@@ -1,0 +1,110 @@
+// A person's work: the page's file, and over it the changes that this browser has kept.
+//
+// A change is a question's latest state, or null for a deleted one, with its time. It gives way only to a file that was
+// saved after it had been downloaded. So a page made from an older file loses nothing, and one from a newer file, which
+// may have been edited elsewhere, is not overruled.
+const blank = () => ({ name: null, text: "", anaphor: null, answers: [], unplaced: [] });
+
+// A blind answer belongs to a wording, and so is not carried over to a question that has since changed.
+const nameOf = (question) => (data.blind ? `“${spaced(question.text)}”` : `id ${question.id}`);
+
+function guarded(useStorage) {
+  try {
+    return useStorage();
+  } catch {
+    document.getElementById("trouble").hidden = false;
+  }
+}
+
+const stored = (key) => guarded(() => JSON.parse(localStorage.getItem(`corefqa-${key}`)));
+const put = (key, value) => guarded(() => localStorage.setItem(`corefqa-${key}`, JSON.stringify(value)));
+
+// The first release kept each passage's whole list of questions.
+function fromFirstRelease(passage) {
+  const { questions, draft } = stored(passage.first_release_key) ?? {};
+  if (!questions) return null;
+  const named = [...passage.questions.map((each) => [nameOf(each), null]), ...questions.map((each) => [nameOf(each), each])];
+  const changes = Object.fromEntries(named.map(([name, question]) => [name, { question, at: Date.now(), state: "changed" }]));
+  const { place, ...rest } = draft;
+  return { changes, draft: { ...rest, name: place === null ? null : nameOf(questions[place]) } };
+}
+
+// A change's `state` is "changed", then "downloaded", and "checked" once it has been seen in a file.
+class Sheet {
+  changes = {};
+  draft = blank();
+
+  constructor(passage) {
+    this.passage = passage;
+    this.load();
+  }
+
+  load() {
+    Object.assign(this, stored(this.passage.key) ?? fromFirstRelease(this.passage));
+  }
+
+  store() {
+    put(this.passage.key, { changes: this.changes, draft: this.draft });
+  }
+
+  get current() {
+    const isOnPage = (name) => !data.blind || this.passage.questions.some((each) => nameOf(each) === name);
+    return Object.entries(this.changes).filter(([name, { at, state }]) => isOnPage(name) && (at > data.saved_at || state === "changed"));
+  }
+
+  get questions() {
+    const changed = new Map(this.current.map(([name, { question }]) => [name, question]));
+    const given = this.passage.questions.map((each) => {
+      if (!changed.has(nameOf(each))) return each;
+      return data.blind ? { ...changed.get(nameOf(each)), id: each.id, text: each.text } : changed.get(nameOf(each));
+    });
+    for (const each of this.passage.questions) changed.delete(nameOf(each));
+    return [...given, ...changed.values()].filter(Boolean);
+  }
+
+  get edited() {
+    return this.questions.find((each) => nameOf(each) === this.draft.name);
+  }
+
+  get hasUnkeptDraft() {
+    const content = ({ text, anaphor, answers, unplaced }) => JSON.stringify([data.blind || text.trim(), anaphor, answers, unplaced]);
+    return content(this.draft) !== content(this.edited ?? blank());
+  }
+
+  set(name, question) {
+    this.changes[name] = { question, at: Math.max(Date.now(), data.saved_at + 1), state: "changed" };
+    if (this.draft.name === name) this.draft = blank();
+  }
+
+  edit(question) {
+    this.draft = { ...structuredClone(question), name: nameOf(question) };
+  }
+
+  keep() {
+    const { name, ...question } = this.draft;
+    if (!data.blind) question.text = question.text.trim();
+    // Random, so that two pages of one writer never give the same id.
+    question.id ??= `${data.prefix}-${Array.from(crypto.getRandomValues(new Uint8Array(6)), (n) => n.toString(16).padStart(2, "0")).join("")}`;
+    this.set(nameOf(question), question);
+    this.draft = blank();
+  }
+
+  advance(from, to) {
+    for (const [, change] of this.current) if (from.includes(change.state)) change.state = to;
+    this.store();
+  }
+
+  asArticle() {
+    const qas = this.questions.map(({ id, text, anaphor, answers, unplaced }) => ({
+      id,
+      question: text.toWellFormed(),
+      // An empty list would say that the question has no answer.
+      answers: answers.length + unplaced.length === 0 ? undefined : [
+        ...answers.map((span) => ({ text: textOf(this.passage, span), answer_start: span[0] })),
+        ...unplaced.map((absent) => ({ text: absent, answer_start: -1 })),
+      ],
+      ...(anaphor && { anaphor: { text: textOf(this.passage, anaphor), start: anaphor[0] } }),
+    }));
+    return { title: this.passage.title, paragraphs: [{ context: this.passage.text, qas }] };
+  }
+}

@@ -1,0 +1,106 @@
+"""A new name for each person of a passage: given names keep their gender, and surnames stay surnames."""
+
+import collections
+import functools
+import random
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from data_prep.shortcuts import people
+
+_NICKNAMES = [
+    set(group.split())
+    for group in """Robert Bob Bobby,William Bill Billy,Richard Dick Rick,John Jack,James Jim Jimmy,Edward Ted Ned Ed
+    Eddie,Henry Harry Hank,Thomas Tom Tommy,Michael Mike Mick,Joseph Joe Joey,Anthony Tony,Andrew Andy,Charles Chuck,
+    David Dave,Nicholas Nick,Margaret Peggy Maggie Meg,Elizabeth Liz Beth Betty Lizzie,Katherine Catherine Kate Kitty
+    Katie,Sarah Sally,Mary Molly Polly,Rebecca Becky,Susan Sue,Lawrence Larry,Stephen Steve""".split(",")
+]
+_BEFORE_A_SURNAME = r"\b(?:Mr|Mrs|Ms|Miss|Dr|Professor|Captain|Colonel|General|Lieutenant|Sergeant|Detective)\.? "
+
+
+@functools.cache
+def _lists() -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The role of each known given name, and the names to draw from for each role."""
+    from faker.providers.person import en, en_US
+
+    def roles(names: Any) -> dict[str, str]:
+        male, female = set(names.first_names_male), set(names.first_names_female)
+        return {
+            name: "either" if name in male & female else "male" if name in male else "female" for name in male | female
+        }
+
+    wide, common = roles(en.Provider), roles(en_US.Provider)
+    surnames = set(en_US.Provider.last_names)
+    pools = {role: sorted(n for n in common if common[n] == role and n not in surnames) for role in ("male", "female")}
+    pools["either"] = sorted(name for name in common if common[name] == "either")
+    pools["surname"] = sorted(surnames - wide.keys())
+    return wide | common, pools
+
+
+def are_alike(a: str, b: str) -> bool:
+    """Whether a reader might take one word for a form of the other, as with Sam, Samuel and Sammy."""
+    size = 4 if min(len(a), len(b)) > 3 else 3
+    return a[:size] == b[:size] or any({a, b} <= group for group in _NICKNAMES)
+
+
+def _roles(document: Any) -> dict[str, set[str]]:
+    """For each word of a person's name, what it is taken for at its various places."""
+    given, found = _lists()[0], collections.defaultdict(set)
+    named = [person.words for person in people.of_document(document)]
+    for words in (words for words in named if len(words) > 1):
+        for word in words[:-1]:
+            found[word].add(given.get(word, "either"))
+        found[words[-1]].add("surname")
+    for (word,) in (words for words in named if len(words) == 1):
+        has_title = re.search(rf"{_BEFORE_A_SURNAME}{word}\b(?! [A-Z])", document.text)
+        found[word].add("surname" if has_title else given.get(word, "surname"))
+    return found
+
+
+def _unsafe(document: Any, roles: dict[str, set[str]]) -> set[str]:
+    """Words that may not be a name everywhere, or whose person also goes by a word that would stay."""
+    text = document.text
+    words = collections.Counter(re.findall(r"[^\W\d_]+", text))
+    labels = collections.Counter((w, e.label_ == "PERSON") for e in document.ents for w in people.name_words(e.text))
+    others = set(people.name_words(text))
+    in_full_names = {word for person in people.of_document(document) if len(person.words) > 1 for word in person.words}
+    known = {word for word in roles if word in _lists()[0] or word in in_full_names}
+    return {
+        word
+        for word, own in roles.items()
+        if len(own) > 1
+        or word.lower() in words
+        or word.upper() in words
+        or (word not in known and labels[word, True] <= labels[word, False])
+        or re.search(rf"\b(?:[Tt]he|[Aa]n?) {word}\b(?! [a-z]*(?:family|brothers|sisters))", text)
+        or any(are_alike(word, other) for other in others - {word, f"{word}s"} if other.lower() not in words)
+    }
+
+
+def _companions(document: Any, word: str) -> set[str]:
+    """The capitalised words that stand right beside it, other than one that only opens a sentence."""
+    beside = re.findall(rf"(?<=[a-z,] )(\w+)[ -]{word}\b|\b{word}[ -](\w+)", document.text)
+    return {each for each in people.name_words(" ".join(map("".join, beside))) if not document.vocab[each].is_stop}
+
+
+def new_names(document: Any, avoided: Iterable[str], generator: random.Random) -> dict[str, str]:
+    """A replacement for each word that can safely have one. It is unlike every word of the `avoided` texts."""
+    roles = _roles(document)
+    safe = roles.keys() - _unsafe(document, roles)
+    together = {word: _companions(document, word) for word in safe}
+    for person in people.of_document(document):
+        for word in safe.intersection(person.words):
+            together[word].update(person.words)
+    # A name changes whole or not at all, and so do those of all who share a word of it.
+    while partial := {word for word in safe if not together[word] <= safe}:
+        safe -= partial
+    taken, found = {word.title() for text in avoided for word in re.findall(r"[^\W\d_]{3,}", text)}, {}
+    for word in sorted(safe):
+        pool = _lists()[1][min(roles[word])]
+        unused = (new for new in generator.sample(pool, len(pool)) if not any(are_alike(new, old) for old in taken))
+        if not (new := next(unused, None)):
+            return {}
+        found[word] = new
+        taken.add(new)
+    return found
