@@ -55,7 +55,7 @@ def verdicts(document: Document, links: Sequence[Link]) -> Iterator[tuple[Link, 
         kind = "they" if mentions.is_plural(word) else "it" if word[0] == "i" else "he" if word in _HE else "she"
         named = [place[0] - end for start, end in names if chain_of[start, end] == chain and end <= place[0]]
         reach = "no earlier name" if not named else "name within 500 characters" if min(named) < 500 else "name further"
-        right = {"right": chain_around(given) == chain, "exact": chain_of.get(given) == chain}
+        right = {"right": chain_around(given) == chain, "exact": chain_of.get(given or (0, 0)) == chain}
         yield link, ["all", kind, reach], right | {"nearest name": chain_around(by_rule) == chain}
 
 

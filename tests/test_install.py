@@ -31,6 +31,7 @@ def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(
     if source == "wheel":
         run(python, "-m", "pip", "wheel", "--no-deps", package)
         (package,) = tmp_path.glob("*.whl")
+        assert package.stat().st_size < 12 * 10**6
     run(python, "-m", "pip", "install", package)
     installed = {p["name"].lower(): p["version"] for p in json.loads(run(python, "-m", "pip", "list", "--format=json"))}
     print(run(python, "--version"), {name: installed[name] for name in ("jax", "flax", "orbax-checkpoint")})
@@ -38,6 +39,8 @@ def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(
 
     samples = run(python, "-c", "import data_prep; print(data_prep.__path__[0])").strip() + "/samples"
     assert samples.startswith(str(tmp_path))
+    assert "He [Bram]" in run(corefqa, "resolve", f"{samples}/passage.txt")
+    assert "Bram" in run(corefqa, "ask", "--passage", f"{samples}/passage.txt", "Who never stayed for tea?")
     for name in ("train", "test"):
         run(corefqa, "prepare", f"{samples}/questions-{name}.json", "--name", name)
     run(corefqa, "train", "--config=baseline:tase,tiny", "--workdir", "run", *(f"--config.{each}" for each in TINY))

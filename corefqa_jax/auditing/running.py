@@ -94,7 +94,7 @@ def audit(
     qa_set = inputs.qa_set
     hosts.check_same({"the audited set": qa_set.checksum, "--probes": [probe.NAME for probe in chosen], "--seed": seed})
     outcomes = _run_probes(chosen, inputs)
-    apart = {probe.NAME: outcomes.pop(probe.NAME) for probe in APART if probes is None}
+    apart = {probe.NAME: outcomes.pop(probe.NAME) for probe in chosen if probes is None and probe in APART}
     rows = summary.flagged_questions(qa_set, outcomes)
     figures = summary.summarize(inputs, outcomes, apart, rows, draws=int(draws[1]), draw_size=int(draws[2]))
     reasons = {probe.NAME: probe.REASON for probe in chosen}

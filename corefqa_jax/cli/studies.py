@@ -21,7 +21,7 @@ def _reproduce(args: argparse.Namespace) -> Result:
 
     words = {args.size: True, "shared": args.shared, "fast": args.fast, "published": args.as_published}
     variant = ",".join(word for word, wanted in words.items() if wanted)
-    runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides)
+    runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides, args.sweep)
     return (grid.dry_run if args.dry_run else grid.reproduce)(runs, args.workdir, args.data_dir)
 
 
@@ -51,7 +51,7 @@ def _show_grid(result: Result) -> str:
 def _report(args: argparse.Namespace) -> Result:
     from corefqa_jax.reporting import page
 
-    return page.report(args.workdirs, args.out, **options.pick(args, "by slices slices_from"))
+    return page.report(args.workdirs, args.out, **options.pick(args, "by slices slices_from baseline"))
 
 
 def _show_report(result: Result) -> str:
@@ -65,12 +65,13 @@ def _show_report(result: Result) -> str:
             *(cell[key] for key in ("reader", "system", "set")),
             display.estimate(cell["f1"], cell["low"], cell["high"]),
             display.estimate(cell["difference"], cell["difference_low"], cell["difference_high"], "+"),
+            cell["baseline"] or "",
             "n/a" if cell["p_holm"] is None else f"{cell['p_holm']:.2g}",
             ",".join(str(notes.index(note) + 1) for note in cell["notes"]),
         ]
         for cell in cells
     ]
-    header = ["reader", "system", "set", "F1 [95%]", "less baseline", "corrected p", "notes"]
+    header = ["reader", "system", "set", "F1 [95%]", "difference [95%]", "from", "corrected p", "notes"]
     footnotes = [f"({number}) {note}." for number, note in enumerate(notes, 1)]
     lines = [display.table([header, *rows]), *footnotes] if rows else []
     shares = [[s["set"], s["system"], display.estimate(s["percent"], s["low"], s["high"])] for s in result["audits"]]
@@ -94,6 +95,13 @@ def add_commands(commands: options.Commands) -> None:
         "--size", choices=("large", "base", "medium", "small", "tiny"), default="large", help="default: large"
     )
     parser.add_argument("--seeds", type=_seeds, default=[0], help="the seeds themselves, as in 0,1,2 (default: 0)")
+    parser.add_argument(
+        "--sweep",
+        action="append",
+        default=[],
+        metavar="KEY=a,b,c",
+        help="run each value of a setting; repeat it for a grid",
+    )
     parser.add_argument("--shared", action="store_true", help="use the variant `shared`: each passage is read once")
     parser.add_argument("--fast", action="store_true", help="use the variant `fast`: bf16 and fused attention")
     parser.add_argument("--as-published", action="store_true", help="use the variant `published`")
@@ -121,4 +129,5 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "--by", action="append", default=[], metavar="AUDIT", help="divide the audited set's scores; once for each set"
     )
+    parser.add_argument("--baseline", metavar="RUN", help="take every difference from this folder's row, or this row")
     options.add_slices(parser)

@@ -43,7 +43,8 @@ class _Unwrapped:
         return Mention(self.original[start:end], start, end)
 
     def span(self, span: Span) -> Span:
-        return Span(*dataclasses.astuple(self.mention(span.start, span.end)), span.score)
+        found = self.mention(span.start, span.end)
+        return Span(found.text, found.start, found.end, span.score)
 
 
 def _pointed(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Pointed]:

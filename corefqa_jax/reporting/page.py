@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from corefqa_jax.reporting import audit_page, results, tables
+from corefqa_jax.reporting import audit_page, formats, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring import slices as slicing
@@ -43,6 +43,11 @@ def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     """Mean losses over stretches of steps, since one step's is noisy and there may be tens of thousands."""
     points = np.array([[row["step"], row["loss"]] for row in metrics])
     return [[round(float(x), 3) for x in part.mean(0)] for part in np.array_split(points, min(len(points), _POINTS))]
+
+
+def _stage(sets: str, metrics: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    held_out = [[row["step"], round(f1, 2)] for row in metrics if (f1 := row.get("held_out", {}).get("f1")) is not None]
+    return {"sets": sets, "steps": metrics[-1]["step"], "loss": _curve(metrics), "held_out": held_out}
 
 
 def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> dict[str, Any]:
@@ -92,7 +97,7 @@ def _data(table: tables.Table) -> dict[str, Any]:
                 "system": system.name,
                 "reader": run.reader,
                 "seed": run.seed,
-                "curves": [{"sets": sets, "points": _curve(metrics)} for sets, metrics in run.curves],
+                "curves": [_stage(sets, metrics) for sets, metrics in run.curves],
             }
             for system, run in runs
         ],
@@ -172,6 +177,7 @@ def report(
     by: Sequence[PathLike] = (),
     slices: bool = False,
     slices_from: PathLike | None = None,
+    baseline: str | None = None,
 ) -> Report:
     """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
     page = Path(out)
@@ -181,7 +187,8 @@ def report(
     dividers = list(map(breakdown.read, by))
     distinct = list({audit.path: audit for audit in (*found, *dividers)}.values())
     audits = [(audit.summary["set"] + _told_apart(audit, distinct), audit.summary) for audit in distinct]
-    table = tables.build(results.systems(runs), _remarks(runs, failed))
+    systems = results.systems(runs)
+    table = tables.build(systems, _remarks(runs, failed), results.named(systems, baseline) if baseline else None)
     if not table.flat and (runs or not audits):
         raise InputError("No finished run has scores to report. " + " ".join(table.remarks))
     divided = list(_divided(table, dividers))
@@ -212,9 +219,9 @@ def report(
     }
     texts = {
         page: pages.render(__package__, "report.html", **values),
-        page.with_suffix(".md"): "\n".join(map(tables.markdown, worded)),
-        page.with_suffix(".tex"): "\n".join(map(tables.latex, worded)),
-        page.with_suffix(".csv"): tables.as_csv([*table.flat, *parts, *by_slice, *shares]),
+        page.with_suffix(".md"): "\n".join(map(formats.markdown, worded)),
+        page.with_suffix(".tex"): formats.latex(worded),
+        page.with_suffix(".csv"): formats.as_csv([*table.flat, *parts, *by_slice, *shares]),
     }
     _check_ours(page, list(texts))
     with stopping.unbroken:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import importlib
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _SETTINGS_NAMED = 4
+_SETTINGS_IN_A_NAME = 3
 
 SetKey = tuple[str, str]
 """An evaluation set's name and checksum. One name may have stood for other data in another run."""
@@ -173,23 +175,48 @@ def find(sources: Sequence[PathLike]) -> tuple[list[Run], list[Audit]]:
     return [r for r in runs.values() if isinstance(r, Run)], [r for r in runs.values() if isinstance(r, Audit)]
 
 
+def _differences(experiments: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
+    """Each experiment's value of each setting in which they differ. What all stages share is given once."""
+    found: dict[str, list[str]] = {}
+    for key in dict.fromkeys(key for experiment in experiments for key in experiment):
+        values = [experiment.get(key) for experiment in experiments]
+        texts = [" + ".join(value) if isinstance(value, list) else str(value) for value in values]
+        short = re.sub(r"^stages\[\d+\]\.", "", key)
+        if len(set(texts)) > 1 and found.setdefault(short, texts) != texts:
+            found[key] = texts
+    return found
+
+
 def _distinguished(groups: Sequence[list[Run]]) -> Iterator[System]:
     """Groups of one setup and reader, each named by the settings that set it apart."""
-    experiments = [group[0].experiment for group in groups]
-    keys = [
-        key
-        for key in dict.fromkeys(k for e in experiments for k in e)
-        if len({str(e.get(key)) for e in experiments}) > 1
-    ]
-    by_folder = len({group[0].path.name for group in groups}) == len(groups)
-    for group, experiment in zip(groups, experiments, strict=True):
-        folder = (
-            group[0].path.name
-            if by_folder
-            else os.path.relpath(group[0].path, os.path.commonpath([g[0].path for g in groups]))
-        )
-        own = ", ".join(f"{key}={experiment.get(key)}" for key in keys) if len(keys) <= 2 else folder
-        yield System(group[0].setup + (f" ({own})" if own else ""), group)
+    differences = _differences([group[0].experiment for group in groups])
+    if "folder" in differences:
+        folders = differences["folder"] = [os.fspath(group[0].path) for group in groups]
+        differences = {"folder": [os.path.relpath(each, os.path.commonpath(folders)) for each in folders]}
+
+    def told_apart(keys: Sequence[str]) -> int:
+        return len(set(zip(*(differences[key] for key in keys), strict=True))) or 1
+
+    # A key with a space in it is a checksum, which is named only where no setting tells the rows apart.
+    settings = [key for key in differences if " " not in key]
+    named = list(settings) if len(settings) <= _SETTINGS_IN_A_NAME else []
+    for key in differences:
+        named += [key] * (told_apart([*named, key]) > told_apart(named))
+    more = [f"and {count} more"] if (count := len(set(settings) - set(named))) else []
+    for index, group in enumerate(groups):
+        own = ", ".join([*(f"{key}={differences[key][index]}" for key in named), *more])
+        yield System(group[0].setup + (f" ({own})" if own else ""), sorted(group, key=lambda run: run.seed or 0))
+
+
+def named(systems: Sequence[System], name: str) -> System:
+    """The row that has this folder, a folder in it, or else this name."""
+    folder = locations.absolute(name)
+    found = [system for system in systems if any(run.path.is_relative_to(folder) for run in system.runs)]
+    found = found or [system for system in systems if system.name == name]
+    if len(found) != 1:
+        rows = ", ".join(f"{system.runs[0].path} ({system.name})" for system in found or systems)
+        raise InputError(f"--baseline {name} is {len(found)} of the report's rows. Name one by its folder: {rows}.")
+    return found[0]
 
 
 def systems(runs: Sequence[Run]) -> list[System]:

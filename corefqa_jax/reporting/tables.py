@@ -1,8 +1,6 @@
-"""The table of results: a cell for each system and set, and that table as Markdown, LaTeX and CSV."""
+"""The table of results: a cell for each system and set, and that table in words."""
 
-import csv
 import dataclasses
-import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypedDict
@@ -17,22 +15,9 @@ from data_prep.errors import InputError
 
 METHOD = (
     "F1 with 95% intervals, by a bootstrap over passages and, where there are several, seeds. "
-    "A difference is from the same reader's baseline, paired by question. "
+    "A difference is from the row that it names, paired by question. "
     "A star marks p < 0.05 after Holm's correction over all the differences in the table."
 )
-_LATEX = {
-    **{c: f"\\{c}" for c in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\n": " ",
-}
 
 
 class Cell(TypedDict):
@@ -40,6 +25,7 @@ class Cell(TypedDict):
 
     Those from `baseline` to `detectable` are None where there is no baseline to compare with. `subset` is set where an
     audit divides the set. `percent` is None in every cell: its column is for the audits' lines of the CSV.
+    `f1_sd` is the sample standard deviation of `f1_by_seed`, which is empty for a system that was not trained here.
     """
 
     system: str
@@ -63,19 +49,22 @@ class Cell(TypedDict):
     notes: list[str]
     subset: str | None
     percent: None
-
-
-_COLUMNS = list(Cell.__annotations__)
+    f1_by_seed: dict[str, float]
+    f1_sd: float | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """`cells[i][j]` is system i on set j, or None. Each note says how a system or a cell must be read."""
+    """`cells[i][j]` is system i on set j, or None. Each note says how a system or a cell must be read.
+
+    `baseline` is the one that the user chose for all rows, if any.
+    """
 
     systems: list[System]
     sets: dict[SetKey, str]
     cells: list[list[Cell | None]]
     remarks: list[str]
+    baseline: System | None = None
 
     @property
     def flat(self) -> list[Cell]:
@@ -153,7 +142,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     clusters = [row["cluster"] for row in scored[0].rows]
     notes = list(first.departures)
     if summary["chose_the_checkpoint"]:
-        notes.append("this set chose the checkpoint, so the score is optimistic")
+        notes.append("the best epoch was picked by its score on this set, so that score is optimistic")
     if summary["passages_trained_on"]:
         notes.append(f"{label} shares {summary['passages_trained_on']:,} passages with the training data")
     if summary["metric"] not in ("quoref", "squad"):
@@ -165,6 +154,8 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     if len(scored) < len(system.runs):
         notes.append("not every seed was evaluated on this set")
     consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]
+    seeds = [run.seed for run in system.runs if key in run.sets]
+    by_seed = _f1_by_seed(system, key).mean(1).tolist()
     cell: Cell = {
         "system": system.name,
         "reader": first.reader,
@@ -185,9 +176,11 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "notes": notes,
         "subset": None,
         "percent": None,
+        "f1_by_seed": {str(seed): f1 for seed, f1 in zip(seeds, by_seed, strict=True) if seed is not None},
+        "f1_sd": float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
     }
     if baseline and any(key in run.sets for run in baseline.runs):
-        if mismatches := _mismatches(first, baseline.runs[0]):
+        if mismatches := [each for each in _mismatches(first, baseline.runs[0]) if each != "folder"]:
             notes.append(f"its difference from {baseline.name} is also one of {', '.join(mismatches)}")
         found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
@@ -196,11 +189,13 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     return cell
 
 
-def build(systems: list[System], remarks: list[str], sets: dict[SetKey, str] | None = None) -> Table:
+def build(
+    systems: list[System], remarks: list[str], baseline: System | None = None, sets: dict[SetKey, str] | None = None
+) -> Table:
     sets = sets or _set_labels(systems)
-    baselines = {system: _baseline(system, systems) for system in systems}
+    baselines = {each: None if each is baseline else baseline or _baseline(each, systems) for each in systems}
     cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
-    table = Table(systems, sets, cells, remarks)
+    table = Table(systems, sets, cells, remarks, baseline)
     tested = [(cell, p) for cell in table.flat if (p := cell["p"]) is not None]
     for (cell, _), corrected in zip(tested, bootstrap.holm([p for _, p in tested]), strict=True):
         cell["p_holm"] = corrected
@@ -221,8 +216,9 @@ def divided(table: Table, key: SetKey, places_by_label: Mapping[str, Sequence[in
         sets = {name: part(run.sets[key], places) for name, places in parts.items() if places and key in run.sets}
         return dataclasses.replace(run, sets=sets)
 
-    systems = [System(s.name, list(map(cut, s.runs))) for s in table.systems if any(key in run.sets for run in s.runs)]
-    return build(systems, [], {name: name[0] for name in parts})
+    cuts = {system: System(system.name, list(map(cut, system.runs))) for system in table.systems}
+    systems = [system for system in cuts.values() if any(run.sets for run in system.runs)]
+    return build(systems, [], table.baseline and cuts[table.baseline], {name: name[0] for name in parts})
 
 
 def is_significant(cell: Cell) -> bool:
@@ -234,7 +230,7 @@ def interval(low: float | None, high: float | None, sign: str = "") -> str:
 
 
 def _text_rows(table: Table) -> Iterator[list[str]]:
-    """Under each system's scores, its differences from the baseline and the paper's scores, where it has them."""
+    """Under each system's scores are each seed's, the differences from the baseline and the paper's, if any."""
 
     def score(cell: Cell) -> str:
         marks = f" ({table.marks(cell['notes'])})" if cell["notes"] else ""
@@ -246,6 +242,10 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
         star = "*" if is_significant(cell) else ""
         return f"{cell['difference']:+.2f}{star} {interval(cell['difference_low'], cell['difference_high'], '+')}"
 
+    def seeds(cell: Cell) -> str:
+        each = ", ".join(f"{f1:.1f}" for f1 in cell["f1_by_seed"].values())
+        return "" if cell["f1_sd"] is None else f"{each} (sd {cell['f1_sd']:.1f})"
+
     def papers(cell: Cell) -> str:
         return "" if cell["paper_f1"] is None else f"{cell['paper_f1']:.2f}"
 
@@ -253,7 +253,11 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
     for system, cells in zip(table.systems, table.cells, strict=True):
         lines: list[tuple[list[str], Callable[[Cell], str]]] = [
             ([system.runs[0].reader, system.name, str(len(system.runs))], score),
-            (["", f"less {next((c['baseline'] for c in cells if c and c['baseline']), '')}", ""], difference),
+            (["", "each seed", ""], seeds),
+            (
+                ["", f"difference from {next((c['baseline'] for c in cells if c and c['baseline']), '')}", ""],
+                difference,
+            ),
             (["", "the paper", ""], papers),
         ]
         for head, show in lines:
@@ -265,43 +269,3 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
 def as_text(table: Table, title: str = "") -> TextTable:
     notes = [f"({number}) {note}." for number, note in enumerate(table.notes, 1)]
     return TextTable(list(_text_rows(table)), [f"{title} {METHOD}".strip(), *notes, *table.remarks])
-
-
-def markdown(table: TextTable) -> str:
-    def escaped(text: str) -> str:
-        # An underscore inside a word, and a bracket that opens a number, mean nothing to Markdown.
-        special = r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|\[(?![-+\d])|(?<=\])\("
-        return re.sub(special, r"\\\g<0>", " ".join(text.split()))
-
-    header, *rows = ([escaped(text) for text in row] for row in table.rows)
-    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    return "\n\n".join(["\n".join(lines), *map(escaped, table.footnotes)]) + "\n"
-
-
-def latex(table: TextTable) -> str:
-    def escaped(text: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in text)
-
-    header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in table.rows)
-    opening = [r"% Needs \usepackage{booktabs,graphicx}.", r"\begin{table*}", r"\resizebox{\textwidth}{!}{%"]
-    body = [
-        rf"\begin{{tabular}}{{{'l' * len(table.rows[0])}}}",
-        r"\toprule",
-        header,
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-    ]
-    caption = rf"\caption{{{escaped(' '.join(table.footnotes))}}}"
-    return "\n".join([*opening, *body, r"\end{tabular}}", caption, r"\end{table*}"]) + "\n"
-
-
-def as_csv(lines: Sequence[Mapping[str, object]]) -> str:
-    def value(each: Any) -> Any:
-        each = "; ".join(each) if isinstance(each, list) else each
-        # A spreadsheet would run this as a formula. The apostrophe is its own mark for text.
-        return f"'{each}" if isinstance(each, str) and re.match(r"\s*[=+\-@]", each) else each
-
-    text = io.StringIO()
-    csv.writer(text).writerows([_COLUMNS, *([value(line.get(column)) for column in _COLUMNS] for line in lines)])
-    return text.getvalue()

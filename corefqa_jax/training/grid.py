@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -55,17 +56,39 @@ class Reproduced(TypedDict):
     report: Mapping[str, Any] | None
 
 
+def _swept(sweeps: Sequence[str], overrides: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each combination of the sweeps' values, as overrides."""
+    taken, choices = [override.partition("=")[0] for override in overrides], []
+    for sweep in sweeps:
+        key, _, listed = sweep.removeprefix("config.").partition("=")
+        values = [value.strip() for value in listed.split(",")]
+        if len(values) < 2 or len(set(values)) < len(values):
+            raise InputError(
+                f"--sweep {sweep}: write a setting and its different values, as in learning_rate=1e-5,3e-5."
+            )
+        if key in (*taken, "seed", "reader"):
+            raise InputError(f"--sweep {sweep}: {key} is already set, by --config, --sweep, --seeds or --readers.")
+        taken.append(key)
+        choices.append([f"{key}={value}" for value in values])
+    return list(itertools.product(*choices))
+
+
 def configs(
-    setups: Sequence[str], readers: Sequence[str], variant: str, seeds: Sequence[int], overrides: Sequence[str]
+    setups: Sequence[str],
+    readers: Sequence[str],
+    variant: str,
+    seeds: Sequence[int],
+    overrides: Sequence[str],
+    sweeps: Sequence[str] = (),
 ) -> dict[str, ConfigDict]:
     """Each run's config by its folder's name. Seeds vary slowest, so that a whole table comes first."""
     for override in overrides:
         if override.split("=")[0] in ("seed", "reader"):
             raise InputError(f"--config.{override} would make the runs the same. Use --seeds and --readers.")
     found = {}
-    for seed, reader, setup in itertools.product(seeds, readers, setups):
-        config = config_settings.load_config(f"{setup}:{reader},{variant}", [*overrides, f"seed={seed}"])
-        name = f"{Path(setup).stem}-{reader}-seed{seed}"
+    for seed, point, reader, setup in itertools.product(seeds, _swept(sweeps, overrides), readers, setups):
+        config = config_settings.load_config(f"{setup}:{reader},{variant}", [*overrides, *point, f"seed={seed}"])
+        name = "-".join([Path(setup).stem, reader, *(re.sub(r"[^\w.=-]", "_", each) for each in point), f"seed{seed}"])
         if name in found:
             raise InputError(f"Two runs would both be {name}. Name each setup, reader and seed once.")
         found[name] = config
@@ -93,7 +116,9 @@ def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike |
         run = RunFolder(Path(workdir) / name)
         plan = run_plan.build(config_settings.resolve(config), data_dir, run, describe=describe, read=read)
         # Names stand for contents here: a missing set has no checksum, and the encoder's would take a download.
-        by_name = {each: each for each in prerequisites.training_names(plan.settings)}
+        by_name = {
+            n: n + run_plan.weights_checksum(plan.weights, n) for n in prerequisites.training_names(plan.settings)
+        }
         encoder = f"{plan.settings['encoder']} {plan.settings['encoder_revision']}"
         identities = stage_cache.identities(plan.spec, plan.stages, by_name, encoder)
         entries: list[ListedStage] = []

@@ -128,8 +128,8 @@ def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry,
         elif entry.example.answers and first[key].example.answers:
             pairs.append((first[key], entry))
         answered.add((person, *key))
-    kept = set(map(id, first.values()))
-    return [entry for entry in entries if id(entry) in kept], pairs
+    firsts = set(map(id, first.values()))
+    return [entry for entry in entries if id(entry) in firsts], pairs
 
 
 def _make_ids_unique(kept: Sequence[_Entry]) -> None:

@@ -28,7 +28,7 @@ UNSUPPORTED = {"attention": "no fused kernel has its relative positions"}
 
 _LONGEST = 4096
 """It has no table of positions to overrun, but its attention holds the square of the length in memory."""
-_IF_ABSENT = {
+_IF_ABSENT: dict[str, Any] = {
     "relative_attention": False,
     "share_att_key": False,
     "position_biased_input": True,

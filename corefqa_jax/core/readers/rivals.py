@@ -33,9 +33,8 @@ class _Heads:
         spans = joined_span.distribution(windows, logits)
         likeliest = joined_span.answers(windows, spans, spec.decoding.max_answer)
         self._singles = [(Span.of(self._passage, place, score),) for score, place in likeliest]
-        self._of_span_head = {self.key(one): one[0].score for one in self._singles} | {
-            frozenset(): float(np.exp(spans.no_answer))
-        }
+        self._of_span_head: dict[frozenset[object], float] = {self.key(one): one[0].score for one in self._singles}
+        self._of_span_head[frozenset()] = float(np.exp(spans.no_answer))
         self._tags, self._selector = np.zeros((0, 2)), np.eye(2)[SPAN]
         if "tags" in logits[0]:
             self._tags = log_softmax(joined_span.stitched(windows, [each["tags"] for each in logits]), -1)

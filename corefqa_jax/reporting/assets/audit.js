@@ -13,7 +13,7 @@ function card(question, wanted) {
   // A gold offset names one place, and the probe may have found the same words at another.
   const matched = question.flags[wanted] ? (question.matched[wanted] ?? []) : Object.values(question.matched).flat();
   const sides = [make("ul", { class: "reasons" }, ...reasons), markedPassage(characters, [...goldSpans(question), ...matched], said)];
-  return make("article", {}, ...heading(question), make("div", { class: flags.length ? "sides" : "" }, ...sides));
+  return make("article", { tabindex: -1 }, ...heading(question), make("div", { class: flags.length ? "sides" : "" }, ...sides));
 }
 
 const form = document.getElementById("filters");
@@ -23,9 +23,8 @@ function filter() {
   const wanted = form.elements.probe.value;
   const found = searcher(form.elements.search.value, data.passages);
   const flagged = ({ flags }) => ({ any: Object.keys(flags).length, none: !Object.keys(flags).length })[wanted] ?? flags[wanted];
-  show(data.questions.filter((question) => flagged(question) && found(question)), data.questions.length);
+  const hits = data.questions.filter(found);
+  show(hits.filter(flagged), hits.length, data.questions.length);
 }
 
-form.addEventListener("input", filter);
-form.addEventListener("submit", (event) => event.preventDefault());
-filter();
+followFilters(form, filter);

@@ -12,18 +12,37 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
+// What the search box holds, as a pattern that takes any kind of quotation mark, dash or space for any other.
+let sought = null;
+
+function patternOf(typed) {
+  const kinds = [/['‘’ʼ]/, /["“”„]/, /[-‐‑–—]/];
+  const sourceOf = (character) => kinds.find((kind) => kind.test(character))?.source ?? character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
+  const words = typed.split(/\s+/).filter(Boolean).map((word) => Array.from(word, sourceOf).join(""));
+  return words.length ? new RegExp(words.join("\\s+"), "giu") : null;
+}
+
 // Offsets count code points, as Python's do, and JavaScript's strings do not.
-function markedPassage(characters, gold, said) {
-  const cuts = [...new Set([0, characters.length, ...gold.flat(), ...said.flat()])].sort((a, b) => a - b);
-  const pieces = cuts.slice(1).map((end, index) => {
+function hitsIn(text) {
+  let [units, points] = [0, 0];
+  const pointAt = (index) => ((points += Array.from(text.slice(units, index)).length), (units = index), points);
+  return Array.from(sought ? text.matchAll(sought) : [], ({ index, 0: hit }) => [pointAt(index), pointAt(index + hit.length)]);
+}
+
+function marked(characters, gold, said) {
+  const hits = hitsIn(characters.join(""));
+  const cuts = [...new Set([0, characters.length, ...gold.flat(), ...said.flat(), ...hits.flat()])].sort((a, b) => a - b);
+  return cuts.slice(1).map((end, index) => {
     const start = cuts[index];
     const covers = (spans) => spans.some(([from, to]) => from <= start && end <= to);
-    const classes = [covers(gold) && "gold", covers(said) && "said"].filter(Boolean).join(" ");
+    const classes = [covers(gold) && "gold", covers(said) && "said", covers(hits) && "hit"].filter(Boolean).join(" ");
     const text = characters.slice(start, end).join("");
     return classes ? make("mark", { class: classes }, text) : text;
   });
-  return make("div", { class: "passage", tabindex: 0 }, ...pieces);
 }
+
+const markedPassage = (characters, gold, said) => make("div", { class: "passage", tabindex: 0 }, ...marked(characters, gold, said));
+const highlighted = (text) => marked(Array.from(text), [], []);
 
 const listed = (texts) => texts.map((text) => `“${text}”`).join(", ") || "no answer";
 
@@ -32,11 +51,12 @@ const goldSpans = ({ gold }) => gold.filter(([, at]) => at !== null).map(([text,
 function heading(question) {
   const golds = listed(question.gold.map(([text]) => text));
   const absent = goldSpans(question).length < question.gold.length ? " (not in the passage)" : "";
-  return [make("h3", {}, question.text), make("div", {}, `Gold: ${golds}${absent}`), make("small", {}, `id ${question.id}`)];
+  return [make("h3", {}, ...highlighted(question.text)), make("div", {}, "Gold: ", ...highlighted(golds), absent), make("small", {}, "id ", ...highlighted(question.id))];
 }
 
 function searcher(typed, passages) {
-  const holds = (text) => text.toLowerCase().includes(typed.trim().toLowerCase());
+  sought = patternOf(typed);
+  const holds = (text) => !sought || text.search(sought) >= 0;
   const inPassage = passages.map(holds);
   return (question) => inPassage[question.passage] || [question.text, question.id, ...question.gold.map(([text]) => text)].some(holds);
 }
@@ -51,15 +71,38 @@ function questionList(card) {
     list.append(...cards);
     more.hidden = !waiting.length;
     for (const passage of cards.flatMap((each) => [...each.querySelectorAll(".passage")])) {
-      passage.scrollTop = ((passage.querySelector(".said") ?? passage.querySelector(".gold"))?.offsetTop ?? 0) - 80;
+      passage.scrollTop = ((passage.querySelector(".hit") ?? passage.querySelector(".said") ?? passage.querySelector(".gold"))?.offsetTop ?? 0) - 80;
     }
+    return cards[0];
   }
 
-  more.addEventListener("click", showMore);
-  return (items, total) => {
+  more.addEventListener("click", () => showMore().focus());
+  return (items, hits, total) => {
     waiting = items;
-    count.textContent = `${items.length.toLocaleString("en")} of ${total.toLocaleString("en")} questions.`;
+    const [shown, all, hidden] = [items.length, total, hits - items.length].map((number) => number.toLocaleString("en"));
+    count.textContent = `${shown} of ${all} questions.` + (sought && hits > items.length ? ` The filters hide ${hidden} more that match the search.` : "");
     list.replaceChildren();
     showMore();
   };
+}
+
+// The filters are kept in the history entry. A browser's own restoring comes after this script, and tells it nothing.
+function followFilters(form, filter, changed = () => {}) {
+  function restore() {
+    for (const [name, value] of Object.entries(history.state ?? {})) {
+      const field = form.elements[name];
+      if (field && (!field.options || [...field.options].some((option) => option.value === value))) field.value = value;
+      changed(field);
+    }
+    filter();
+  }
+
+  form.addEventListener("input", ({ target }) => {
+    changed(target);
+    filter();
+    history.replaceState(Object.fromEntries(new FormData(form)), "");
+  });
+  form.addEventListener("submit", (event) => event.preventDefault());
+  addEventListener("popstate", restore);
+  restore();
 }

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import re
 import shutil
+import subprocess
 import types
 
 import pytest
@@ -13,6 +14,7 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
+from corefqa_jax.inference.results import Answer, Candidate
 from corefqa_jax.reporting import page, results
 from corefqa_jax.storage import run_folder
 from corefqa_jax.training import settings
@@ -20,7 +22,7 @@ from data_prep import InputError
 from data_prep.datasets import catalog
 from tests import helpers
 
-PASSAGE = "🎻 <b>Sent 1: </b>Ada met Bo {}.<br></script><script>window.ran = 1</script> <!-- &amp;"
+PASSAGE = "🎻 <b>Sent 1: </b>Ada met Bo {}. It’s so.<br></script><script>window.ran = 1</script> <!-- &amp;"
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,9 @@ def make_run(tiny_run, tmp_path_factory):
         answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
         fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
         evaluation.evaluate_sets(
-            types.SimpleNamespace(**fields, dtype="float32", predict=lambda *_: answers),
+            types.SimpleNamespace(
+                **fields, dtype="float32", weighed=lambda *_: [(a, [Candidate(Answer(), 1.0)]) for a in answers]
+            ),
             {"my_set": gold},
             path / "eval",
         )
@@ -211,3 +215,95 @@ def test_an_audit_divides_the_scores_and_stands_beside_the_papers(open_page, cli
         "25.00",
         "22.99",
     ]
+
+
+def test_each_seed_is_shown_and_rows_are_named_by_what_differs(make_run, open_page, report, tmp_path):
+    cell = report["table"][0]
+    assert (cell["f1_by_seed"], cell["f1_sd"]) == ({"0": 25, "1": 30}, pytest.approx(12.5**0.5))
+    assert open_page(report["folder"] / "report.html").inner_text(".seeds") == "25.0, 30.0, sd 3.5"
+    many = {"dtype": "bfloat16", "head_loss": "marginal", "tag_prior": 0.5, "adapter_rank": 4}
+    for seed in (0, 1):
+        make_run(tmp_path / f"a/seed{seed}", "baseline", 10, seed)
+        make_run(tmp_path / f"b/seed{seed}", "baseline", 20, seed, **many)
+    cells = page.report([tmp_path], tmp_path / "r.html")["table"]
+    assert [
+        (cell["seeds"], bool(re.fullmatch(r"baseline \(\w+=\S+, and 3 more\)", cell["system"]))) for cell in cells
+    ] == [(2, True)] * 2
+
+
+def test_one_baseline_serves_every_row_and_is_named(cli, open_page, report, tmp_path):
+    command = "report", report["folder"], "--out", tmp_path / "r.html", "--baseline"
+    for name in (report["folder"] / "t", "transfer_bart"):
+        found = cli(*command, name, "--slices", "--json").json
+        assert [(c["baseline"], c["difference"]) for c in found["table"]] == [
+            ("transfer_bart", -62.5),
+            (None, None),
+            ("transfer_bart", -57.5),
+        ]
+        assert {cell["baseline"] for cell in found["slices"]} == {"transfer_bart", None}
+    assert open_page(tmp_path / "r.html").inner_text(".baseline") == "The baseline is transfer_bart."
+    assert "is 3 of the report's rows" in cli(*command, report["folder"], status=2).err
+
+
+def test_the_filters_and_the_list_agree_after_back_and_forward(open_page, report):
+    tab = open_page(report["folder"] / "report.html")
+    tab.select_option("[name=outcome]", "wrong")
+    tab.goto("about:blank")
+    tab.go_back()
+    assert (tab.input_value("[name=outcome]"), tab.inner_text("#count")) == ("wrong", "4 of 40 questions.")
+    tab.click("nav a[href='#errors']")
+    tab.select_option("[name=outcome]", "all")
+    for move, outcome, count in ((tab.go_back, "wrong", 4), (tab.go_forward, "all", 40)):
+        move()
+        tab.get_by_text(f"{count} of 40 questions.").wait_for()
+        assert tab.input_value("[name=outcome]") == outcome
+
+
+def test_search_marks_its_hits_takes_any_quotes_and_counts_what_is_hidden(open_page, report):
+    tab = open_page(report["folder"] / "report.html")
+    tab.fill("[name=search]", "bo  10. it's")
+    assert tab.locator(".passage").first.locator(".hit").all_inner_texts() == ["Bo", " 10. It’s"]
+    tab.fill("[name=search]", "Bo 3.")
+    assert tab.inner_text("#count") == "0 of 40 questions. The filters hide 1 more that match the search."
+
+
+def test_the_page_by_keyboard_on_a_phone_and_in_forced_colours(open_page, report):
+    tab = open_page(report["folder"] / "report.html")
+    tab.press("#more", "Enter")
+    assert tab.evaluate("[...document.querySelectorAll('article')].indexOf(document.activeElement)") == 15
+    tab.locator("#curves svg").first.press("ArrowRight")
+    assert re.fullmatch(r"Loss at step 1: [\d.]+ \(seed 0\), [\d.]+ \(seed 1\)", tab.inner_text("output"))
+    assert "train, 8 steps" in tab.inner_text("figcaption")
+    tab.set_viewport_size({"width": 375, "height": 700})
+    tab.evaluate("document.querySelector('.scroll').scrollLeft = 1000")
+    assert tab.locator("#scores tbody tr:not(.reader) th").first.bounding_box()["x"] >= 0
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 375
+    tab.emulate_media(forced_colors="active")
+    colours = tab.evaluate(
+        "['mark.gold', 'body'].map((each) => getComputedStyle(document.querySelector(each)).backgroundColor)"
+    )
+    assert colours[0] not in (colours[1], "rgba(0, 0, 0, 0)")
+
+
+def test_a_single_run_is_not_set_beside_itself(open_page, report, tmp_path):
+    page.report([report["folder"] / "t"], tmp_path / "r.html")
+    tab = open_page(tmp_path / "r.html")
+    assert tab.locator("article").first.locator(".passage").count() == 1 and tab.is_hidden("[name=b]")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_compiles_by_itself_and_in_a_paper(make_run, tmp_path):
+    make_run(tmp_path / "a", "baseline", 10)
+    make_run(tmp_path / "b", 'Модель 模型 é þ 🎻 \\input{x} 50%_#"', 20)
+    page.report([tmp_path], tmp_path / "r.html", slices=True)
+    paper = (
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{r}\typeout{AFTER}\end{document}"
+    )
+    (tmp_path / "paper.tex").write_text(paper)
+    for name in ("r", "paper"):
+        done = subprocess.run(
+            ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name], cwd=tmp_path, capture_output=True
+        )
+        assert done.returncode == 0 and (tmp_path / f"{name}.pdf").exists(), done.stdout
+    assert b"AFTER" in done.stdout and "Model'" in (tmp_path / "r.tex").read_text()

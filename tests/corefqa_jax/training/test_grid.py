@@ -80,3 +80,19 @@ def test_missing_data_is_listed_and_stops_the_grid_before_it_starts(grid, tmp_pa
     assert "corefqa prepare --name squad_train" in listing
     assert "squad_train" in grid(*more, status=2).err and not (tmp_path / "W").exists()
     assert "--seeds" in grid("--config.seed=1", status=2).err
+
+
+def test_a_sweep_runs_each_combination_and_names_it():
+    from corefqa_jax.training.grid import configs
+
+    runs = configs(["baseline"], ["tase"], "tiny", [0], [], ["learning_rate=1e-4, 2e-4", "windows.most=1,2"])
+    assert [(each.learning_rate, each.windows.most) for each in runs.values()] == [
+        (1e-4, 1),
+        (1e-4, 2),
+        (2e-4, 1),
+        (2e-4, 2),
+    ]
+    assert next(iter(runs)) == "baseline-tase-learning_rate=1e-4-windows.most=1-seed0"
+    for sweep, message in (("epochs=1", "different values"), ("seed=1,2", "already set"), ("epocs=1,2", "epocs")):
+        with pytest.raises(InputError, match=message):
+            configs(["baseline"], ["tase"], "tiny", [0], [], [sweep])

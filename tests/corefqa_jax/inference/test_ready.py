@@ -1,0 +1,100 @@
+"""The shipped model, on model-written stories."""
+
+import textwrap
+
+import pytest
+
+import corefqa_jax
+import data_prep
+from corefqa_jax.inference import loading
+from corefqa_jax.storage import exports
+from data_prep import InputError
+from tests import helpers
+
+STORY = "Ada Reed met Tom Lang at the mill. They sang all night, and it rained. He gave her the key, and she lost it."
+PASSAGE = helpers.SAMPLES / "passage.txt"
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    return corefqa_jax.load()
+
+
+@pytest.fixture
+def ready(loaded, monkeypatch):
+    """Commands get the same model, since loading it takes longer than they do."""
+    monkeypatch.setattr(loading, "load", lambda name: {"ready": loaded}[name])
+    return loaded
+
+
+def test_it_is_small_finished_calibrated_and_pinned():
+    about = exports.about(exports.READY_FOLDER)
+    assert sum(path.stat().length for path in exports.READY_FOLDER.iterdir()) < 10**7
+    assert about["calibration"].keys() == {"questions", "anaphors"} and len(about["base"]["revision"]) == 40
+    assert about["origin"]["unfinished"] is None
+
+
+def test_resolve_prints_antecedents_and_writes_clusters_that_convert_reads(cli, ready, tmp_path):
+    (story := tmp_path / "story.txt").write_text(STORY)
+    assert cli("resolve", story, "--out", tmp_path / "c.jsonl").out.splitlines()[0] == (
+        "Ada Reed met Tom Lang at the mill. They [Ada Reed + Tom Lang] sang all night, and it rained. "
+        "He [Tom Lang] gave her [Ada Reed] the key, and she [Ada Reed] lost it [the key]."
+    )
+    data_prep.convert(tmp_path / "c.jsonl", out=tmp_path / "q.json")
+    found = [(e.passage[slice(*e.anaphor)], *e.answer_texts) for e in data_prep.read(tmp_path / "q.json")]
+    assert found == [("He", "Tom Lang"), ("her", "Ada Reed"), ("she", "Ada Reed"), ("it", "the key")]
+
+
+def test_a_wrapped_file_from_windows_gives_the_same_links(cli, ready, tmp_path):
+    wrapped = textwrap.fill(STORY.replace("her", "_her_"), 14, subsequent_indent="  ")
+    (tmp_path / "a.txt").write_text(STORY)
+    (tmp_path / "b.txt").write_text(wrapped, "utf-8-sig", newline="\r\n")
+    plain, saved = (
+        each["links"] for each in cli("resolve", tmp_path / "a.txt", tmp_path / "b.txt", "--json").json["documents"]
+    )
+    for ours, theirs in zip(plain, saved, strict=True):
+        for a, b in zip(*([link["anaphor"], *link["antecedents"]] for link in (ours, theirs)), strict=True):
+            assert (a["text"].split(), a.get("score")) == (b["text"].split(), b.get("score"))
+            assert wrapped[b["start"] : b["end"]] == b["text"]
+
+
+def test_empty_text_and_text_without_pronouns_get_a_message_and_load_no_model(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "load", None)
+    (tmp_path / "a.txt").write_text(" \n")
+    assert "a.txt is empty" in cli("resolve", tmp_path / "a.txt", status=2).err
+    (tmp_path / "a.txt").write_text("Anna traf Peter am Bahnhof. Sie fuhren dann nach Hause. " * 4)
+    done = cli("resolve", tmp_path / "a.txt")
+    assert "has no third-person pronouns" in done.out and "does not look like English" in done.err
+
+
+def test_ask_shows_parts_as_one_answer_in_their_sentence_and_lists_rivals(cli, ready):
+    ask = "ask", "--passage", PASSAGE, "What are the names of the people who scraped the railings?"
+    first, sentence = cli(*ask).out.splitlines()
+    assert first.startswith('"Callum" + "Rory"  (one answer in 2 parts; confidence 0.')
+    assert sentence.strip() == "Her nephews [[Callum]] and [[Rory]] visited in August, and they scraped the railings."
+    found = cli("ask", "ready", *ask[1:], "--top=3", "--json").json
+    scores = [each["score"] for each in found["candidates"]]
+    assert (
+        found["candidates"][0]["answers"] == found["answers"]
+        and found["confidence"] == scores[0] > scores[1] >= scores[2]
+    )
+    assert [each.score for each in ready.candidates(ask[-1], PASSAGE.read_text(), 3)] == scores
+
+
+def test_it_is_surer_of_a_question_that_the_passage_answers(ready):
+    known, unknown = ready.answer_many(
+        (q, PASSAGE.read_text()) for q in ("Who never stayed for tea?", "Who won the war?")
+    )
+    assert known[0].text.endswith("Bram") and known.confidence > 0.5 > unknown.confidence
+    assert ready.resolve("") == []
+    with pytest.raises(InputError, match="top must be"):
+        ready.candidates("Who?", STORY, 0)
+
+
+def test_a_model_that_cannot_point_is_asked_each_pronouns_sentence(cli, tiny_run, tmp_path):
+    (tmp_path / "story.txt").write_text(text := "All was so. " * 120 + STORY)
+    done = cli("resolve", tmp_path / "story.txt", "--model", tiny_run, "--json")
+    [document] = done.json["documents"]
+    spans = [span for link in document["links"] for span in link["antecedents"]]
+    assert len(document["links"]) == 6 and "no head that points" in done.err
+    assert spans and all(text[span["start"] : span["end"]] == span["text"] for span in spans)
