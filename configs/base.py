@@ -163,7 +163,7 @@ def _tiny(config: ConfigDict) -> None:
 
 def _shared(config: ConfigDict, size: str) -> None:
     config.update(shared_layers=_SHARED_LAYERS[size], batch_unit="questions")
-    if config.decoding.window_length:  # Only the shared layers see positions, and they read a passage once.
+    if config.decoding.window_length:  # The shared layers add the positions, and they read a passage once.
         config.windows.update(length=config.decoding.window_length, upper_length=2 * config.windows.length)
         config.decoding.window_length = 0
     # The paper's span reader goes window by window, and the upper layers are to see the passage whole.

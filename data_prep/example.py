@@ -96,6 +96,13 @@ class WrittenSet(SetSummary):
     name: NotRequired[str]
 
 
+class Slice(tuple[Example, ...]):
+    """Some of a set's examples. They are scored as the set is, though they may be too few to show how."""
+
+    answer_mode: AnswerMode
+    metric: str | None
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class QASet(Sequence[Example]):
     """A sequence of examples, with what is known about them as a whole.
@@ -124,7 +131,11 @@ class QASet(Sequence[Example]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[Example]: ...
     def __getitem__(self, index: int | slice) -> Example | Sequence[Example]:
-        return self.examples[index]
+        if not isinstance(index, slice):
+            return self.examples[index]
+        part = Slice(self.examples[index])
+        part.answer_mode, part.metric = self.answer_mode, self.metric
+        return part
 
     def __repr__(self) -> str:
         return f"QASet({self.name!r}, {len(self)} questions, answer_mode={self.answer_mode!r})"

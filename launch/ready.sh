@@ -25,7 +25,9 @@ corefqa prepare "$sources/multispanqa/train-part.json" --name ready_multispanqa
 corefqa prepare "$sources/gap/gap-development.tsv" --name ready_gap
 corefqa convert "${novels[@]}" --anaphors third-person --antecedent chain --max-words 0 --name ready_litbank
 # LitBank marks only people and places, so GUM alone can teach which pronouns refer to nothing.
-corefqa convert "$sources/gum/ontogum_conll" --antecedent chain --unlinked --max-words 0 --name ready_gum
+# The texts of its other genres are not all free for commercial use.
+corefqa convert "$sources"/gum/ontogum_conll/GUM_{academic,bio,court,interview,news,voyage}_* \
+  --antecedent chain --unlinked --max-words 0 --name ready_gum
 
 corefqa train --config=ready --workdir "$workdir/run" --config.max_steps=600 \
   --config.encoder_revision=adc3b06f79f797d1c575d5479d6f5efe54a9e3b4 "$@"

@@ -1,6 +1,7 @@
 """`ask` and `resolve`, which read plain text."""
 
 import argparse
+import codecs
 import dataclasses
 import functools
 import logging
@@ -12,9 +13,10 @@ import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 from data_prep.common import limits, locations, writing
+from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref import mentions
 from data_prep.errors import InputError
-from data_prep.example import ANAPHOR_OPEN, Example
+from data_prep.example import Example
 from data_prep.parsing import inputs
 from data_prep.parsing.fields import checked_text
 
@@ -27,8 +29,9 @@ _MODEL_HELP = f"{options.MODEL_HELP} (default: the ready model, which knows Engl
 _log = logging.getLogger(__name__)
 
 
-def _read(path: str) -> str:
-    text = inputs.text_of(inputs.unpacked(path, limits.RECORD_BYTES), path)
+def _read(path: str, may_be_empty: bool = False) -> str:
+    data = inputs.unpacked(path, limits.RECORD_BYTES)
+    text = "" if may_be_empty and not data.removeprefix(codecs.BOM_UTF8).strip() else inputs.text_of(data, path)
     limits.check_text(text, path)
     return text
 
@@ -45,7 +48,7 @@ def _model_and_questions(args: argparse.Namespace) -> tuple[str, list[str]]:
         is_a_model = model == _READY or re.fullmatch(r"[\w.~:-]*/[^\s?]*", model)
         if not (is_a_model or (len(model) < 100 and locations.absolute(model).is_dir())):
             model, question = None, model
-    if (question is None) == (args.questions is None):
+    if (question is None) == (args.questions is None) or (model or "").endswith("?"):
         raise InputError("Give one QUESTION, or else --question for each of several.")
     questions = args.questions or [question]
     if not all(each.strip() for each in questions):
@@ -72,7 +75,7 @@ def _ask(args: argparse.Namespace) -> Result:
 
     def result(question: str, candidates: Sequence["Candidate"]) -> Result:
         found = {"question": question, **_fields(candidates[0].answers, passage), "confidence": candidates[0].score}
-        found["calibrated"] = ("anaphors" if ANAPHOR_OPEN in question else "questions") in model.scales
+        found["calibrated"] = candidates[0].answers.calibrated
         if args.top:
             found["candidates"] = [{**_fields(each.answers, passage), "score": each.score} for each in candidates]
         return found
@@ -108,16 +111,20 @@ def _resolve(args: argparse.Namespace) -> Result:
 
     if args.out:
         writing.check_output(args.out, args.files)
-    texts = list(map(_read, args.files))
+    texts = [_read(path, may_be_empty=True) for path in args.files]
     load = functools.cache(corefqa_jax.load)
     found = []
     for path, text in zip(args.files, texts, strict=True):
         _warn_unless_english(text, path, args.model)
-        found.append(load(args.model).resolve(text) if mentions.third_person_places(text) else Resolved((), text))
+        found.append(
+            load(args.model).resolve(text) if mentions.third_person_places(Unwrapped(text).text) else Resolved((), text)
+        )
     result: dict[str, Any] = {"documents": list(map(_document, args.files, found))}
     if args.out:
         lines = zip(args.files, texts, found, strict=True)
-        writing.write_json_lines(args.out, ({"doc_key": p, "text": t, "clusters": f.clusters} for p, t, f in lines))
+        writing.write_json_lines(
+            args.out, ({"doc_key": p, "text": t, "clusters": f.clusters} for p, t, f in lines if t)
+        )
         result["path"] = args.out
     return result
 
@@ -125,7 +132,8 @@ def _resolve(args: argparse.Namespace) -> Result:
 def _show_document(document: Result, with_name: bool) -> str:
     links, name = document["links"], display.printable(document["file"])
     if not links:
-        return f"{name} has no third-person pronouns, so there is nothing to resolve."
+        lack = "has no third-person pronouns" if document["resolved"] else "is empty"
+        return f"{name} {lack}, so there is nothing to resolve."
     unlinked = sum(not link["antecedents"] for link in links)
     lines = [f"==> {name} <=="] * with_name + [document["resolved"].rstrip()]
     if unlinked:

@@ -39,6 +39,11 @@ class Architecture:
     answer_transform: bool = False
 
     @property
+    def has_long_windows(self) -> bool:
+        """Whether it has no table of positions, and so may be given windows far longer than most passages."""
+        return bool(self.reach or self.buckets)
+
+    @property
     def max_length(self) -> int:
         return self.positions - self.first_position
 

@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict, cast
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching.windows import Window
-from corefqa_jax.inference.model import Model, kind_of
+from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import calibration, pooling, scores
 from corefqa_jax.scoring.consistency import Consistency
 from data_prep.common.locations import Path
@@ -122,7 +122,7 @@ def score_set(model: Model, qa_set: QASet, answered: Answered) -> tuple[list[sco
         "ceiling": _ceiling(model, qa_set, answered.windows, metric),
         "confidence": {
             **calibration.measure([row["confidence"] for _, row in counted], [row["em"] == 1 for row, _ in counted]),
-            "calibrated": set(map(kind_of, answered.windows)) <= model.scales.keys(),
+            "calibrated": set(map(model.kind_of, answered.windows)) <= model.scales.keys(),
         },
         "chose_the_checkpoint": qa_set.checksum == model.origin.dev_checksum,
         "passages_trained_on": len(qa_set.passage_marks() & model.origin.training_passages),

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from corefqa_jax.inference import answers
-from corefqa_jax.inference.model import Model, kind_of
+from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import scores
 from corefqa_jax.scoring.calibration import Scale
 from data_prep.errors import InputError
@@ -25,15 +25,17 @@ def _check_held_out(model: Model, qa_set: QASet) -> None:
 
 
 def scales(model: Model, sets: Sequence[QASet]) -> dict[str, Scale]:
-    """A scale for each kind of question that the sets hold. An answer is right if it is an exact match."""
+    """A scale for each kind of question that the sets hold. An answer is right if its metric gives it full marks."""
     for qa_set in sets:
         _check_held_out(model, qa_set)
     by_kind: dict[str, list[tuple[float, bool]]] = collections.defaultdict(list)
     for qa_set in sets:
         answered = answers.answer_set(dataclasses.replace(model, scales={}), qa_set)
         scored = scores.score_rows(qa_set, answered.texts, scores.choose_metric(qa_set))
-        for windows, row, score in zip(answered.windows, answered.rows, scored, strict=True):
-            by_kind[kind_of(windows)].append((row["confidence"], score["em"] == 1))
+        for example, windows, row, score in zip(qa_set, answered.windows, answered.rows, scored, strict=True):
+            # Where neither of GAP's names is right, nobody has said what is.
+            if example.answers or not example.candidates:
+                by_kind[model.kind_of(windows)].append((row["confidence"], score["em"] == 1))
     for kind, found in by_kind.items():
         if len(found) < FEWEST:
             raise InputError(f"Calibration needs {FEWEST} held-out {kind}, and these sets have {len(found)}.")

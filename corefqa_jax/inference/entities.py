@@ -20,7 +20,6 @@ _MOST_KEPT = 8
 _LEAST_SCORE, _MOST_NONE = 0.05, 0.5
 _LEAST_SHARE_OF_A_MEMBER, _LEAST_SHARE_OF_A_GROUP = 0.15, 0.4
 _LONE_NAME = 0.3
-_TITLES = {"Mr.", "Mrs.", "Ms.", "Miss", "Dr."}
 
 Entity = str | Range
 """A name, wherever it stands, or the place of any other mention."""
@@ -75,14 +74,19 @@ def conjuncts(span: Span) -> tuple[Span, ...]:
 
 
 def _names_one(text: str) -> bool:
-    return mentions.kind_of_text(text) == Kind.NAME and not re.search(r"(?i)^the | and |^m(r|rs|s)\.?$", text)
+    return mentions.kind_of_text(text) == Kind.NAME and not re.search(r"(?i)^the | and |^(mrs?|ms|jr|sr)\.?$", text)
+
+
+def _may_be_one(a: str, b: str) -> bool:
+    """As "Ada" and "Ada Lee" may, and "Mr. Lee" and "Mrs. Lee" may not."""
+    return set(a.split()) <= set(b.split()) or set(b.split()) <= set(a.split())
 
 
 def _members(meanings: Sequence[Span]) -> list[Span]:
     """The names among which the head is torn. It has learnt no split antecedents, and shows one in this way."""
     found: list[Span] = []
     for span in meanings:
-        is_new = not any(set(span.text.split()) & set(other.text.split()) - _TITLES for other in found)
+        is_new = not any(_may_be_one(span.text, other.text) for other in found)
         if _names_one(span.text) and is_new and span.score >= _LEAST_SHARE_OF_A_MEMBER * meanings[0].score:
             found.append(span)
     return sorted(found, key=lambda span: span.start) if len(found) > 1 and meanings[0] in found else []

@@ -58,6 +58,8 @@ def _named(sources: Sets) -> list[tuple[str, Source]]:
     if not isinstance(sources, Mapping):
         distinct = {str(each) if in_memory.is_path(each) else id(each): each for each in in_memory.several(sources)}
         return [(in_memory.folder_name(source), source) for source in distinct.values()]
+    if {"question", "context", "passage"} & sources.keys():
+        raise InputError("Give a list of rows. A dictionary is taken for several sets, by their names.")
     for name in sources:
         if not re.fullmatch(r"\w[\w .-]*", str(name)):
             raise InputError(f"{name!r} cannot name a folder of results. Use letters, digits, - and _.")
@@ -165,6 +167,8 @@ def evaluate(
         with tempfile.TemporaryDirectory() as folder:
             return evaluate(model, sets, folder, data_dir=data_dir, answers=answers)
     named = hosts.everywhere(lambda: read_sets(sets, out, data_dir, answers))
+    if not named:
+        raise InputError("There is no set to evaluate.")
     called = model.origin.name if isinstance(model, Model) else str(model)
     hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()} | {"the model": called})
     loaded = model if isinstance(model, Model) else loading.load(model)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from corefqa_jax.core import network
+from corefqa_jax.core import network, readers
 from corefqa_jax.core.batching import packing, rows, stretches
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Question, Window
@@ -55,11 +55,6 @@ def _text(value: object, name: str) -> str:
         raise InputError(f"{name} must be a string, and is {value!r:.60}.")
     limits.check_text(value, name)
     return checked_text(value, name)
-
-
-def kind_of(windows: Sequence[Window]) -> str:
-    """Each kind of question has a scale of its own for confidence."""
-    return "anaphors" if windows[0].question.has_anaphor else "questions"
 
 
 def _filled(row: Sequence[Window]) -> int:
@@ -137,6 +132,15 @@ class Model:
         tally.warn("The question" if len(examples) == 1 else "The questions")
         return [candidates for _, candidates in self.weighed(windows, "Reading", self.origin.abstains, top)]
 
+    def kind_of(self, windows: Sequence[Window]) -> str:
+        """Each kind of question has a scale of its own for confidence."""
+        question = windows[0].question
+        return (
+            "anaphors"
+            if (question.links if readers.get(self.spec.reader).POINTS else question.has_anaphor)
+            else "questions"
+        )
+
     def weighed(
         self, questions: Sequence[Sequence[Window]], label: str, may_abstain: bool, top: int = 1
     ) -> list[tuple[Prediction, list[Candidate]]]:
@@ -144,9 +148,9 @@ class Model:
 
         def decode(windows: Sequence[Window], logits: list[PerToken]) -> tuple[Prediction, list[Candidate]]:
             chosen, found = rivals.weighed(self.spec, windows, logits, may_abstain, top)
-            scores = calibration.confidences([each for _, each in found], self.scales.get(kind_of(windows)))
-            text = windows[0].question.passage.text
-            return chosen, [Candidate(Answer(s, c, text), c) for (s, _), c in zip(found, scores, strict=True)]
+            text, scale = windows[0].question.passage.text, self.scales.get(self.kind_of(windows))
+            scored = zip(found, calibration.confidences([each for _, each in found], scale), strict=True)
+            return chosen, [Candidate(Answer(spans, own, text, bool(scale)), own) for (spans, _), own in scored]
 
         return self.decoded(questions, label, decode) if questions else []
 

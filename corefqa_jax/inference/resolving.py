@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import logging
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from corefqa_jax.inference.entities import Entity, Pointed
 from corefqa_jax.inference.results import Link, Mention, Resolved
 from data_prep.common import sentences
 from data_prep.common.tally import Tally
+from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref import mentions
 from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet, marked_sentence
 
@@ -26,25 +26,6 @@ _BEFORE, _AFTER = 1000, 200
 """The characters around a pronoun that a question about it is asked of."""
 
 _log = logging.getLogger(__name__)
-
-
-class _Unwrapped:
-    """A text with one space between words. A tokenizer takes a word that starts a line for another word."""
-
-    def __init__(self, original: str) -> None:
-        self.original = original
-        # Plain text puts underscores around italics, so they are kept only inside a word.
-        kept = re.finditer(r"[^\s_]|(?<=\S)\s|(?<=[^\W_])_(?=[^\W_])", original)
-        self._places = [character.start() for character in kept]
-        self.text = re.sub(r"\s", " ", "".join(original[at] for at in self._places))
-
-    def mention(self, start: int, end: int) -> Mention:
-        start, end = self._places[start], self._places[end - 1] + 1
-        return Mention(self.original[start:end], start, end)
-
-    def span(self, span: Span) -> Span:
-        found = self.mention(span.start, span.end)
-        return Span(found.text, found.start, found.end, span.score)
 
 
 def _pointed(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Pointed]:
@@ -87,15 +68,21 @@ def _by_asking(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Seq
 
 
 def resolve(model: "Model", original: str) -> Resolved:
-    unwrapped = _Unwrapped(original)
+    unwrapped = Unwrapped(original)
     text = unwrapped.text
+
+    def as_written(start: int, end: int) -> tuple[str, int, int]:
+        start, end = unwrapped.original(start, end)
+        return original[start:end], start, end
+
     if not (pronouns := mentions.third_person_places(text)):
         return Resolved((), original)
     found = (_by_pointing if readers.get(model.spec.reader).POINTS else _by_asking)(model, text, pronouns)
     links = []
     clusters: dict[frozenset[Entity], set[Range]] = collections.defaultdict(set)
     for place, spans in zip(pronouns, found, strict=True):
-        links.append(link := Link(unwrapped.mention(*place), tuple(map(unwrapped.span, spans))))
+        link = Link(Mention(*as_written(*place)), tuple(Span(*as_written(s.start, s.end), s.score) for s in spans))
+        links.append(link)
         if spans:
             # A group is an entity apart from its members, and has a mention of its own only if they stand together.
             together = len(entities.conjuncts(Span(text[spans[0].start : spans[-1].end], 0, 0, 0))) == len(spans)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from corefqa_jax.core.readers.decoding import Span
 from data_prep.common import sentences
+from data_prep.common.unwrapping import Unwrapped
 
 _REACH = 200
 """The most characters of a sentence that are shown on either side of a span."""
@@ -39,11 +40,16 @@ def _escaped(text: str) -> str:
 
 
 class Answer(list[Span]):
-    """One answer: its parts in passage order, and the `confidence` that it is right as a whole."""
+    """One answer: its parts in passage order, and the `confidence` that it is right as a whole.
 
-    def __init__(self, spans: Iterable[Span] = (), confidence: float = 0.0, passage: str = "") -> None:
+    That is `calibrated` if the model was, for this kind of question.
+    """
+
+    def __init__(
+        self, spans: Iterable[Span] = (), confidence: float = 0.0, passage: str = "", calibrated: bool = False
+    ) -> None:
         super().__init__(spans)
-        self.confidence = confidence
+        self.confidence, self.calibrated = confidence, calibrated
         self._passage = passage
 
     def _repr_html_(self) -> str:
@@ -91,7 +97,7 @@ class Link:
 
     @property
     def label(self) -> str:
-        return " + ".join(" ".join(span.text.split()) for span in self.antecedents)
+        return " + ".join(Unwrapped(span.text).text for span in self.antecedents)
 
 
 class Resolved(list[Link]):

@@ -131,15 +131,19 @@ def _example(row: Mapping[str, Any]) -> Example:
 
 def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> Iterator[tuple[str, str, tables.Table]]:
     """For each set and each family of slices, their names and their table."""
-    runs, is_used = [run for system in table.systems for run in system.runs], False
+    runs, labelled_set = [run for system in table.systems for run in system.runs], ""
     for key, name in table.sets.items() if standard or own else ():
         scored = next(run.sets[key] for run in runs if key in run.sets)
         examples = list(map(_example, scored.rows))
         labels = own if own and own.are_for(examples) else None
-        is_used |= bool(labels)
+        if labels and labelled_set:
+            raise InputError(
+                f"{labels.name} has the ids of both {labelled_set} and {name}. Report on one of them at a time."
+            )
+        labelled_set = name if labels else labelled_set
         for family, places in slicing.divide(examples, scored.summary["answer_mode"], name, standard, labels).items():
             yield name, family, tables.divided(table, key, places)
-    if own and not is_used:
+    if own and not labelled_set:
         raise InputError(f"{own.name} has the ids of no set that was scored here.")
 
 

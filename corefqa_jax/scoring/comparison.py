@@ -60,7 +60,7 @@ def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
         seeds: Sequence[Source] = [system] if Path(system).exists() else [p for p in system.split(",") if p]
     else:
         seeds = [system] if isinstance(system, Mapping | os.PathLike) else system
-    paths = [locations.absolute(each) for each in seeds if not isinstance(each, Mapping)]
+    paths = [locations.absolute(each) for each in seeds if isinstance(each, str | os.PathLike)]
     if not seeds or len(set(paths)) < len(paths):
         raise InputError(f"{system!r}: name each seed's predictions once.")
     return seeds

@@ -2,6 +2,8 @@
 
 import collections
 import logging
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from data_prep.common import extras
@@ -77,19 +79,25 @@ def built_in(examples: Sequence[Example], mode: AnswerMode) -> Families:
     return found
 
 
+def _label_text(label: object) -> str:
+    """pandas has NaN for a blank, and writes 1 as 1.0 in a column that has one."""
+    text = "" if label is None or label != label else " ".join(str(label).split())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
+
+
 class Labels:
     """A user's own slices. Each column beside the id is a family, and a question may have several rows."""
 
     def __init__(self, source: by_id.Source) -> None:
-        self.name = "The slices" if isinstance(source, Mapping) else str(source)
+        self.name = str(source) if isinstance(source, str | os.PathLike) else "The slices"
         self._ids: dict[str, dict[str, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
         rows = by_id.read(source, "label")
         for key, row in rows:
             for column, value in row.value.items():
-                for label in value if isinstance(value, list) else [value]:
+                for label in value if isinstance(value, list | tuple | set) else [value]:
                     if isinstance(label, dict | list):
                         raise row.wrong(column, "a label, or a list of labels")
-                    if text := " ".join(str("" if label is None or label != label else label).split()):
+                    if text := _label_text(label):
                         self._ids[column.strip()][text].add(key)
         if not self._ids:
             raise InputError(f"{self.name} has no labels. It needs an id column and a label column.")
@@ -112,7 +120,10 @@ class Labels:
             if len(by_label) > _MOST_LABELS:
                 raise InputError(f"{self.name}: the column {column!a} has over {_MOST_LABELS} labels. Remove it.")
             others = {example.id for example in examples}.difference(*by_label.values())
-            labelled = {**dict(sorted(by_label.items())), _UNLABELLED: by_label.get(_UNLABELLED, set()) | others}
+            labelled = {
+                **dict(sorted(by_label.items(), key=lambda each: each[0].zfill(9 * each[0].isdecimal()))),
+                _UNLABELLED: by_label.get(_UNLABELLED, set()) | others,
+            }
             places = {label: [at for at, e in enumerate(examples) if e.id in ids] for label, ids in labelled.items()}
             found[column] = {label: own for label, own in places.items() if own}
         return found

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import logging
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired
 
@@ -27,6 +28,7 @@ from data_prep.datasets import catalog
 from data_prep.errors import InputError
 from data_prep.example import NO_ANSWER_WORDS, Answer, AnswerMode, Example, QASet
 from data_prep.parsing import by_id
+from data_prep.parsing.fields import Fields
 from data_prep.qa import columns as named_columns
 from data_prep.qa import in_memory, offsets
 from data_prep.qa.columns import Columns
@@ -115,10 +117,28 @@ def _f1(rows: Sequence[scores.ScoredRow]) -> float:
     return float(pooling.f1_values(scores.by_id(rows)).mean())
 
 
+def _by_id(given: Any, gold: QASet) -> dict[str, Any]:
+    """From a mapping, from rows with an id and a prediction, or from a list in the set's order."""
+    if isinstance(given, Sequence) and all(isinstance(row, Mapping) for row in given):
+        rows = [Fields(dict(row), f"The predictions, [{number}]") for number, row in enumerate(given)]
+        given = {row.text("id"): row.get(row.key("prediction_text") or "prediction") for row in rows}
+    elif isinstance(given, Sequence) and len(given) == len(gold):
+        given = {example.id: answer for example, answer in zip(gold, given, strict=True)}
+    elif not isinstance(given, Mapping):
+        raise InputError(
+            f"Give predictions as a file, a mapping from ids, or a list of one for each of the {len(gold):,} questions."
+        )
+    return {
+        key: [getattr(part, "text", part) for part in answer] if isinstance(answer, list) else answer
+        for key, answer in given.items()
+    }
+
+
 def read(
     gold: QASet, source: Source, metric: str, allow_missing: bool, extract: bool, columns: Columns | None = None
 ) -> Answers:
     """One system's answers to the set, scored."""
+    source = source if isinstance(source, str | os.PathLike) else _by_id(source, gold)
     name, tally = "The predictions" if isinstance(source, Mapping) else str(source), Tally()
     if not isinstance(source, Mapping) and locations.absolute(source).is_dir():
         source = results_folder.predictions_in(locations.absolute(source), gold)
@@ -165,7 +185,7 @@ def _write(folder: Path, gold: QASet, found: Answers, summary: ScoreResult) -> N
 
 def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
     writing.check_replaceable(folder, results_folder.KIND)
-    if not isinstance(predictions, Mapping) and locations.absolute(predictions).is_relative_to(
+    if isinstance(predictions, str | os.PathLike) and locations.absolute(predictions).is_relative_to(
         locations.absolute(folder)
     ):
         raise InputError(f"{predictions} is inside {folder}, which would be replaced. Choose another --out.")
@@ -198,7 +218,8 @@ def score(
 
     Args:
         gold: A QA file, a prepared set's name, or a sequence of `Example`s or of rows.
-        predictions: A predictions file, a folder of results, or a mapping from id to a string or a list of strings.
+        predictions: A predictions file, a folder of results, a mapping from id to an answer, or a list of answers in
+            the set's order. An answer is a string, a list of strings, or what a model's `answer` returns.
         metric: "quoref", "squad", "multispanqa", "gap" or "characters"; by default, the one that suits the set.
         allow_missing: Score even if over 5% of the questions have no prediction.
         data_dir: Where prepared sets are.

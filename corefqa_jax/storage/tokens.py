@@ -14,6 +14,7 @@ from corefqa_jax.core.batching.windows import Gold, Link, Question, Template, Wi
 from corefqa_jax.core.readers import places
 from corefqa_jax.core.recipe import ModelSpec, Windowing
 from data_prep.common.tally import Tally
+from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref.mentions import Kind, kind_of_text
 from data_prep.errors import InputError
 from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet, marked_place
@@ -76,7 +77,10 @@ class Tokenizer:
             return None
         place = example.anaphor or marked_place(example.question, example.passage)
         if not (pieces := place and passage.pieces_of(place)):
-            tally.add("marked_sentences_not_once_in_passage_read_as_questions", f"id {example.id}")
+            tally.add(
+                "marked_anaphors_asked_as_plain_questions",
+                f"id {example.id}: its words are not in the passage exactly once",
+            )
         return pieces
 
     def _link_window(self, example: Example, stretch: Passage, anaphor: int, tally: Tally) -> Window:
@@ -94,12 +98,20 @@ class Tokenizer:
         """Each example's windows, for answering it."""
         return self._windows(qa_set, self._spec.answer_windowing, tally)
 
-    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally, training: bool = False) -> list[list[Window]]:
-        texts = list(dict.fromkeys(example.passage for example in qa_set))
-        passages = {
-            text: Passage.from_offsets(text, encoding.ids, encoding.offsets)
-            for text, encoding in zip(texts, self._encode(texts), strict=True)
+    def _passages(self, texts: Sequence[str], unwraps: bool) -> dict[str, Passage]:
+        if not unwraps:
+            encoded = zip(texts, self._encode(texts), strict=True)
+            return {text: Passage.from_offsets(text, each.ids, each.offsets) for text, each in encoded}
+        plain = list(map(Unwrapped, texts))
+        return {
+            text: Passage.from_offsets(text, each.ids, [own.original(*piece) for piece in each.offsets])
+            for text, own, each in zip(texts, plain, self._encode([own.text for own in plain]), strict=True)
         }
+
+    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally, training: bool = False) -> list[list[Window]]:
+        # Only the linker is given plain files. The other readers must see a passage as transformers would.
+        unwraps = readers.get(self._spec.reader).POINTS and not training
+        passages = self._passages(list(dict.fromkeys(example.passage for example in qa_set)), unwraps)
         questions = [example.question.strip() for example in qa_set]
         cut, alternatives = [], qa_set.answer_mode == "alternatives"
         part = functools.cache(Passage.part)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 import math
 from collections.abc import Sequence
 from typing import TypedDict
@@ -25,10 +26,12 @@ Row = Sequence[Window]
 
 _LEAST_FITTED = 512
 
+_log = logging.getLogger(__name__)
+
 
 def with_rows_of(spec: ModelSpec, length: int) -> ModelSpec:
     """For laying out windows that are all as short as that."""
-    if length >= spec.windowing.row_length:
+    if length >= spec.windowing.row_length or spec.shared_layers or not spec.architecture.has_long_windows:
         return spec
     return dataclasses.replace(spec, windowing=dataclasses.replace(spec.windowing, length=length))
 
@@ -131,8 +134,15 @@ class Feed:
         self._windows = [window for windows in questions for window in windows]
         self._lengths = list(map(len, self._windows))
         longest = max(_LEAST_FITTED, -(-max(self._lengths) // KERNEL_BLOCK) * KERNEL_BLOCK)
-        # Only an encoder with local layers is given windows far longer than most passages.
-        self.spec = with_rows_of(spec, longest) if spec.architecture.reach else spec
+        self.spec = with_rows_of(spec, longest)
+        usual = int(np.percentile(self._lengths, 95))
+        if self.spec.architecture.has_long_windows and longest > max(4 * usual, 2 * _LEAST_FITTED):
+            _log.warning(
+                "Every row is as long as the longest window, %d tokens, though 95%% of them have at most %d. "
+                "A lower windows.length would train far faster.",
+                longest,
+                usual,
+            )
         self.order = data_order(self.spec, stage, questions)
         self.steps = min(stage.epochs * self.order.steps_per_epoch, stage.max_steps or 2**62)
 

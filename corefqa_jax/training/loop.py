@@ -92,7 +92,7 @@ def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State
 def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str) -> tuple[int, int]:
     """Chooses the batch's shape for these devices, and records and shows what the stage holds."""
     mesh = context.mesh
-    shape = data.shape(sharding.row_shards(mesh), context.plan.rows_per_device(mesh))
+    shape = data.shape(sharding.row_shards(mesh), context.plan.rows_per_device(data.spec, mesh))
     summary = data.summary(shape)
     dtype = devices.dtype(context.plan.spec, mesh)
 

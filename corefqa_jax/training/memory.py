@@ -30,6 +30,7 @@ _CHIP_BYTES = {"v4": 32 * _GIB, "v5e": 16 * _GIB, "v5p": 95 * _GIB, "v6e": 32 * 
 # Quoref's training set, for when the user's own is not at hand.
 _PIECES_A_QUESTION, _PADDING = 494, 0.1
 _JOINED_PIECES_A_QUESTION, _JOINED_PADDING, _MOST_WINDOWS = 572, 0.12, 3
+_LONGEST_WINDOW = 1024
 
 # libtpu would otherwise ask a cloud's metadata service what it runs on, and claim any real TPU.
 _COMPILER_ONLY = {
@@ -93,14 +94,15 @@ def example_batch(spec: ModelSpec, shape: tuple[int, int]) -> Batch:
 
 
 def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
-    shards, per_device = sharding.row_shards(mesh), plan.rows_per_device(mesh)
+    shards = sharding.row_shards(mesh)
     if plan.can_feed(stage):
         data = plan.feed(stage)
-        summary = data.summary(data.shape(shards, per_device))
+        summary = data.summary(data.shape(shards, plan.rows_per_device(data.spec, mesh)))
         return cast(StageEstimate, {"datasets": list(stage.datasets), **summary, "assumed": False})
-    windowing = plan.spec.windowing
+    fitted = feed.with_rows_of(plan.spec, _LONGEST_WINDOW)
+    windowing, per_device = fitted.windowing, plan.rows_per_device(fitted, mesh)
     pieces, padding, group = float(_PIECES_A_QUESTION), _PADDING, 1
-    if windowing.joined and not plan.spec.shared_layers:
+    if windowing.joined and not plan.spec.shared_layers and windowing.length < _LONGEST_WINDOW:
         pieces, padding = _JOINED_PIECES_A_QUESTION, _JOINED_PADDING
         group = packing.group_size(_MOST_WINDOWS, windowing.most)
     filled = windowing.row_length * (1 - padding)

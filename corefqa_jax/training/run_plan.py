@@ -83,8 +83,9 @@ class RunPlan:
         weights = [self.weights.get(name, ()) for name in stage.datasets]
         return Feed(self.spec, stage, [self.sets[name] for name in stage.datasets], self.tokenizer, weights)
 
-    def rows_per_device(self, mesh: Mesh) -> int:
-        return self.settings["rows_per_device"] or devices.rows_per_device(self.spec, mesh)
+    def rows_per_device(self, fitted: ModelSpec, mesh: Mesh) -> int:
+        """`fitted` has the length of a stage's rows."""
+        return self.settings["rows_per_device"] or devices.rows_per_device(fitted, mesh)
 
     def mesh(self, chips: Sequence[jax.Device]) -> Mesh:
         batch_size = max(stage.batch_size for stage in self.stages)

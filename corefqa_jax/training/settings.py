@@ -175,8 +175,8 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
     for key, reason in encoders.get(architecture.family).UNSUPPORTED.items():
         if settings[key] != (default := base.get_config()[key]):
             raise InputError(
-                f"{settings['encoder']} cannot have {key}={settings[key]}: {reason}. Add --config.{key}={default}, "
-                "or leave out the word of the variant that sets it."
+                f"{settings['encoder']} cannot have {key}={settings[key]}: {reason}. Leave out the word of the variant "
+                f"that sets it, or else set --config.{key}={default}."
             )
     if shared >= architecture.layers:
         raise InputError(

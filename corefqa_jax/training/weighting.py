@@ -1,9 +1,9 @@
 """How much each training question counts in the loss: its set's weight times its own."""
 
 import logging
-import math
 from collections.abc import Mapping
 
+from corefqa_jax.configs import base
 from corefqa_jax.scoring import breakdown
 from corefqa_jax.storage import stored_config
 from corefqa_jax.storage.stored_config import Settings
@@ -15,16 +15,20 @@ from data_prep.parsing import by_id
 Weights = dict[str, list[float]]
 """One for each question, by the name of its set. A set whose weights are all 1 is left out."""
 
+_LARGEST = 1e6
+
 _log = logging.getLogger(__name__)
 
 
 def _number(text: object, place: str) -> float:
     try:
-        if 0 <= (weight := float(str(text))) < math.inf:
+        if 0 <= (weight := float(str(text))) <= _LARGEST:
             return weight
     except ValueError:
         pass
-    raise InputError(f"{place}: a weight must be a number of at least 0, such as 0.5, and not {text!r:.40}.")
+    raise InputError(
+        f"{place}: a weight must be a number of at least 0 and at most a million, such as 0.5, and not {text!r:.40}."
+    )
 
 
 def _of_sets(settings: Settings) -> dict[str, float]:
@@ -74,8 +78,12 @@ def of(settings: Settings, at_hand: Mapping[str, QASet]) -> Weights:
     names = dict.fromkeys(name for stage in settings["stages"] for name in stage["datasets"])
     sets, source = {name: at_hand[name] for name in names if name in at_hand}, settings["data"]["question_weights"]
     own: Weights = {}
+    is_audit = bool(source) and (
+        locations.absolute(source).is_dir() or source.endswith((breakdown.MARKER, breakdown.FLAGS))
+    )
+    if not is_audit and settings["data"]["shortcut_weight"] != base.get_config().data.shortcut_weight:
+        raise InputError("data.shortcut_weight is for an audit's solved questions. Name one in data.question_weights.")
     if source and len(sets) == len(names):
-        is_audit = locations.absolute(source).is_dir()
         own = _from_audit(source, settings["data"]["shortcut_weight"], sets) if is_audit else _from_table(source, sets)
         if not own:
             raise InputError(

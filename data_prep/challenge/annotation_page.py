@@ -13,7 +13,6 @@ from data_prep.errors import InputError
 from data_prep.example import Example
 from data_prep.parsing.fields import checked_text
 from data_prep.qa import loader
-from data_prep.shortcuts import people
 
 
 class WrittenPage(TypedDict):
@@ -33,6 +32,15 @@ def _question(example: Example, hide: bool) -> dict[str, Any]:
         "answers": [[a.start, a.start + len(a.text)] for a in answers if a.start is not None],
         "unplaced": [a.text for a in answers if a.start is None],
     }
+
+
+def _make_ids_unique(questions: Any) -> None:
+    """The page keeps a change by its question's id."""
+    taken: set[str] = set()
+    for question in questions:
+        while question["id"] in taken:
+            question["id"] += "-2"
+        taken.add(question["id"])
 
 
 def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir: PathLike | None) -> WrittenPage:
@@ -59,11 +67,11 @@ def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir:
         # Work is stored by the passage's text, so that any later page of this person finds it, whatever else changed.
         each["key"] = hashing.digest([annotator.casefold(), blind, each["text"]])[:16]
         each["first_release_key"] = hashing.digest([annotator, blind, each["text"], each["questions"]])[:16]
+        _make_ids_unique(each["questions"])
     key = hashing.digest([each["key"] for each in passages])[:16]
     data = {"annotator": annotator, "prefix": prefix, "blind": blind, "key": key, "passages": passages}
-    # Someone else's file says nothing of which of this person's changes it already holds.
-    is_own = resumed if blind else not sheet.blind and sheet.annotator.casefold() in ("", annotator.casefold())
-    data |= {"saved_at": sheet.saved_at if is_own else 0, "titles": sorted(people.TITLES)}
+    saved_at = sheet.saved_at.get(annotator.casefold(), 0) if bool(sheet.blind) == blind else 0
+    data |= {"saved_at": saved_at, "naming_nobody": sorted(guideline.NAMING_NOBODY)}
     data |= {"rules": guideline.RULES, "faults": guideline.FAULTS}
     writing.write_text(out, pages.render(__package__, "page.html", data=data))
     return {"path": str(out), "passages": len(passages), "questions": len(sheet.examples), "blind": blind}

@@ -92,13 +92,15 @@ def _entries(sheet: Sheet) -> Iterator[_Entry]:
 
 def _current(entries: Sequence[_Entry]) -> Iterator[_Entry]:
     """Our files share an id only where one was made from the other, so the later-named copy is no second opinion."""
-    holders: dict[tuple[str, str], _Entry] = {}
+    holders: dict[tuple[str, ...], _Entry] = {}
     for entry in entries:
-        if entry.sheet.blind is False:
-            holder = holders.setdefault((entry.example.id, entry.example.passage), entry)
+        example, sheet = entry.example, entry.sheet
+        if sheet.blind is not None:
+            own = (_plain(sheet.annotator) or sheet.name, _plain(example.question)) if sheet.blind else (example.id,)
+            holder = holders.setdefault((*own, example.passage), entry)
             if holder.sheet is not entry.sheet:
                 entry.findings.clear()
-                entry.note("superseded", f"by the question with this id in {holder.sheet.name}")
+                entry.note("superseded", f"by its copy in {holder.sheet.name}")
                 continue
         yield entry
 
@@ -117,9 +119,6 @@ def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry,
             entry.note("blind_answer_to_no_question", "name the writer's file too, as it was when it was answered")
         elif key not in first:
             first[key] = entry
-        elif (person, *key) in answered and not entry.example.answers:
-            entry.findings.clear()
-            entry.note("superseded", "by this person's entry for the same question in another file")
         elif (person, *key) in answered:
             kept = first[key].example
             same = sorted(map(_plain, kept.answer_texts)) == sorted(map(_plain, entry.example.answer_texts))
@@ -203,9 +202,9 @@ def check(
     written = fit if strict else [entry.example for entry in kept]
     if out:
         merged = sheets.to_json({example.passage: example.document for example in written}, written)
-        # A page made from it takes any change that a browser has from before then as already judged.
-        saved_at = min(sheet.saved_at for sheet in read if not sheet.blind)
-        writing.write_json(out, merged | ({"saved_at": saved_at} if saved_at else {}))
+        # A person's page made from it takes their changes up to then as already judged.
+        times = [each for sheet in read if not sheet.blind for each in sheet.saved_at.items()]
+        writing.write_json(out, merged | ({"merged_from": dict(sorted(times))} if times else {}))
     findings = [found for entry in entries for found in entry.findings]
     result: CheckResult = {
         "path": str(out) if out else None,

@@ -26,6 +26,8 @@ FAULTS = {
     "answer_in_question": "The question gives away the answer, or a part of its name",
 }
 """What is wrong, where a rule is broken."""
+NAMING_NOBODY = TITLES | set("the of van von der de du la le di da bin ibn al In Who What Which When Where How".split())
+"""Words of a name that give nothing away."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,9 +83,9 @@ def _gives_away(question: str, answer: str) -> bool:
     answer = re.sub(r"['’][sS]\b", "", answer)
     if _spaced(answer).strip() and _spaced(answer) in _spaced(question):
         return True
-    words, asked = re.findall(r"[^\W_]+", answer), re.findall(r"[^\W_]+", question)
-    is_name = all(word[0].isupper() for word in words)
-    return is_name and any(len(word) > 1 and word not in TITLES and {word, f"{word}s"} & set(asked) for word in words)
+    words = [word for word in re.findall(r"[^\W_]+", answer) if word not in NAMING_NOBODY and len(word) > 1]
+    asked = set(re.findall(r"[^\W_]+", question))
+    return all(word[0].isupper() for word in words) and any({word, f"{word}s"} & asked for word in words)
 
 
 def broken(example: Example, analysis: Analysis | None) -> list[str]:

@@ -20,7 +20,8 @@ from data_prep.qa import loader, question, squad
 class Sheet:
     """`documents` has every passage, with its title. `examples` are as written: their offsets are unchecked.
 
-    `blind` is None unless a page or `check` wrote the file. `saved_at` is when a page did, in milliseconds since 1970.
+    `blind` is None unless a page or `check` wrote the file. `saved_at` has, for each person whose work it
+    holds, when their page saved that, in milliseconds since 1970.
     """
 
     name: str
@@ -29,7 +30,7 @@ class Sheet:
     stated_mode: AnswerMode | None
     annotator: str = ""
     blind: bool | None = None
-    saved_at: int = 0
+    saved_at: dict[str, int] = dataclasses.field(default_factory=dict)
 
 
 def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
@@ -45,10 +46,13 @@ def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
     if not all("paragraphs" in article for article in objects):
         return Sheet(name, {e.passage: e.document for e in file.examples}, file.examples, file.stated_mode)
     documents = {question.passage_of(paragraph): title for paragraph, title in squad.paragraphs(objects)}
-    blind = top.flag("blind") if "blind" in top else None
-    return Sheet(
-        name, documents, file.examples, file.stated_mode, top.text("annotator", ""), blind, top.integer("saved_at") or 0
-    )
+    blind, annotator = top.flag("blind") if "blind" in top else None, top.text("annotator", "")
+    saved_at = {annotator.casefold(): top.integer("saved_at") or 0} if annotator else {}
+    if "merged_from" in top:
+        saved_at = {
+            person: top.object("merged_from").integer(person) or 0 for person in top.object("merged_from").value
+        }
+    return Sheet(name, documents, file.examples, file.stated_mode, annotator, blind, saved_at)
 
 
 def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:

@@ -38,9 +38,9 @@ THIRD_PERSON = frozenset(
 )
 _ADDRESS = re.compile(
     r"(?i)((my|your|oh?|dear|dearest|good|kind|poor|young|old|little) )*"
-    r"(sirs?|sire|sirrah|madam|madame|ma['’]am|mum|miss|missus|missy|mister|master|mistress|mademoiselle|monsieur|sah|"
-    r"gentlemen|dear|dearest|dearie|deary|darling|honey|sweetheart|mate|guv['’]?nor|milord|milady)"
-    r"|my ((dear|dearest|good|poor|young|old|little) )+\w+|my (lord|lady|love|boy|lad|pet)"
+    r"(sirs?|sire|sirrah|madam|madame|ma['’]am|mum|miss|missus|mister|master|mistress|mademoiselle|monsieur|sah|"
+    r"gentlemen|dear|dearest|dearie|deary|darling|sweetheart|mate|guv['’]?nor|milord|milady)"
+    r"|my ((dear|dearest|good|poor|young|old|little) )*(fellow|chap|lord|lady|love|boy|lad|pet)|my (dear|dearest) \w+"
     r"|your (honou?r|majesty|highness|grace|excellency|lordship|ladyship|worship|reverence)"
 )
 _EMPTY_PRONOUNS = ("*pro*", "*PRO*", "*")
@@ -71,8 +71,12 @@ def is_plural(pronoun: str) -> bool:
 
 
 def third_person_places(text: str) -> list[tuple[int, int]]:
-    """The characters of each such pronoun: that of "he'd" and of "_her_", but not of "she-wolf"."""
-    return [word.span() for word in re.finditer(r"[^\W_]+(?:-[^\W_]+)*", text) if is_third_person(word[0])]
+    """The characters of each such pronoun: that of "he'd" and of "_her_", but not of "she-wolf" or of an address."""
+    return [
+        word.span()
+        for word in re.finditer(r"[^\W_]+(?:(?:[-@]|\.(?=[a-z]))[^\W_]+)*", text)
+        if is_third_person(word[0])
+    ]
 
 
 def is_form_of_address(text: str) -> bool:

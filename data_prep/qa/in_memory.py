@@ -5,13 +5,15 @@ They are read as the JSON file that would hold them, so they get the same checks
 
 import dataclasses
 import json
+import math
 import os
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
-from data_prep.example import Example, QASet
+from data_prep.example import Example, QASet, Slice
 from data_prep.parsing import inputs
 
 NAME = "examples"
@@ -32,7 +34,7 @@ def folder_name(source: Source) -> str:
 
 def several(sources: Source | Iterable[Source]) -> list[Source]:
     """For an argument that is one source or a list of them."""
-    if isinstance(sources, str | os.PathLike | QASet) or not isinstance(sources, Iterable):
+    if isinstance(sources, str | os.PathLike | QASet | Slice) or not isinstance(sources, Iterable):
         return [sources]
     _refuse_columns(sources)
     items: list[Any] = list(sources)
@@ -49,7 +51,8 @@ def _refuse_columns(rows: object) -> None:
 
 def _row(item: object, number: int) -> Mapping[str, Any]:
     if isinstance(item, Mapping):
-        return dict(item)
+        # pandas has NaN for whatever is missing.
+        return {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in item.items()}
     if not isinstance(item, Example):
         raise InputError(f"{NAME}[{number}] must be an Example or a dictionary, and is {item!r:.60}.")
     row = dataclasses.asdict(item) | {"title": item.document, "anaphor": None}
@@ -67,6 +70,8 @@ def _plain(value: Any) -> Any:
     """A column of images or dates does no harm. Where it stands for text, that is refused as missing."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
+    if isinstance(value, set | frozenset | uuid.UUID):
+        return str(value) if isinstance(value, uuid.UUID) else sorted(value, key=str)
     return value.tolist() if hasattr(value, "tolist") else None
 
 

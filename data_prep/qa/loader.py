@@ -20,6 +20,7 @@ from data_prep.example import (
     AnswerMode,
     Example,
     QASet,
+    Slice,
     check_answer_mode,
 )
 from data_prep.parsing import entries, inputs
@@ -171,8 +172,8 @@ def read_files(
     for source, path in zip(paths, names, strict=True):
         data = inputs.unpacked(path) if isinstance(source, str | os.PathLike) else in_memory.as_json(source)
         file = parse(data, path, tally, named_columns.parse(columns))
-        metrics.add(source.metric if isinstance(source, QASet) else file.metric)
-        found, stated = file.examples, source.answer_mode if isinstance(source, QASet) else file.stated_mode
+        metrics.add(source.metric if isinstance(source, QASet | Slice) else file.metric)
+        found, stated = file.examples, source.answer_mode if isinstance(source, QASet | Slice) else file.stated_mode
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.

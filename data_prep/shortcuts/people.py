@@ -1,6 +1,7 @@
 """The people whom a passage names, by spaCy's entities."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -18,8 +19,17 @@ _WORD = re.compile(r"[^\W\d_]+(?:['’](?!s\b)[^\W\d_]+)?")
 
 
 def name_words(text: str) -> list[str]:
-    """Less titles, initials, numerals, particles and a possessive ending."""
-    return [word for word in _WORD.findall(text) if word[0].isupper() and not word.isupper() and word not in TITLES]
+    """Less titles, initials, numerals, particles and a possessive ending. The King of "Stephen King" is no title."""
+    words = [
+        word for word in _WORD.findall(text) if word[0].isupper() and not word.isupper() and word not in ("Jr", "Sr")
+    ]
+    return list(itertools.dropwhile(TITLES.__contains__, words))
+
+
+def _marks(text: str, start: int, end: int) -> set[str]:
+    """What tells namesakes apart: "Mr" and "Mrs", or the numerals of kings."""
+    title = re.search(r"\b(Mr|Mrs|Miss)\.? ?$", text[max(start - 6, 0) : start])
+    return {*re.findall(r"\b(?:Mrs?|Miss|[IVX]{2,}|[JS]r)\b", text[start:end]), *(title.groups() if title else ())}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +38,7 @@ class Person:
 
     words: tuple[str, ...]
     mentions: list[Range]
+    marks: set[str] = dataclasses.field(default_factory=set)
 
 
 def of_document(document: Any) -> list[Person]:
@@ -38,11 +49,15 @@ def of_document(document: Any) -> list[Person]:
         if entity.label_ == "PERSON" and (words := tuple(name_words(entity.text)))
     ]
     people: list[Person] = []
+    text = document.text
     for words, place in sorted(named, key=lambda each: -len(each[0])):
-        if not (holders := [person for person in people if set(words) <= set(person.words)]):
+        marks = _marks(text, *place)
+        holders = [one for one in people if set(words) <= set(one.words) and (not marks or one.marks in (set(), marks))]
+        if not holders:
             people += (holders := [Person(words, [])])
         nearest = max(holders, key=lambda one: max((at for at in one.mentions if at < place), default=(-1, -1)))
         nearest.mentions.append(place)
+        nearest.marks.update(marks)
     return sorted((Person(each.words, sorted(each.mentions)) for each in people), key=lambda each: each.mentions)
 
 

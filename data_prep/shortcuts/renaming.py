@@ -2,9 +2,10 @@
 
 import collections
 import functools
+import importlib
 import random
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from data_prep.shortcuts import people
@@ -16,26 +17,31 @@ _NICKNAMES = [
     David Dave,Nicholas Nick,Margaret Peggy Maggie Meg,Elizabeth Liz Beth Betty Lizzie,Katherine Catherine Kate Kitty
     Katie,Sarah Sally,Mary Molly Polly,Rebecca Becky,Susan Sue,Lawrence Larry,Stephen Steve""".split(",")
 ]
+_UNKNOWN = "unknown"
+"""The role of a word that may be a given name, of a gender that no list has."""
 _BEFORE_A_SURNAME = r"\b(?:Mr|Mrs|Ms|Miss|Dr|Professor|Captain|Colonel|General|Lieutenant|Sergeant|Detective)\.? "
+_OTHER_LOCALES = ("de_DE", "fr_FR", "it_IT", "es_ES", "pt_BR", "nl_NL", "sv_SE", "pl_PL", "hu_HU", "tr_TR", "en_IN")
+
+
+def _genders(*locales: str) -> dict[str, str]:
+    lists = [importlib.import_module(f"faker.providers.person.{locale}").Provider for locale in locales]
+    male = {name for each in lists for name in each.first_names_male}
+    female = {name for each in lists for name in each.first_names_female}
+    return dict.fromkeys(male, "male") | dict.fromkeys(female, "female") | dict.fromkeys(male & female, "either")
 
 
 @functools.cache
 def _lists() -> tuple[dict[str, str], dict[str, list[str]]]:
     """The role of each known given name, and the names to draw from for each role."""
-    from faker.providers.person import en, en_US
+    from faker.providers.person import en_US
 
-    def roles(names: Any) -> dict[str, str]:
-        male, female = set(names.first_names_male), set(names.first_names_female)
-        return {
-            name: "either" if name in male & female else "male" if name in male else "female" for name in male | female
-        }
-
-    wide, common = roles(en.Provider), roles(en_US.Provider)
-    surnames = set(en_US.Provider.last_names)
+    common, surnames = _genders("en_US"), set(en_US.Provider.last_names)
+    given = _genders(*_OTHER_LOCALES) | _genders("en") | common
     pools = {role: sorted(n for n in common if common[n] == role and n not in surnames) for role in ("male", "female")}
     pools["either"] = sorted(name for name in common if common[name] == "either")
-    pools["surname"] = sorted(surnames - wide.keys())
-    return wide | common, pools
+    # The list has lost the capitals and apostrophes inside names.
+    pools["surname"] = sorted(name for name in surnames - given.keys() if not name.startswith(("Mc", "Mac", "O")))
+    return given, pools
 
 
 def are_alike(a: str, b: str) -> bool:
@@ -44,17 +50,18 @@ def are_alike(a: str, b: str) -> bool:
     return a[:size] == b[:size] or any({a, b} <= group for group in _NICKNAMES)
 
 
-def _roles(document: Any) -> dict[str, set[str]]:
+def _roles(document: Any, named: Sequence[tuple[str, ...]]) -> dict[str, set[str]]:
     """For each word of a person's name, what it is taken for at its various places."""
     given, found = _lists()[0], collections.defaultdict(set)
-    named = [person.words for person in people.of_document(document)]
     for words in (words for words in named if len(words) > 1):
         for word in words[:-1]:
-            found[word].add(given.get(word, "either"))
+            found[word].add(given.get(word, _UNKNOWN))
         found[words[-1]].add("surname")
     for (word,) in (words for words in named if len(words) == 1):
         has_title = re.search(rf"{_BEFORE_A_SURNAME}{word}\b(?! [A-Z])", document.text)
-        found[word].add("surname" if has_title else given.get(word, "surname"))
+        found[word].add(
+            "surname" if has_title else given.get(word, "surname" if word in _lists()[1]["surname"] else _UNKNOWN)
+        )
     return found
 
 
@@ -62,17 +69,15 @@ def _unsafe(document: Any, roles: dict[str, set[str]]) -> set[str]:
     """Words that may not be a name everywhere, or whose person also goes by a word that would stay."""
     text = document.text
     words = collections.Counter(re.findall(r"[^\W\d_]+", text))
-    labels = collections.Counter((w, e.label_ == "PERSON") for e in document.ents for w in people.name_words(e.text))
     others = set(people.name_words(text))
-    in_full_names = {word for person in people.of_document(document) if len(person.words) > 1 for word in person.words}
-    known = {word for word in roles if word in _lists()[0] or word in in_full_names}
     return {
         word
         for word, own in roles.items()
         if len(own) > 1
         or word.lower() in words
         or word.upper() in words
-        or (word not in known and labels[word, True] <= labels[word, False])
+        or _UNKNOWN in own
+        or f"{word}s" in roles
         or re.search(rf"\b(?:[Tt]he|[Aa]n?) {word}\b(?! [a-z]*(?:family|brothers|sisters))", text)
         or any(are_alike(word, other) for other in others - {word, f"{word}s"} if other.lower() not in words)
     }
@@ -86,12 +91,13 @@ def _companions(document: Any, word: str) -> set[str]:
 
 def new_names(document: Any, avoided: Iterable[str], generator: random.Random) -> dict[str, str]:
     """A replacement for each word that can safely have one. It is unlike every word of the `avoided` texts."""
-    roles = _roles(document)
+    named = [person.words for person in people.of_document(document)]
+    roles = _roles(document, named)
     safe = roles.keys() - _unsafe(document, roles)
     together = {word: _companions(document, word) for word in safe}
-    for person in people.of_document(document):
-        for word in safe.intersection(person.words):
-            together[word].update(person.words)
+    for words in named:
+        for word in safe.intersection(words):
+            together[word].update(words)
     # A name changes whole or not at all, and so do those of all who share a word of it.
     while partial := {word for word in safe if not together[word] <= safe}:
         safe -= partial

@@ -88,7 +88,9 @@ class Layer(bert.Layer):
         distances, offsets = dropout(distances, rates.hidden, keys[0]), np.arange(1 - length, length + 1)
 
         def against(x: jax.Array, projection: nnx.Linear, towards: np.ndarray) -> jax.Array:
-            projected = projection(distances)[bucket_of(towards, self.spec.architecture)]
+            # In fp32, since the gradient sums many offsets into each far bucket.
+            by_bucket = projection(distances).astype(jnp.float32)
+            projected = by_bucket[bucket_of(towards, self.spec.architecture)].astype(x.dtype)
             return _by_pair(x @ projected.reshape(-1, heads, size).transpose(1, 2, 0)).astype(jnp.float32)
 
         q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))

@@ -49,10 +49,13 @@ def whole(
     q, k, v = (x.swapaxes(1, 2) for x in (q * size**-0.5, k, v))
     queries, own = jnp.moveaxis(_in_blocks(q, _QUERIES, 2), 2, 0), _in_blocks(segments, _QUERIES, 1).swapaxes(0, 1)
 
+    k, v = k.astype(jnp.float32), v.astype(jnp.float32)  # So that their gradients are summed over the blocks in fp32.
+
     @jax.checkpoint
     def block(each: tuple[jax.Array, jax.Array, Key]) -> jax.Array:
         q, own, key = each
-        return attention.weighted(q @ k.mT, own[:, None, :, None] == segments[:, None, None], v, rate, key)
+        allowed = own[:, None, :, None] == segments[:, None, None]
+        return attention.weighted(q @ k.astype(q.dtype).mT, allowed, v.astype(q.dtype), rate, key)
 
     attended = jax.lax.map(block, (queries, own, None if key is None else jax.random.split(key, len(queries))))
     return attended.transpose(1, 0, 3, 2, 4).reshape(rows, -1, heads, size)[:, :length]

@@ -51,10 +51,10 @@ def _global_every(config: Mapping[str, Any], name: str) -> int:
     return every
 
 
-def _rotary_base(config: Mapping[str, Any], name: str, layer_type: str, older_key: str) -> float:
+def _rotary_base(config: Mapping[str, Any], name: str, layer_type: str, older_key: str, default: float) -> float:
     given = (config.get("rope_parameters") or {}).get(layer_type) or {}
     require(given, name, {"rope_type": "default"})
-    return float(given.get("rope_theta") or config.get(older_key) or config["global_rope_theta"])
+    return float(given.get("rope_theta") or config.get(older_key) or default)
 
 
 def architecture(config: Mapping[str, Any], name: str) -> Architecture:
@@ -74,8 +74,8 @@ def architecture(config: Mapping[str, Any], name: str) -> Architecture:
         family="modernbert",
         reach=config["local_attention"] // 2,
         global_every=_global_every(config, name),
-        rotary_global=_rotary_base(config, name, "full_attention", "global_rope_theta"),
-        rotary_local=_rotary_base(config, name, "sliding_attention", "local_rope_theta"),
+        rotary_global=_rotary_base(config, name, "full_attention", "global_rope_theta", 160_000),
+        rotary_local=_rotary_base(config, name, "sliding_attention", "local_rope_theta", 10_000),
         answer_transform=True,
     )
 
@@ -120,10 +120,10 @@ class Layer(nnx.Module):
             # Without the checkpoints, each layer would save room for the values of both branches.
             branches = (jax.checkpoint(functools.partial(self._attend, each, rows, keys[0])) for each in (True, False))
             attended = jax.lax.cond(is_global, *branches, *qkv)
-        x += dropout(by_row(self.attention_out(attended.reshape(x.shape))), self.spec.dropout.hidden, keys[1])
+        x += dropout(by_row(self.attention_out(attended.reshape(x.shape))), self.spec.dropout.attention, keys[1])
         normed = self.mlp_norm(x)
         inner = gelu(by_row(self.mlp_in(normed), MODEL_AXIS)) * by_row(self.mlp_gate(normed), MODEL_AXIS)
-        return x + dropout(by_row(self.mlp_out(inner)), self.spec.dropout.hidden, keys[2])
+        return x + by_row(self.mlp_out(dropout(inner, self.spec.dropout.hidden, keys[2])))
 
 
 class Encoder(nnx.Module):

@@ -43,6 +43,7 @@ def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key
     if layers is None:
         return Hidden(x, x)
     graph, stacked = nnx.split(layers)
+    unroll = len(numbers) <= MOST_UNROLLED
 
     def layer(number: Any, x: jax.Array, weights: Any, key: Key) -> jax.Array:
         def call(x: jax.Array, weights: Any, key: Key) -> jax.Array:
@@ -51,7 +52,7 @@ def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key
         return (jax.checkpoint(call, prevent_cse=unroll) if remat else call)(x, weights, key)
 
     keys = None if key is None else jax.random.split(key, len(numbers))
-    if not (unroll := len(numbers) <= MOST_UNROLLED):
+    if not unroll:
         scanned = jnp.array(numbers), stacked, keys
         x, of_each = jax.lax.scan(lambda x, each: (layer(each[0], x, *each[1:]),) * 2, x, scanned)
         return Hidden(x, of_each.mean(0))

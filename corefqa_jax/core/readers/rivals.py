@@ -75,9 +75,7 @@ class _Heads:
 
 def _of_anaphor(window: Window, logits: PerToken, chosen: tuple[Span, ...], may_abstain: bool) -> list[Weighed]:
     spans, none = antecedents.likeliest(window, logits)
-    # Where an answer is demanded, the head's belief that there is none says nothing against it.
-    total = 1.0 if may_abstain else max(1 - none, 1e-9)
-    found: dict[tuple[Span, ...], float] = {(span,): span.score / total for span in antecedents.ranked(spans)}
+    found: dict[tuple[Span, ...], float] = {(span,): span.score for span in antecedents.ranked(spans)}
     if may_abstain:
         found[()] = none
     return [(chosen, found.pop(chosen, 0.0)), *found.items()]

@@ -14,8 +14,8 @@ function kindOf(passage, span) {
 function givesAway(question, whole) {
   const answer = whole.replace(/['’]s(?![\p{L}\p{N}_])/giu, "");
   if (spaced(answer).trim() && spaced(question).includes(spaced(answer))) return true;
-  const [words, asked] = [answer, question].map(wordsOf);
-  const isAsked = (word) => word.length > 1 && !data.titles.includes(word) && (asked.includes(word) || asked.includes(`${word}s`));
+  const words = wordsOf(answer).filter((word) => word.length > 1 && !data.naming_nobody.includes(word));
+  const isAsked = (word) => wordsOf(question).some((asked) => asked === word || asked === `${word}s`);
   return words.every((word) => /^\p{Lu}/u.test(word)) && words.some(isAsked);
 }
 

@@ -22,7 +22,7 @@ function change(action, focus = "passage") {
   if (data.blind && !sheet().edited) unanswered ? sheet().edit(unanswered) : (sheet().draft = blank());
   sheet().store();
   draw();
-  $(focus)?.focus({ preventScroll: true });
+  if (focus) $(focus).focus({ preventScroll: true });
 }
 
 function drawPassage() {
@@ -131,7 +131,7 @@ function report(problem) {
 function save() {
   const unkept = sheets.flatMap((each, index) => (each.hasUnkeptDraft ? [index + 1] : []));
   if (unkept.length && !confirm(`What is still in the editor (passage ${unkept.join(", ")}) will not be in the file. Save anyway?`)) return;
-  const saved_at = Math.max(Date.now(), ...sheets.flatMap(({ current }) => current.map(([, change]) => change.at)));
+  const saved_at = Math.max(Date.now(), data.saved_at + 1);
   const file = { annotator: data.annotator, blind: data.blind, saved_at, answer_mode: "parts", data: articles() };
   try {
     const href = URL.createObjectURL(new Blob([JSON.stringify(file, null, 1)], { type: "application/json" }));
@@ -139,7 +139,7 @@ function save() {
   } catch (error) {
     return report(`The download failed (${error.message}). Your work is still on this page.`);
   }
-  for (const each of sheets) each.advance(["changed"], "downloaded");
+  for (const each of sheets) each.advance(["changed"], "downloaded", saved_at);
   report("");
 }
 
@@ -148,8 +148,9 @@ async function checkFile() {
   const held = await file.text().then(JSON.parse).catch(() => null);
   $("saved-file").value = "";
   if (JSON.stringify(held?.data) !== JSON.stringify(articles())) return report(`${file.name} is not your work as it is now. Save it again.`);
-  for (const each of sheets) each.advance(["changed", "downloaded"], "checked");
+  for (const each of sheets) each.advance(["changed", "downloaded"], "checked", Math.max(held.saved_at ?? 0, data.saved_at + 1));
   report("");
+  if (!hasChanges("checked")) $("progress").append(", all in the file that you checked");
 }
 
 function addAnswer({ draft }) {
@@ -198,7 +199,8 @@ $("add-answer").onclick = () => change(addAnswer);
 $("passage").onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   moveSelection(event);
-  $({ a: "add-answer", r: data.blind || "set-anaphor", n: data.blind && "skip" }[event.key.toLowerCase()])?.click();
+  const buttons = data.blind ? { a: $("add-answer"), n: $("skip") } : { a: $("add-answer"), r: $("set-anaphor") };
+  buttons[event.key.toLowerCase()]?.click();
 };
 addEventListener("keydown", ({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && $("keep").click());
 $("question").oninput = () => {

@@ -1,6 +1,6 @@
 // A person's work: the page's file, and over it the changes that this browser has kept.
 //
-// A change is a question's latest state, or null for a deleted one, with its time. It gives way only to a file that was
+// A change is a question's latest state, or null for a deleted one. It gives way only to a file that was
 // saved after it had been downloaded. So a page made from an older file loses nothing, and one from a newer file, which
 // may have been edited elsewhere, is not overruled.
 const blank = () => ({ name: null, text: "", anaphor: null, answers: [], unplaced: [] });
@@ -24,12 +24,13 @@ function fromFirstRelease(passage) {
   const { questions, draft } = stored(passage.first_release_key) ?? {};
   if (!questions) return null;
   const named = [...passage.questions.map((each) => [nameOf(each), null]), ...questions.map((each) => [nameOf(each), each])];
-  const changes = Object.fromEntries(named.map(([name, question]) => [name, { question, at: Date.now(), state: "changed" }]));
+  const changes = Object.fromEntries(named.map(([name, question]) => [name, { question, state: "changed" }]));
   const { place, ...rest } = draft;
   return { changes, draft: { ...rest, name: place === null ? null : nameOf(questions[place]) } };
 }
 
 // A change's `state` is "changed", then "downloaded", and "checked" once it has been seen in a file.
+// `filed` is the time of the first file that held it.
 class Sheet {
   changes = {};
   draft = blank();
@@ -49,7 +50,7 @@ class Sheet {
 
   get current() {
     const isOnPage = (name) => !data.blind || this.passage.questions.some((each) => nameOf(each) === name);
-    return Object.entries(this.changes).filter(([name, { at, state }]) => isOnPage(name) && (at > data.saved_at || state === "changed"));
+    return Object.entries(this.changes).filter(([name, { filed }]) => isOnPage(name) && !(filed <= data.saved_at));
   }
 
   get questions() {
@@ -72,7 +73,7 @@ class Sheet {
   }
 
   set(name, question) {
-    this.changes[name] = { question, at: Math.max(Date.now(), data.saved_at + 1), state: "changed" };
+    this.changes[name] = { question, state: "changed" };
     if (this.draft.name === name) this.draft = blank();
   }
 
@@ -89,8 +90,8 @@ class Sheet {
     this.draft = blank();
   }
 
-  advance(from, to) {
-    for (const [, change] of this.current) if (from.includes(change.state)) change.state = to;
+  advance(from, state, filed) {
+    for (const [, change] of this.current) if (from.includes(change.state)) Object.assign(change, { state, filed: change.filed ?? filed });
     this.store();
   }
 

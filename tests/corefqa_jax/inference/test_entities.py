@@ -3,6 +3,7 @@ import pytest
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import entities
 from corefqa_jax.inference.entities import Pointed
+from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref import mentions
 
 
@@ -32,6 +33,7 @@ def test_a_name_is_carried_along_a_chain_of_pronouns_and_goes_before_a_descripti
         ({"Bo": 0.02, "Ada": 0.02}, ["Ada", "Bo"]),
         ({"Bo": 0.5, "the cooks": 0.4}, ["the cooks"]),
         ({"Mrs. Lee": 0.5, "Lee": 0.4}, ["Mrs. Lee"]),
+        ({"Mrs. Lee": 0.4, "Bo": 0.4}, ["Bo", "Mrs. Lee"]),
         ({"the cooks": 0.02}, []),
     ],
 )
@@ -40,5 +42,12 @@ def test_the_antecedents_of_a_plural(shares, expected):
 
 
 def test_which_words_are_pronouns():
-    text = "He'd seen _her_ with a she-wolf--it ran to IT; hermits and THEY met."
+    text = "He'd seen _her_ with a she-wolf--it ran to IT at www.rai.it; hermits and THEY met."
     assert [text[slice(*place)] for place in mentions.third_person_places(text)] == ["He", "her", "it", "THEY"]
+
+
+def test_layout_is_taken_out_and_places_lead_back():
+    original = "\n  The ot\xadher it-\n  em,\n\n_Ada_\xa0Lee's a_b."
+    plain = Unwrapped(original)
+    assert plain.text == "The other it-em, Ada Lee's a_b."
+    assert original[slice(*plain.original(17, 24))] == "Ada_\xa0Lee"

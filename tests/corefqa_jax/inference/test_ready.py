@@ -58,10 +58,17 @@ def test_a_wrapped_file_from_windows_gives_the_same_links(cli, ready, tmp_path):
             assert wrapped[b["start"] : b["end"]] == b["text"]
 
 
+def test_a_wrapped_passage_gives_the_same_answer(ready):
+    wrapped = textwrap.fill(STORY, 14, subsequent_indent="  ")
+    plain, saved = ready.answer_many(("Who gave the key?", text) for text in (STORY, wrapped))
+    assert saved.confidence == pytest.approx(plain.confidence, rel=1e-3) and plain[0].text == "Tom Lang"
+    assert wrapped[saved[0].start : saved[0].end].split() == ["Tom", "Lang"]
+
+
 def test_empty_text_and_text_without_pronouns_get_a_message_and_load_no_model(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "load", None)
     (tmp_path / "a.txt").write_text(" \n")
-    assert "a.txt is empty" in cli("resolve", tmp_path / "a.txt", status=2).err
+    assert "a.txt is empty" in cli("resolve", tmp_path / "a.txt").out
     (tmp_path / "a.txt").write_text("Anna traf Peter am Bahnhof. Sie fuhren dann nach Hause. " * 4)
     done = cli("resolve", tmp_path / "a.txt")
     assert "has no third-person pronouns" in done.out and "does not look like English" in done.err

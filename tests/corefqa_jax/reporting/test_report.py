@@ -44,7 +44,10 @@ def make_run(tiny_run, tmp_path_factory):
         fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
         evaluation.evaluate_sets(
             types.SimpleNamespace(
-                **fields, dtype="float32", weighed=lambda *_: [(a, [Candidate(Answer(), 1.0)]) for a in answers]
+                **fields,
+                dtype="float32",
+                kind_of=model.kind_of,
+                weighed=lambda *_: [(a, [Candidate(Answer(), 1.0)]) for a in answers],
             ),
             {"my_set": gold},
             path / "eval",

@@ -37,6 +37,7 @@ def test_each_kind_of_slice():
     "table",
     [
         "\ufeffID;Label\r\na; hard\r\nb;hard\r\nb;long\r\nc;\r\n",
+        ",id,label\n0,a,['hard']\n1,b,\"['hard', 'long']\"\n2,c,[]\n",
         '{"a": "hard", "b": ["hard", "long"]}',
         '{"id": "a", "label": "hard"}\n{"id": "b", "label": ["hard", "long"]}',
     ],

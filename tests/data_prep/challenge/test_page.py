@@ -5,8 +5,9 @@ import json
 import pytest
 
 import data_prep
+from data_prep.challenge import guideline
 from tests.data_prep.challenge.browsing import PASSAGE, compose, save, select
-from tests.helpers import qa, write_qa
+from tests.helpers import example, qa, write_qa
 
 ASKED = qa("1", "London", question="Where?"), qa("2", "dawn", question="When?")
 OTHER = "Bo left. He ran.", qa("3", "Bo", question="Who ran?")
@@ -162,3 +163,38 @@ def test_a_blank_in_one_file_hides_no_answer_in_another(cli, tmp_path, order):
         100,
         1,
     )
+
+
+def test_saving_keeps_changes_that_are_older_than_another_browsers_file(page_of, tmp_path):
+    source = write_qa(tmp_path / "a.json", (PASSAGE, *ASKED))
+    write(tab := page_of(source), "Who wrote?")
+    tab.get_by_text("Delete").first.click()
+    source.write_text(
+        json.dumps({"annotator": "a", "saved_at": tab.evaluate("Date.now() + 5")} | json.loads(source.read_text()))
+    )
+    save(tab := page_of(source), tmp_path / "b.json")
+    assert listed(tab) == ["When? dawn", "Who wrote? Ada Byron"]
+
+
+def test_a_merged_file_overrules_only_those_whose_work_went_into_it(cli, page_of, tmp_path):
+    tab = page_of(write_qa(tmp_path / "a.json", (PASSAGE, *ASKED)))
+    write(tab, "Who is Ada Byron?")
+    own = save(tab, tmp_path / "own.json")
+    (other := tmp_path / "other.json").write_text(own.read_text().replace('"annotator": "a"', '"annotator": "b"'))
+    for saved, count in ((own, 2), (other, 3)):
+        cli("challenge", "check", saved, "--strict", "--out", tmp_path / "merged.json")
+        assert len(listed(page_of(tmp_path / "merged.json"))) == count
+
+
+def test_questions_that_share_an_id_stay_two(page_of, tmp_path):
+    tab = page_of(write_qa(tmp_path / "a.json", (PASSAGE, ASKED[0], ASKED[1] | {"id": "1"})))
+    tab.get_by_text("Delete").first.click()
+    assert listed(tab) == ["When? dawn"]
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "gives"),
+    [("What did Gogh see?", "Vincent van Gogh", True), ("Who played?", "The Who", False)],
+)
+def test_particles_and_question_words_are_no_part_of_a_name(question, answer, gives):
+    assert bool(guideline.broken(example(answer, answer, question=question), None)) == gives

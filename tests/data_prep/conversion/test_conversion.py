@@ -249,3 +249,8 @@ def test_a_chain_without_a_name_and_a_pronoun_in_no_chain(convert):
     }
     with pytest.raises(InputError, match="are for --questions dec"):
         convert(text, unlinked=True, questions="rules")
+
+
+@pytest.mark.parametrize("text", ["my little sister", "my old car", "honey"])
+def test_an_ordinary_description_is_no_form_of_address(text):
+    assert not mentions.is_form_of_address(text)

@@ -81,3 +81,17 @@ def test_audit_takes_a_set_in_memory(tmp_path):
 def test_what_is_no_set_is_refused(source, message):
     with pytest.raises(InputError, match=message):
         data_prep.read(source)
+
+
+def test_a_slice_is_scored_as_its_set_is():
+    whole = data_prep.read(EXAMPLES, answers="alternatives")
+    assert whole[:1] == (EXAMPLES[0],) and corefqa_jax.score(whole[:1], {"a": "Bo"})["f1"] == 100
+
+
+def test_predictions_may_be_in_order_or_rows_or_a_models_answers():
+    from corefqa_jax.core.readers.decoding import Span
+
+    for given in (["Ada"], [{"id": "b", "prediction_text": "Ada"}], [[Span("Ada", 0, 3, 0.5)]]):
+        assert corefqa_jax.score(ROWS[1:2], given)["f1"] == 100
+    with pytest.raises(InputError, match="one for each of the 3 questions"):
+        corefqa_jax.score(ROWS, ["Ada"])

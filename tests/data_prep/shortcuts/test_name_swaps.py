@@ -73,3 +73,10 @@ def test_real_questions_keep_true_offsets_and_give_a_consistency(cli, shared, tm
     gold, originals = ({e.id: e.answer_texts for e in each} for each in (found, dev))
     scored = corefqa_jax.score(tmp_path / "s.json", gold, originals=(dev, originals))
     assert (scored["f1"], scored["consistency"]["percent"], scored["consistency"]["sets"]) == (100, 100, len(found))
+
+
+def test_namesakes_stay_apart_and_no_name_is_swapped_in_part():
+    text = "Mr. Bennet laughed. Mrs. Bennet did not. Then Robert Redford met Julia Roberts and Peter Okafor."
+    assert [len(person.mentions) for person in people.by_passage([text])[text]] == [1] * 5
+    [found], _ = swapped(example(text, "Julia Roberts"))
+    assert "Robert Redford met Julia Roberts" in found.passage and "Okafor" not in found.passage

@@ -131,3 +131,26 @@ def test_memory_does_not_grow_with_the_square_of_the_length(attend):
         return with_gradients(attend, length).lower(*qkv).compile().memory_analysis().temp_size_in_bytes
 
     assert temporary_bytes(8192) < 5 * temporary_bytes(2048)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "reader", "more"),
+    [
+        ("ModernBert", "linker", "frozen_layers=1"),
+        ("DebertaV2", "tase", "shared_layers=1"),
+        ("DistilBert", "tase", "frozen_layers=1"),
+    ],
+)
+def test_each_family_trains_adapters_in_16_bits_with_dropout_and_remat(cli, data_dir, tmp_path, family, reader, more):
+    helpers.save_torch_model(tmp_path / "encoder", family=family)
+    changes = f"encoder={tmp_path}/encoder", "adapter_rank=2", "dtype=bfloat16", "remat=True", "dropout.attention=0.1"
+    corefqa_jax.train(
+        helpers.tiny_config(*changes, more, "max_steps=2", reader=reader), tmp_path / "run", data_dir=data_dir
+    )
+    cli("export", tmp_path / "run", "--out", tmp_path / "out")
+    assert any(np.any(w) for name, w in helpers.final_weights(tmp_path / "run").items() if name.endswith("query.up"))
+    own, exported = (
+        corefqa_jax.load(tmp_path / each).answer(TRAIN[0].question, TRAIN[0].passage) for each in ("run", "out")
+    )
+    assert exported[0].score == pytest.approx(own[0].score, rel=0.1)
