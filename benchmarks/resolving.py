@@ -23,10 +23,8 @@ def chapters(source: str) -> None:
             (path := pathlib.Path(folder) / "text.txt").write_text(" ".join(words[:count]), "utf-8")
             done = processes.corefqa("resolve", path)
             pronouns = len(done.output["documents"][0]["links"])
-            print(
-                f"{len(words[:count]):,} words, {pronouns:,} pronouns: {done.seconds:.0f} s, {done.peak_bytes / 1e9:.2f} GB",
-                flush=True,
-            )
+            cost = f"{done.seconds:.0f} s, {done.peak_bytes / 1e9:.2f} GB"
+            print(f"{len(words[:count]):,} words, {pronouns:,} pronouns: {cost}", flush=True)
 
 
 def rates(source: str) -> None:
