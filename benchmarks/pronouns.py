@@ -22,7 +22,6 @@ from corefqa_jax.scoring import bootstrap
 from data_prep.coref import corpus, mentions
 from data_prep.coref.document import Document
 
-_HE = ("he", "him", "his", "himself")
 _NAME = re.compile(r"(?:(?:Mrs?|Ms|Dr|St)\. )?[A-Z][a-z]+(?: [A-Z][a-z]+)*")
 
 
@@ -51,8 +50,7 @@ def verdicts(document: Document, links: Sequence[Link]) -> Iterator[tuple[Link, 
     for place, by_rule in zip(pronouns, nearest_names(document.text, pronouns), strict=True):
         link = by_place.get(place) or Link(Mention(document.text[slice(*place)], *place), ())
         given = (link.antecedents[0].start, link.antecedents[-1].end) if link.antecedents else None
-        word, chain = link.anaphor.text.lower(), chain_of[place]
-        kind = "they" if mentions.is_plural(word) else "it" if word[0] == "i" else "he" if word in _HE else "she"
+        kind, chain = mentions.gender_of(link.anaphor.text), chain_of[place]
         named = [place[0] - end for start, end in names if chain_of[start, end] == chain and end <= place[0]]
         reach = "no earlier name" if not named else "name within 500 characters" if min(named) < 500 else "name further"
         right = {"right": chain_around(given) == chain, "exact": chain_of.get(given or (0, 0)) == chain}

@@ -10,16 +10,17 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from corefqa_jax.core.batching.pieces import Range
-from corefqa_jax.core.readers.antecedents import WORTH
 from corefqa_jax.core.readers.decoding import Span
 from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 
 _MOST_KEPT = 8
-# These were chosen on LitBank's development documents.
+# These were checked on LitBank's development documents.
 _LEAST_SCORE, _MOST_NONE = 0.05, 0.5
 _LEAST_SHARE_OF_A_MEMBER, _LEAST_SHARE_OF_A_GROUP = 0.15, 0.4
 _LONE_NAME = 0.3
+_AGAINST_ITS_GENDER = 0.02
+_PREFERENCE = {Kind.NAME: 1.0, Kind.DESCRIPTION: 0.7, Kind.PRONOUN: 0.1}
 
 Entity = str | Range
 """A name, wherever it stands, or the place of any other mention."""
@@ -43,7 +44,7 @@ def _bare(span: Span) -> Span:
 
 
 def _meanings(pointed: Pointed, earlier: Mapping[Range, list[Span]]) -> list[Span]:
-    """A span for each entity, at its likeliest place and with the probability of all, the best first."""
+    """A span for each entity, at its likeliest place and with the probability of all its places."""
     places: dict[Entity, list[Span]] = collections.defaultdict(list)
     for span in pointed.spans:
         if mentions.is_third_person(span.text):
@@ -54,11 +55,10 @@ def _meanings(pointed: Pointed, earlier: Mapping[Range, list[Span]]) -> list[Spa
             meant = [_bare(span)] if any(map(str.isalnum, span.text)) else []
         for each in meant:
             places[entity_of(each)].append(each)
-    summed = [
+    return [
         dataclasses.replace(max(own, key=lambda span: span.score), score=sum(span.score for span in own))
         for own in places.values()
     ]
-    return sorted(summed, key=lambda span: -span.score * WORTH[mentions.kind_of_text(span.text)])[:_MOST_KEPT]
 
 
 def conjuncts(span: Span) -> tuple[Span, ...]:
@@ -102,12 +102,25 @@ def _of_plural(meanings: Sequence[Span], none: float) -> Sequence[Span]:
     return conjuncts(best) if best else ()
 
 
+def _agreeing(meanings: Sequence[Span], gender: str) -> list[Span]:
+    """With nearly all the probability of a "Mr. Lee" for "she" given to the others."""
+    suited = [
+        s.score * (1 if mentions.stated_gender(s.text) in (None, gender) else _AGAINST_ITS_GENDER) for s in meanings
+    ]
+    scale = sum(span.score for span in meanings) / (sum(suited) or 1)
+    return [dataclasses.replace(span, score=scale * score) for span, score in zip(meanings, suited, strict=True)]
+
+
 def antecedents(text: str, pronouns: Mapping[Range, Pointed]) -> Iterator[Sequence[Span]]:
     """Each pronoun's antecedents, in the order of the text."""
     meanings: dict[Range, list[Span]] = {}
     for place, pointed in pronouns.items():
-        own = meanings[place] = _meanings(pointed, meanings)
-        if mentions.is_plural(text[slice(*place)]):
+        gender, own = mentions.gender_of(text[slice(*place)]), _meanings(pointed, meanings)
+        own = own if gender == mentions.PLURAL else _agreeing(own, gender)
+        own = meanings[place] = sorted(own, key=lambda s: -s.score * _PREFERENCE[mentions.kind_of_text(s.text)])[
+            :_MOST_KEPT
+        ]
+        if gender == mentions.PLURAL:
             yield _of_plural(own, pointed.none)
         else:
             yield [span for span in own if span.score >= _LEAST_SCORE and pointed.none < _MOST_NONE][:1]

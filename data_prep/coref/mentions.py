@@ -33,9 +33,23 @@ PRONOUNS = frozenset(
 )
 # What their list lacks, and would otherwise be taken for an answer.
 _MORE_PRONOUNS = frozenset(["here", "'s", "’s", "'em", "’em", "em", "ya", "yer", "y'all", "oneself", "one's", "one’s"])
-THIRD_PERSON = frozenset(
-    "he him his himself she her hers herself it its itself they them their theirs themself themselves".split()
+_FORMS = [
+    forms.split()
+    for forms in (
+        "he him his himself",
+        "she her hers herself",
+        "it its itself",
+        "they them their theirs themself themselves",
+    )
+]
+THIRD_PERSON, PLURAL = frozenset(form for forms in _FORMS for form in forms), "they"
+_TITLES = dict.fromkeys("mr sir lord uncle".split(), "he") | dict.fromkeys(
+    "mrs ms miss lady madame aunt".split(), "she"
 )
+_NOUNS = {
+    **dict.fromkeys("man boy gentleman father son brother husband uncle nephew king".split(), "he"),
+    **dict.fromkeys("woman girl lady mother daughter sister wife aunt niece queen".split(), "she"),
+}
 _ADDRESS = re.compile(
     r"(?i)((my|your|oh?|dear|dearest|good|kind|poor|young|old|little) )*"
     r"(sirs?|sire|sirrah|madam|madame|ma['’]am|mum|miss|missus|mister|master|mistress|mademoiselle|monsieur|sah|"
@@ -66,8 +80,19 @@ def is_third_person(text: str) -> bool:
     return text not in _ACRONYMS and text.casefold() in THIRD_PERSON
 
 
-def is_plural(pronoun: str) -> bool:
-    return pronoun.casefold().startswith("th")
+def gender_of(pronoun: str) -> str:
+    """That of a third-person pronoun, as its subject form: he, she, it or they."""
+    return next(forms[0] for forms in _FORMS if pronoun.casefold() in forms)
+
+
+def stated_gender(text: str) -> str | None:
+    """That of a mention which opens with a title, or is short and ends in such a noun as "girl"."""
+    words = re.findall(r"\w+", text.casefold())
+    if not words or "and" in words:
+        return None
+    if words[0] in _TITLES and "s" not in words:  # The title of "Mr. Lee's wife" is not hers.
+        return _TITLES[words[0]]
+    return _NOUNS.get(words[-1]) if len(words) <= 3 and kind_of_text(text) != Kind.NAME else None
 
 
 def third_person_places(text: str) -> list[tuple[int, int]]:

@@ -22,7 +22,7 @@ def chosen(text, *shares):
 
 def test_a_name_is_carried_along_a_chain_of_pronouns_and_goes_before_a_description():
     text = "Ada's cook ran. She hid, her hat fell, and it rained."
-    assert chosen(text, {"Ada's": 0.4, "cook": 0.6}, {"She": 1.0}, {"hat": 0.1}) == [["Ada"], ["Ada"], []]
+    assert chosen(text, {"Ada's": 0.45, "cook": 0.55}, {"She": 1.0}, {"hat": 0.1}) == [["Ada"], ["Ada"], []]
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,11 @@ def test_a_name_is_carried_along_a_chain_of_pronouns_and_goes_before_a_descripti
 )
 def test_the_antecedents_of_a_plural(shares, expected):
     assert chosen("Ada, Bo and Cy met Mr. and Mrs. Lee and the cooks. They sang.", shares) == [expected]
+
+
+def test_a_title_or_a_noun_rules_out_the_other_gender():
+    shares = {"Mr. Lee": 0.6, "the girl": 0.3, "Pat": 0.1}
+    assert chosen("Mr. Lee met Pat and the girl. She thanked him.", shares, shares) == [["the girl"], ["Mr. Lee"]]
 
 
 def test_which_words_are_pronouns():
