@@ -49,14 +49,14 @@ demo: export COREFQA_DATA := $(DEMO)/data
 demo: $(VENV)/.core
 	rm -rf $(DEMO)
 	$(BIN)/corefqa resolve $(SAMPLES)/passage.txt
-	$(BIN)/corefqa ask --passage $(SAMPLES)/passage.txt "Who scraped the railings?" --top 3
+	$(BIN)/corefqa ask --passage $(SAMPLES)/passage.txt "Who never stayed for tea?" --top 3
 	$(BIN)/corefqa prepare $(SAMPLES)/questions-train.json --name demo_train
 	$(BIN)/corefqa prepare $(SAMPLES)/questions-test.json --name demo_test
 	$(BIN)/corefqa convert $(SAMPLES)/stories.conll --name demo_dec
 	$(BIN)/corefqa train --config=transfer_dec:tase,small --workdir $(DEMO)/run \
 		--config.data.dec=demo_dec --config.data.train=demo_train --config.data.eval=demo_test \
 		'--config.stages[1].epochs=4' --config.windows.length=256 --config.windows.overlap=64
-	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who never stayed for tea?"
+	$(BIN)/corefqa ask $(DEMO)/run --passage $(SAMPLES)/passage.txt "Who scraped the railings?"
 	$(BIN)/corefqa report $(DEMO)/run --out $(DEMO)/report.html
 	@echo "Open $(DEMO)/report.html in a browser."
 

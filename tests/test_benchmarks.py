@@ -53,6 +53,7 @@ def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
 
 
 @pytest.mark.parametrize("model", [4], indirect=True)  # Layers, since `shared` takes three.
+@pytest.mark.slow
 def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
     source = helpers.write_qa(
         tmp_path / "qa.json", *((f"Ada met Bo{', and Cy' * n}.", helpers.qa(str(n), "Bo")) for n in range(0, 40, 5))

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.readers.decoding import Span
+from data_prep.common import sentences
 from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 
@@ -18,9 +19,17 @@ _MOST_KEPT = 8
 # These were checked on LitBank's development documents.
 _LEAST_SCORE, _MOST_NONE = 0.05, 0.5
 _LEAST_SHARE_OF_A_MEMBER, _LEAST_SHARE_OF_A_GROUP = 0.15, 0.4
-_LONE_NAME = 0.3
+_LONE_NAME, _NONE_OF_A_SPLIT, _MOST_NONE_IF_CUED = 0.3, 0.8, 0.1
 _AGAINST_ITS_GENDER = 0.02
 _PREFERENCE = {Kind.NAME: 1.0, Kind.DESCRIPTION: 0.7, Kind.PRONOUN: 0.1}
+
+_SENTENCE = 300
+"""The most characters that are taken for one."""
+_NAME = r"(?:(?:Mrs?|Ms|Dr)\. )?[A-ZÀ-Þ]\w+(?: [A-ZÀ-Þ]\w+)*"
+_EMPTY_IT = re.compile(
+    r"(?i)it(?:['’]s| is| was| had| has| will)?(?: been| not)? (?:(?:rain|snow|drizzl)\w*|"
+    r"(?:hard|easy|clear|true|possible|impossible|necessary|important|difficult|likely|obvious|time) (?:to|that)\b)"
+)
 
 Entity = str | Range
 """A name, wherever it stands, or the place of any other mention."""
@@ -82,24 +91,52 @@ def _may_be_one(a: str, b: str) -> bool:
     return set(a.split()) <= set(b.split()) or set(b.split()) <= set(a.split())
 
 
-def _members(meanings: Sequence[Span]) -> list[Span]:
-    """The names among which the head is torn. It has learnt no split antecedents, and shows one in this way."""
+def _distinct_names(spans: Sequence[Span]) -> list[Span]:
     found: list[Span] = []
-    for span in meanings:
-        is_new = not any(_may_be_one(span.text, other.text) for other in found)
-        if _names_one(span.text) and is_new and span.score >= _LEAST_SHARE_OF_A_MEMBER * meanings[0].score:
+    for span in spans:
+        if _names_one(span.text) and not any(_may_be_one(span.text, other.text) for other in found):
             found.append(span)
-    return sorted(found, key=lambda span: span.start) if len(found) > 1 and meanings[0] in found else []
+    return sorted(found, key=lambda span: span.start)
 
 
-def _of_plural(meanings: Sequence[Span], none: float) -> Sequence[Span]:
-    """Number counts for more than being a name, so "the neighbours" goes before "Ada"."""
-    members = _members(meanings)
-    if members and sum(span.score for span in members) >= _LEAST_SHARE_OF_A_GROUP * (1 - none):
+def _with_its_conjuncts(text: str, span: Span) -> tuple[Span, ...]:
+    """ "Ada" and "Bo" for either name of "Ada and Bo", as for the whole."""
+    near = re.compile(rf"{_NAME}(?:, {_NAME})*,? and {_NAME}").finditer(text, max(span.start - 80, 0), span.end + 80)
+    whole = (
+        Span(each[0], *each.span(), span.score)
+        for each in near
+        if each.start() <= span.start and span.end <= each.end()
+    )
+    return next((parts for each in whole if len(parts := conjuncts(each)) > 1), conjuncts(span))
+
+
+def _named_just_before(text: str, place: Range, pointed: Pointed) -> list[Span]:
+    """The names that the head considered in this sentence or the last, other than those of places and times."""
+    own = sentences.around(text, *place, _SENTENCE)[0]
+    first = sentences.around(text, max(own - 3, 0), max(own - 2, 0), _SENTENCE)[0]
+    names = [
+        span for span in map(_bare, pointed.spans) if first <= span.start < place[0] and re.fullmatch(_NAME, span.text)
+    ]
+    people = [
+        span for span in names if not re.search(r"(?i)\b(at|in|on|the|a) $", text[max(span.start - 5, 0) : span.start])
+    ]
+    return _distinct_names(sorted(people, key=lambda span: span.start - span.end))
+
+
+def _of_plural(text: str, place: Range, pointed: Pointed, meanings: Sequence[Span]) -> Sequence[Span]:
+    """The head never learnt split antecedents, so it shows one by being torn, or by finding none."""
+    if pointed.none >= _NONE_OF_A_SPLIT and len(members := _named_just_before(text, place, pointed)) > 1:
         return members
-    likely = [span for span in meanings if span.score >= _LEAST_SCORE and none < _MOST_NONE]
-    best = max(likely, key=lambda s: s.score * (_LONE_NAME if _names_one(s.text) else 1), default=None)
-    return conjuncts(best) if best else ()
+    total = 1 - pointed.none
+    members = _distinct_names([s for s in meanings if s.score >= _LEAST_SHARE_OF_A_MEMBER * meanings[0].score])
+    if len(members) > 1 and meanings[0] in members and sum(s.score for s in members) >= _LEAST_SHARE_OF_A_GROUP * total:
+        return members
+    options = [_with_its_conjuncts(text, span) for span in meanings if span.score >= _LEAST_SCORE]
+    return max(
+        options,
+        key=lambda own: own[0].score * (_LONE_NAME if len(own) == 1 and _names_one(own[0].text) else 1),
+        default=(),
+    )
 
 
 def _agreeing(meanings: Sequence[Span], gender: str) -> list[Span]:
@@ -121,6 +158,9 @@ def antecedents(text: str, pronouns: Mapping[Range, Pointed]) -> Iterator[Sequen
             :_MOST_KEPT
         ]
         if gender == mentions.PLURAL:
-            yield _of_plural(own, pointed.none)
+            if len(members := _of_plural(text, place, pointed, own)) > 1:
+                meanings[place] = [dataclasses.replace(span, score=1 / len(members)) for span in members]
+            yield members
         else:
-            yield [span for span in own if span.score >= _LEAST_SCORE and pointed.none < _MOST_NONE][:1]
+            most_none = _MOST_NONE_IF_CUED if _EMPTY_IT.match(text, place[0]) else _MOST_NONE
+            yield [span for span in own if span.score >= _LEAST_SCORE and pointed.none < most_none][:1]

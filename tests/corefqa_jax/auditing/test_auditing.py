@@ -141,9 +141,8 @@ def planted(probe, has_shortcut, chance):
     return passage, qa(f"{chance.random()}", answer, question=question)
 
 
-@pytest.mark.parametrize(
-    "probe", ["wh-word", *(pytest.param(name, marks=pytest.mark.slow) for name in ("empty-question", "short-distance"))]
-)
+@pytest.mark.parametrize("probe", ["wh-word", "empty-question", "short-distance"])
+@pytest.mark.slow
 def test_a_trained_probe_finds_its_planted_shortcut_and_not_the_control(probe, tmp_path, monkeypatch):
     short = "windows.length=96", "windows.max_question=18", "windows.overlap=4"
     config = corefqa_jax.load_config("baseline:tase,tiny", [*short, "epochs=99", "max_steps=250", "learning_rate=5e-3"])
@@ -257,9 +256,10 @@ def test_the_untrained_probes_agree_with_an_independent_implementation(tmp_path)
     ("name", "entity", "overlap"),
     [
         ("challenge/challenging.json", 3.3, 30.3),
-        pytest.param("quoref/quoref-dev-v0.1.json", 8.5, 23.2, marks=pytest.mark.slow),
+        ("quoref/quoref-dev-v0.1.json", 8.5, 23.2),
     ],
 )
+@pytest.mark.slow
 def test_the_untrained_probes_give_the_documented_figures(shared, tmp_path, name, entity, overlap):
     """The figures are this project's own, as in docs/results.md. They show a change, and not that it is right."""
     found = corefqa_jax.audit(shared / "data" / name, tmp_path)["probes"]

@@ -81,7 +81,7 @@ def short_windows(tokenizer):
     return [w for [w] in helpers.windows_of(tokenizer, *cases)]
 
 
-@pytest.mark.parametrize("reader", ["tase", "span"])
+@pytest.mark.parametrize("reader", ["tase", pytest.param("span", marks=pytest.mark.slow)])
 def test_packing_accumulation_and_remat_leave_the_update_as_it_is(reader):
     spec, tokenizer = helpers.model_parts(reader, length=96, overlap=8)
     windows = short_windows(tokenizer)

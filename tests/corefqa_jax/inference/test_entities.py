@@ -30,8 +30,9 @@ def test_a_name_is_carried_along_a_chain_of_pronouns_and_goes_before_a_descripti
     [
         ({"Ada, Bo and Cy": 0.9}, ["Ada", "Bo", "Cy"]),
         ({"Mr. and Mrs. Lee": 0.9}, ["Mr. and Mrs. Lee"]),
-        ({"Bo": 0.02, "Ada": 0.02}, ["Ada", "Bo"]),
-        ({"Bo": 0.5, "the cooks": 0.4}, ["the cooks"]),
+        ({"Bo": 0.02, "Ada": 0.001}, ["Ada", "Bo"]),
+        ({"Cy": 0.5}, ["Ada", "Bo", "Cy"]),
+        ({"Lee": 0.5, "the cooks": 0.4}, ["the cooks"]),
         ({"Mrs. Lee": 0.5, "Lee": 0.4}, ["Mrs. Lee"]),
         ({"Mrs. Lee": 0.4, "Bo": 0.4}, ["Bo", "Mrs. Lee"]),
         ({"the cooks": 0.02}, []),

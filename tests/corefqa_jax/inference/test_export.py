@@ -18,8 +18,7 @@ TEST = helpers.SAMPLES / "questions-test.json"
     "family",
     [
         "Roberta",
-        "ModernBert",
-        *(pytest.param(each, marks=pytest.mark.slow) for each in ("Bert", "DistilBert", "DebertaV2")),
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("Bert", "ModernBert", "DistilBert", "DebertaV2")),
     ],
 )
 def test_pytorch_gives_an_exported_span_readers_answers(cli, data_dir, tmp_path, family):

@@ -103,8 +103,8 @@ def test_half_precision_checkpoints_load(tmp_path):
 
 
 def test_another_kind_of_encoder_is_refused_by_name(checkpoint):
-    (checkpoint / "config.json").write_text('{"model_type": "deberta-v2"}')
-    with pytest.raises(InputError, match="'deberta-v2' model"):
+    (checkpoint / "config.json").write_text('{"model_type": "t5"}')
+    with pytest.raises(InputError, match="'t5' model"):
         corefqa_jax.load(checkpoint)
 
 

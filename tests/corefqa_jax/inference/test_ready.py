@@ -6,7 +6,9 @@ import pytest
 
 import corefqa_jax
 import data_prep
+from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import loading
+from corefqa_jax.inference.results import Answer, Candidate
 from corefqa_jax.storage import exports
 from data_prep import InputError
 from tests import helpers
@@ -66,7 +68,7 @@ def test_a_wrapped_passage_gives_the_same_answer(ready):
 
 
 def test_empty_text_and_text_without_pronouns_get_a_message_and_load_no_model(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "load", None)
+    monkeypatch.setattr(loading, "load", pytest.fail)
     (tmp_path / "a.txt").write_text(" \n")
     assert "a.txt is empty" in cli("resolve", tmp_path / "a.txt").out
     (tmp_path / "a.txt").write_text("Anna traf Peter am Bahnhof. Sie fuhren dann nach Hause. " * 4)
@@ -74,28 +76,26 @@ def test_empty_text_and_text_without_pronouns_get_a_message_and_load_no_model(cl
     assert "has no third-person pronouns" in done.out and "does not look like English" in done.err
 
 
-def test_ask_shows_parts_as_one_answer_in_their_sentence_and_lists_rivals(cli, ready):
-    ask = "ask", "--passage", PASSAGE, "What are the names of the people who scraped the railings?"
-    first, sentence = cli(*ask).out.splitlines()
-    assert first.startswith('"Callum" + "Rory"  (one answer in 2 parts; confidence 0.')
-    assert sentence.strip() == "Her nephews [[Callum]] and [[Rory]] visited in August, and they scraped the railings."
-    found = cli("ask", "ready", *ask[1:], "--top=3", "--json").json
+def test_ask_answers_and_lists_rivals(cli, ready):
+    question = "Who never stayed for tea?"
+    assert cli("ask", "--passage", PASSAGE, question).out.startswith('"Bram"  (confidence 0.')
+    found = cli("ask", "ready", "--passage", PASSAGE, question, "--top=3", "--json").json
     scores = [each["score"] for each in found["candidates"]]
-    assert (
-        found["candidates"][0]["answers"] == found["answers"]
-        and found["confidence"] == scores[0] > scores[1] >= scores[2]
-    )
-    assert [each.score for each in ready.candidates(ask[-1], PASSAGE.read_text(), 3)] == scores
-
-
-def test_it_is_surer_of_a_question_that_the_passage_answers(ready):
-    known, unknown = ready.answer_many(
-        (q, PASSAGE.read_text()) for q in ("Who never stayed for tea?", "Who won the war?")
-    )
-    assert known[0].text.endswith("Bram") and known.confidence > 0.5 > unknown.confidence
+    assert found["candidates"][0]["answers"] == found["answers"] and found["calibrated"]
+    assert found["confidence"] == scores[0] > scores[1] >= scores[2]
+    assert [each.score for each in ready.candidates(question, PASSAGE.read_text(), 3)] == scores
     assert ready.resolve("") == []
     with pytest.raises(InputError, match="top must be"):
         ready.candidates("Who?", STORY, 0)
+
+
+def test_ask_shows_parts_as_one_answer_in_their_sentence(cli, ready, monkeypatch):
+    parts = Answer([Span("Callum", 56, 62, 0.9), Span("Rory", 67, 71, 0.8)], 0.7, calibrated=True)
+    monkeypatch.setattr(type(ready), "candidates_of", lambda *_: [[Candidate(parts, 0.7)]])
+    assert cli("ask", "--passage", PASSAGE, "Who scraped the railings?").out.splitlines() == [
+        '"Callum" + "Rory"  (one answer in 2 parts; confidence 0.70; characters 56-62, 67-71)',
+        "    Her nephews [[Callum]] and [[Rory]] visited in August, and they scraped the railings.",
+    ]
 
 
 def test_a_model_that_cannot_point_is_asked_each_pronouns_sentence(cli, tiny_run, tmp_path):

@@ -57,15 +57,13 @@ def compare(meshes, **changes):
     return results
 
 
-if sys.argv[1:]:
-    results = {
-        "plain": compare([(2, 2, 2)], encoder=sys.argv[1]),
-        "adapted": compare([(1, 4, 2)], encoder=sys.argv[1], **ADAPTED),
-    }
-else:
-    results = {
-        "plain": compare([(1, 8, 1), (2, 2, 2)]),
-        "adapted": compare([(1, 8, 1)], **ADAPTED),
-        "shared": compare([(1, 4, 2)], **ADAPTED, shared_layers=1),
-    }
-print(json.dumps(results))
+KINDS = {
+    "plain": lambda: compare([(1, 8, 1), (2, 2, 2)]),
+    "adapted": lambda: compare([(1, 8, 1)], **ADAPTED),
+    "shared": lambda: compare([(1, 4, 2)], **ADAPTED, shared_layers=1),
+}
+if (kind := sys.argv[1]) in KINDS:
+    print(json.dumps(KINDS[kind]()))
+else:  # An encoder's folder.
+    plain, adapted = compare([(2, 2, 2)], encoder=kind), compare([(1, 4, 2)], encoder=kind, **ADAPTED)
+    print(json.dumps({"plain": plain, "adapted": adapted}))

@@ -11,16 +11,19 @@ from tests import helpers
 LARGE = large_spec("tase", "float32", 24, 0.1).architecture
 
 
-def test_eight_devices_make_the_update_that_one_makes_and_share_the_state():
-    results = json.loads(helpers.python("-m", "tests.corefqa_jax.runtime.eight_devices", devices=8))
-    for kind, mesh, share in [
-        ("plain", "1x8x1", 1 / 8),
-        ("plain", "2x2x2", 1 / 4),
-        ("adapted", "1x8x1", 1 / 8),
-        ("shared", "1x4x2", 1 / 8),
-    ]:
-        found = results[kind][mesh]
-        assert found["loss"] == pytest.approx(results[kind]["1x1x1"]["loss"], rel=1e-5)
+@pytest.mark.parametrize(
+    ("kind", "shares"),
+    [
+        ("plain", {"1x8x1": 1 / 8, "2x2x2": 1 / 4}),
+        pytest.param("adapted", {"1x8x1": 1 / 8}, marks=pytest.mark.slow),
+        pytest.param("shared", {"1x4x2": 1 / 8}, marks=pytest.mark.slow),
+    ],
+)
+def test_eight_devices_make_the_update_that_one_makes_and_share_the_state(kind, shares):
+    results = json.loads(helpers.python("-m", "tests.corefqa_jax.runtime.eight_devices", kind, devices=8))
+    for mesh, share in shares.items():
+        found = results[mesh]
+        assert found["loss"] == pytest.approx(results["1x1x1"]["loss"], rel=1e-5)
         assert found["gradient_error"] < 1e-4
         assert found["update_error"] < 1e-3
         # Each side of an adapter is divided along one axis of the mesh, where its matrix is along both.

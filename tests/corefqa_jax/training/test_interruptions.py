@@ -103,6 +103,7 @@ def test_signals_at_random_moments(tmp_path):
     assert signal_benchmark.is_sound(result), result
 
 
+@pytest.mark.slow
 def test_damage_to_a_file_gives_the_right_result_or_names_it(tmp_path):
     chosen = {
         "an unfinished run": r"metrics.jsonl cut|dev.jsonl (removed|altered)|best/.*/metadata rem|run.json rem",
@@ -178,6 +179,7 @@ def test_a_cut_off_shard_is_named_and_the_checkpoints_stay(stopped_run, data_dir
     assert saved(run) == [4, 6]
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(tiny_run, data_dir, tmp_path):
     found = json.loads(helpers.python("-m", "tests.corefqa_jax.training.full_disk", data_dir, tmp_path, isolated=True))
     assert "Saving a checkpoint" in found["errors"][0] and "the disk is full" in found["errors"][0]

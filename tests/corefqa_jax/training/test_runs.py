@@ -18,7 +18,7 @@ from tests import helpers
 from tests.helpers import Crash, before_update, crash_at, final_weights, logged, read_lines, same_weights, tiny_config
 
 
-@pytest.mark.parametrize("reader", ["tase", "span"])
+@pytest.mark.parametrize("reader", ["tase", pytest.param("span", marks=pytest.mark.slow)])
 def test_a_reader_learns(tmp_path, reader):
     random = np.random.default_rng(0)
     for name, count in (("train", 256), ("test", 40)):

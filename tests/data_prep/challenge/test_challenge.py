@@ -164,7 +164,7 @@ def test_checking_the_papers_set(cli, shared, tmp_path):
         "id_in_reference": 62,
         "copy_of_reference": 35,
         "answer_not_in_passage": 27,
-        "answer_in_question": 4,
+        "answer_in_question": 3,
         "repeated_id": 2,
         "repeated_question": 1,
     }

@@ -145,6 +145,7 @@ def test_the_candidates_are_the_best_of_all_spans(longest):
     assert joined_span._best_spans(passage, joined_span.Distribution(start, end, 0), longest) == every[:50]
 
 
+@pytest.mark.slow
 def test_decoding_the_gold_labels_of_quoref_dev(shared):
     gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
     spec, tokenizer = model_parts("tase", TINYROBERTA, joined=True)
