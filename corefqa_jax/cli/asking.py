@@ -51,7 +51,8 @@ def _model_and_questions(args: argparse.Namespace) -> tuple[str, list[str]]:
     if (question is None) == (args.questions is None) or (model or "").endswith("?"):
         raise InputError("Give one QUESTION, or else --question for each of several.")
     questions = args.questions or [question]
-    if not all(each.strip() for each in questions):
+    # With a named model, an empty question is how one tries the paper's empty-question shortcut.
+    if not model and not all(each.strip() for each in questions):
         raise InputError("A question is empty.")
     return model or _READY, questions
 
