@@ -154,9 +154,8 @@ def antecedents(text: str, pronouns: Mapping[Range, Pointed]) -> Iterator[Sequen
     for place, pointed in pronouns.items():
         gender, own = mentions.gender_of(text[slice(*place)]), _meanings(pointed, meanings)
         own = own if gender == mentions.PLURAL else _agreeing(own, gender)
-        own = meanings[place] = sorted(own, key=lambda s: -s.score * _PREFERENCE[mentions.kind_of_text(s.text)])[
-            :_MOST_KEPT
-        ]
+        own.sort(key=lambda span: -span.score * _PREFERENCE[mentions.kind_of_text(span.text)])
+        own = meanings[place] = own[:_MOST_KEPT]
         if gender == mentions.PLURAL:
             if len(members := _of_plural(text, place, pointed, own)) > 1:
                 meanings[place] = [dataclasses.replace(span, score=1 / len(members)) for span in members]
