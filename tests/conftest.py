@@ -80,20 +80,32 @@ def cli(capsys):
         logger.handlers, logger.propagate = [], True
 
 
+def pytest_addoption(parser):
+    parser.addoption("--firefox", action="store_true", help="open pages in the system's Firefox, and not in Chromium")
+
+
 @pytest.fixture
-def open_page():
-    """Opens a file in Chromium, offline. Afterwards, no page may have raised an error or asked for another file."""
+def open_page(request, tmp_path):
+    """Opens a file in a browser, offline. Afterwards, no page may have raised an error or asked for another file."""
     from playwright.sync_api import sync_playwright
 
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     errors, requests, opened = [], set(), set()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        if request.config.getoption("firefox"):
+            browser = playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=shutil.which("firefox"),
+                downloads_path=tmp_path / "downloads",
+                firefox_user_prefs={"network.dns.disabled": True, "network.proxy.type": 0},
+            )
+        else:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
 
         def visit(path):
             tab = context.new_page()
-            tab.on("pageerror", errors.append)
+            tab.on("pageerror", lambda error: errors.append(error))
             tab.on("request", lambda request: requests.add(request.url))
             opened.add(path.as_uri())
             tab.goto(path.as_uri())

@@ -43,7 +43,20 @@ def compose(tab, anaphor, answers, question):
     return [item.get_attribute("data-rule") for item in tab.locator("#rules .broken").all()]
 
 
+def _saved_by_firefox(tab, path):
+    """Playwright is not told of Firefox's downloads, so this looks in their folder."""
+    tab.click("#save")
+    for _ in range(100):
+        tab.wait_for_timeout(100)
+        files = list((path.parent / "downloads").glob("*"))
+        if len(files) == 1 and files[0].suffix == ".json" and files[0].stat().st_size:
+            return files[0].replace(path)
+    raise AssertionError("No file was downloaded.")
+
+
 def save(tab, path):
+    if tab.context.browser.browser_type.name == "firefox":
+        return _saved_by_firefox(tab, path)
     with tab.expect_download() as download:
         tab.click("#save")
     download.value.save_as(path)
