@@ -25,4 +25,4 @@ def test_the_tutorials_commands_lead_from_a_table_to_a_report(cli, tiny_run, tmp
         cli(*shlex.split(command))
     with (tmp_path / "report.csv").open(newline="") as table:
         rows = [(row["system"], row["baseline"]) for row in csv.DictReader(table) if not row["subset"]]
-    assert sorted(rows) == [("baseline", "ready"), ("ready", "")]
+    assert sorted(rows) == [("mine", "ready"), ("ready", "")]

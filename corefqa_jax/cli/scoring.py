@@ -52,7 +52,7 @@ def _show_comparison(result: Result) -> str:
             ]
         )
     difference = display.estimate(result["difference"], result["low"], result["high"], "+")
-    lines = [display.table(rows), f"B less A: {difference} F1 on {result['questions']:,} questions."]
+    lines = [display.table(rows), f"B minus A: {difference} F1 on {result['questions']:,} questions."]
     lines.append(f"Metric: {result['metric']}.")
     if result["p"] is None:
         return "\n".join([*lines, bootstrap.NO_INTERVAL])
@@ -67,7 +67,7 @@ def _show_comparison(result: Result) -> str:
     if result["a"]["not_in_passage"] or result["b"]["not_in_passage"]:
         lines.append("Some answers are not word for word in their passage, and the metric gives paraphrase no credit.")
     if parts := result.get("also", {}) | display.sides(result.get("by", {})) | result.get("slices", {}):
-        rows = [["", "questions", "A", "B", "B less A [95%]", "p, uncorrected"]]
+        rows = [["", "questions", "A", "B", "B minus A [95%]", "p, uncorrected"]]
         for label, part in parts.items():
             means = (display.estimate(part[name], None, None) for name in "ab")
             difference = display.estimate(part["difference"], part["low"], part["high"], "+")

@@ -27,6 +27,8 @@ _LATEX = {
 }
 _IN_EVERY_LATEX = re.compile("[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ±]")
 """Other characters need fonts and packages that a paper's template may lack."""
+_FIGURES = re.compile(r"(?P<numbers>[-+]?\d[-+\d.,*\[\] ]*?(?: \(sd [\d.]+\))?)(?: \((?P<marks>[\d,]+)\))?")
+"""A cell of numbers, and the marks of its notes."""
 _OPENING = r"""% This compiles as it is. In a paper, \input it, after \usepackage{booktabs,graphicx}.
 \makeatletter
 \ifx\@nodocument\relax
@@ -58,27 +60,40 @@ def _in_latex(text: str) -> str:
     return "".join(_LATEX.get(each, each) for each in spelt if each.isprintable())
 
 
-def _latex_table(table: TextTable) -> str:
-    header, *rows = (" & ".join(map(_in_latex, row)) + r" \\" for row in table.rows)
+def _latex_cell(text: str) -> str:
+    if not (figures := _FIGURES.fullmatch(text)):
+        return _in_latex(text)
+    marks = rf"\textsuperscript{{{figures['marks']}}}" if figures["marks"] else ""
+    return _in_latex(figures["numbers"]).replace("-", "$-$") + marks
+
+
+def _latex_table(table: TextTable, label: str) -> str:
+    header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in table.rows)
+    body = table.rows[1:]
+    if not all(row[0] for row in body):  # A system has several lines, and only its first has a first cell.
+        rows[1:] = [r"\addlinespace " * bool(row[0]) + line for row, line in zip(body[1:], rows[1:], strict=True)]
     caption, *notes = table.footnotes
     if not all(_IN_EVERY_LATEX.match(each) for row in table.rows for each in "".join(row) if each.isalpha()):
         notes.append("Some names are transliterated.")
-    columns = "l" * len(table.rows[0])
+    columns = "".join("r" if any(map(_FIGURES.fullmatch, column)) else "l" for column in zip(*body, strict=True))
     lines = [
         r"\begin{table*}[htp]\centering\small",
         # It is made narrower if it must be, and never wider.
         r"\resizebox{\ifdim\width>\textwidth\textwidth\else\width\fi}{!}{%",
         *(rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}}",
-        rf"\caption{{{_in_latex(caption)}}}",
+        rf"\caption{{{_in_latex(caption)}}}\label{{{label}}}",
         *([rf"\parbox{{\textwidth}}{{\footnotesize {_in_latex(' '.join(notes))}}}"] if notes else []),
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def latex(tables: Sequence[TextTable]) -> str:
-    return "\n".join([_OPENING, *map(_latex_table, tables), r"\corefqaEnd", ""])
+def latex(tables: Sequence[TextTable], name: str) -> str:
+    """The tables are labelled tab:NAME-1, tab:NAME-2 and so on."""
+    stem = re.sub(r"[^A-Za-z0-9]+", "-", anyascii(name))
+    written = (_latex_table(table, f"tab:{stem}-{number}") for number, table in enumerate(tables, 1))
+    return "\n".join([_OPENING, *written, r"\corefqaEnd", ""])
 
 
 def as_csv(lines: Sequence[Mapping[str, object]]) -> str:

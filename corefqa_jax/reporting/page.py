@@ -45,9 +45,11 @@ def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     return [[round(float(x), 3) for x in part.mean(0)] for part in np.array_split(points, min(len(points), _POINTS))]
 
 
-def _stage(sets: str, metrics: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _stage(curve: results.Curve) -> dict[str, Any]:
+    sets, metrics, epochs = curve
     held_out = [[row["step"], round(f1, 2)] for row in metrics if (f1 := row.get("held_out", {}).get("f1")) is not None]
-    return {"sets": sets, "steps": metrics[-1]["step"], "loss": _curve(metrics), "held_out": held_out}
+    dev = [[row["step"], round(row["f1"], 2)] for row in epochs]
+    return {"sets": sets, "steps": metrics[-1]["step"], "loss": _curve(metrics), "held_out": held_out, "dev": dev}
 
 
 def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> dict[str, Any]:
@@ -97,7 +99,8 @@ def _data(table: tables.Table) -> dict[str, Any]:
                 "system": system.name,
                 "reader": run.reader,
                 "seed": run.seed,
-                "curves": [_stage(sets, metrics) for sets, metrics in run.curves],
+                "curves": list(map(_stage, run.curves)),
+                "is_baseline": system is table.baseline,
             }
             for system, run in runs
         ],
@@ -224,7 +227,7 @@ def report(
     texts = {
         page: pages.render(__package__, "report.html", **values),
         page.with_suffix(".md"): "\n".join(map(formats.markdown, worded)),
-        page.with_suffix(".tex"): formats.latex(worded),
+        page.with_suffix(".tex"): formats.latex(worded, page.stem),
         page.with_suffix(".csv"): formats.as_csv([*table.flat, *parts, *by_slice, *shares]),
     }
     _check_ours(page, list(texts))

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from corefqa_jax.reporting import paper
 from corefqa_jax.scoring import breakdown, results_folder, scores
@@ -34,6 +34,14 @@ class Scored:
     rows: list[dict[str, Any]]
 
 
+class Curve(NamedTuple):
+    """One stage's sets, its logged steps, and each epoch's scores on a dev set."""
+
+    sets: str
+    metrics: list[dict[str, Any]]
+    dev: list[dict[str, Any]]
+
+
 @dataclasses.dataclass(frozen=True)
 class Run:
     """A run folder, or the output of `evaluate` or `score`, which has no `seed` and no `curves`.
@@ -41,7 +49,6 @@ class Run:
     Attributes:
         experiment: All that makes it the experiment that it is, the seed aside.
         departures: How its data and recipe differ from the paper's.
-        curves: Each stage's sets and metrics.
     """
 
     path: Path
@@ -51,7 +58,7 @@ class Run:
     experiment: dict[str, Any]
     sets: dict[SetKey, Scored]
     departures: list[str] = dataclasses.field(default_factory=list)
-    curves: list[tuple[str, list[dict[str, Any]]]] = dataclasses.field(default_factory=list)
+    curves: list[Curve] = dataclasses.field(default_factory=list)
     unfinished: str = ""
 
 
@@ -107,17 +114,21 @@ def _departures(settings: stored_config.Settings, datasets: dict[str, run_folder
     if (stages[-1]["dev"] and (datasets[stages[-1]["dev"]]["paper_set"] or "other")) != papers["data"]["dev"]:
         changed.append(f"stages[{len(stages) - 1}].dev")
     if changed:
-        more = ", and more (see config.json)" if len(changed) > _SETTINGS_NAMED else ""
+        more = ", and more" if len(changed) > _SETTINGS_NAMED else ""
         shown = sorted(changed, key=lambda key: key != "encoder")[:_SETTINGS_NAMED]
         found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]!r}" for key in shown) + more)
     return found
+
+
+def _dev_scores(stage: run_folder.StageFolder) -> list[dict[str, Any]]:
+    return reading.read_json_lines(stage.dev_scores) if stage.dev_scores.exists() else []
 
 
 def _from_run(run: RunFolder) -> Run:
     settings, manifest, stages = run.read_config(), run.manifest(), run.stages()
     datasets = manifest["datasets"]
     curves = [
-        (" + ".join(recipe["datasets"]), metrics)
+        Curve(" + ".join(recipe["datasets"]), metrics, _dev_scores(stage))
         for recipe, stage in zip(settings["stages"], stages, strict=True)
         if (metrics := stage.read_metrics())
     ]
@@ -132,7 +143,7 @@ def _from_run(run: RunFolder) -> Run:
     sets = {key: each for key, each in _scored_sets(run.evaluation).items() if each.summary | current == each.summary}
     unfinished = ""
     if not stages[-1].finished:
-        step = curves[-1][1][-1]["step"] if curves else 0
+        step = curves[-1].metrics[-1]["step"] if curves else 0
         unfinished = f"unfinished, at step {step:,} of stage {max(len(curves), 1)} of {len(stages)}"
     elif not sets:
         unfinished = f"trained, but has no results in {run.evaluation.name}/"
@@ -215,7 +226,8 @@ def named(systems: Sequence[System], name: str) -> System:
     found = found or [system for system in systems if system.name == name]
     if len(found) != 1:
         rows = ", ".join(f"{system.runs[0].path} ({system.name})" for system in found or systems)
-        raise InputError(f"--baseline {name} is {len(found)} of the report's rows. Name one by its folder: {rows}.")
+        matches = f"{len(found)} rows" if found else "no row"
+        raise InputError(f"--baseline {name} matches {matches} of the report. Name one by its folder: {rows}.")
     return found[0]
 
 

@@ -117,14 +117,13 @@ def _mismatches(run: Run, baseline: Run) -> list[str]:
 
 
 def _baseline(system: System, systems: Sequence[System]) -> System | None:
-    """Of the reader's trained baselines, the one that differs least. Further baselines are set against the first.
-
-    So is a system that was only scored here, whatever the reader.
+    """Of the reader's trained baselines, the one that differs least. Further baselines are set against the one
+    whose folder comes first in the alphabet. So is a system that was only scored here, whatever the reader.
     """
     own = system.runs[0]
     found = [
         s
-        for s in systems
+        for s in sorted(systems, key=lambda each: str(each.runs[0].path))
         if s.runs[0].setup == "baseline"
         and own.reader in (s.runs[0].reader, OTHER_READER)
         and s.runs[0].seed is not None
@@ -181,7 +180,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     }
     if baseline and any(key in run.sets for run in baseline.runs):
         if mismatches := [each for each in _mismatches(first, baseline.runs[0]) if each != "folder"]:
-            notes.append(f"its difference from {baseline.name} is also one of {', '.join(mismatches)}")
+            notes.append(f"this row and {baseline.name} also differ in {', '.join(mismatches)}")
         found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
@@ -195,6 +194,11 @@ def build(
     sets = sets or _set_labels(systems)
     baselines = {each: None if each is baseline else baseline or _baseline(each, systems) for each in systems}
     cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
+    if baseline:
+        lacking = [label for key, label in sets.items() if not any(key in run.sets for run in baseline.runs)]
+        remarks = remarks + [
+            f"{label} has no differences, since {baseline.name} has no score on it." for label in lacking
+        ]
     table = Table(systems, sets, cells, remarks, baseline)
     tested = [(cell, p) for cell in table.flat if (p := cell["p"]) is not None]
     for (cell, _), corrected in zip(tested, bootstrap.holm([p for _, p in tested]), strict=True):

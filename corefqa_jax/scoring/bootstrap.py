@@ -114,7 +114,7 @@ def seed_average(values: np.ndarray, clusters: Sequence[str]) -> SeedAverage:
 
 
 def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> Difference:
-    """B's mean less A's, paired by question."""
+    """B's mean minus A's, paired by question."""
     from scipy.special import stdtr, stdtrit
 
     observed = float(b.mean() - a.mean())

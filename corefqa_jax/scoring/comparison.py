@@ -134,7 +134,7 @@ def compare(
     slices: bool = False,
     slices_from: by_id.Source | None = None,
 ) -> Comparison:
-    """B's F1 less A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
+    """B's F1 minus A's, by a paired bootstrap over passages and seeds. Returns what `corefqa compare --json` prints.
 
     `a` and `b` are each predictions as `score` takes them, or a list of those with one for each seed. The other
     arguments are `score`'s.

@@ -14,12 +14,12 @@ import data_prep
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.reporting import page
 from corefqa_jax.runtime import hosts
-from corefqa_jax.storage import pretrained, stage_cache
+from corefqa_jax.storage import pretrained, stage_cache, stored_config
 from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.training import prerequisites, run_plan, stages
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.run_plan import RunPlan
-from data_prep.common import locations
+from data_prep.common import hashing, locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -73,6 +73,17 @@ def _swept(sweeps: Sequence[str], overrides: Sequence[str]) -> list[tuple[str, .
     return list(itertools.product(*choices))
 
 
+def _distinct(runs: dict[str, ConfigDict]) -> dict[str, ConfigDict]:
+    """A sweep may set what one setup never uses, as `data.bart` is to `baseline`. That setup then runs once."""
+    first_of: dict[str, str] = {}
+    for name, config in runs.items():
+        settings = config_settings.resolve(config)
+        twin = first_of.setdefault(hashing.digest([settings["setup"], stored_config.experiment(settings)]), name)
+        if twin != name:
+            _log.warning("%s is left out, since it would repeat %s.", name, twin)
+    return {name: runs[name] for name in first_of.values()}
+
+
 def configs(
     setups: Sequence[str],
     readers: Sequence[str],
@@ -94,6 +105,8 @@ def configs(
         found[name] = config
     if not found:
         raise InputError("The grid is empty. Name at least one setup, reader and seed.")
+    if sweeps and len(found := _distinct(found)) <= len(seeds) * len(readers) * len(setups):
+        raise InputError(f"--sweep {' '.join(sweeps)} changes the answers of none of these runs.")
     return found
 
 

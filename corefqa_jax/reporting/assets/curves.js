@@ -18,11 +18,13 @@ function linesOf(runs, kind) {
   return lines.filter(({ points }) => points.length);
 }
 
-function chart(lines, name, isLog) {
+// `scale` is the lines of every system, which decide the axes.
+function chart(lines, scale, name, isLog) {
   const scaled = (value) => (isLog ? Math.log10(Math.max(value, 1e-3)) : value);
   const all = lines.flatMap((line) => line.points);
-  const last = Math.max(...lines.map(({ end }) => end));
-  const [low, high] = [Math.min, Math.max].map((pick) => pick(...all.map(([, value]) => scaled(value))));
+  const last = Math.max(...scale.map(({ end }) => end));
+  const levels = scale.flatMap(({ points }) => points.map(([, value]) => scaled(value)));
+  const [low, high] = [Math.min(...levels), Math.max(...levels)];
   const x = (step) => LEFT + ((RIGHT - LEFT) * step) / last;
   const y = (level) => BOTTOM - ((BOTTOM - TOP) * (level - low)) / (high - low || 1);
   const svg = make("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": name, tabindex: 0 });
@@ -36,7 +38,9 @@ function chart(lines, name, isLog) {
   }
   for (const { points, stage } of lines) {
     const path = [points[0], ...points].map(([step, value]) => `${x(step)},${y(scaled(value))}`).join(" ");
-    svg.append(make("polyline", { points: path, stroke: colourOf(stage) }));
+    svg.append(make("polyline", { points: path, stroke: colourOf(stage), class: stage % 2 ? "later" : "" }));
+    // Scores are few, and a stage may have only one.
+    if (!isLog) svg.append(...points.map(([step, value]) => make("circle", { cx: x(step), cy: y(value), r: 3.5, fill: colourOf(stage) })));
   }
 
   const [cursor, reading] = [make("line", { class: "cursor", y1: TOP, y2: BOTTOM }), make("output", {}, name)];
@@ -60,8 +64,10 @@ function chart(lines, name, isLog) {
 
 function figure(title, runs) {
   const stages = runs[0].curves.map(({ sets, steps }, stage) => make("span", { style: `color: ${colourOf(stage)}` }, `${sets}, ${counted(steps)} steps`));
-  const heldOut = linesOf(runs, "held_out");
-  const charts = [...chart(linesOf(runs, "loss"), "Loss", true), ...(heldOut.length ? chart(heldOut, "Held-out F1", false) : [])];
+  const charts = Object.entries({ loss: "Loss", held_out: "Held-out F1", dev: "Dev F1" }).flatMap(([kind, name]) => {
+    const lines = linesOf(runs, kind);
+    return lines.length ? chart(lines, linesOf(data.runs, kind), name, kind === "loss") : [];
+  });
   return make("figure", {}, make("figcaption", {}, title, make("small", {}, ...stages)), ...charts);
 }
 

@@ -5,7 +5,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const PAGE_SIZE = 15;
 
 function make(tag, attributes, ...children) {
-  const drawn = ["svg", "line", "text", "polyline"].includes(tag);
+  const drawn = ["svg", "line", "text", "polyline", "circle"].includes(tag);
   const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
@@ -18,7 +18,7 @@ let sought = null;
 function patternOf(typed) {
   const kinds = [/['‘’ʼ]/, /["“”„]/, /[-‐‑–—]/];
   const sourceOf = (character) => kinds.find((kind) => kind.test(character))?.source ?? character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
-  const words = typed.split(/\s+/).filter(Boolean).map((word) => Array.from(word, sourceOf).join(""));
+  const words = typed.normalize().split(/\s+/).filter(Boolean).map((word) => Array.from(word, sourceOf).join(""));
   return words.length ? new RegExp(words.join("\\s+"), "giu") : null;
 }
 
@@ -88,6 +88,8 @@ function questionList(card) {
 
 // The filters are kept in the history entry. A browser's own restoring comes after this script, and tells it nothing.
 function followFilters(form, filter, changed = () => {}) {
+  const remember = () => history.replaceState(Object.fromEntries(new FormData(form)), "");
+
   function restore() {
     for (const [name, value] of Object.entries(history.state ?? {})) {
       const field = form.elements[name];
@@ -95,12 +97,13 @@ function followFilters(form, filter, changed = () => {}) {
       changed(field);
     }
     filter();
+    remember(); // A link within the page starts an entry that has none.
   }
 
   form.addEventListener("input", ({ target }) => {
     changed(target);
     filter();
-    history.replaceState(Object.fromEntries(new FormData(form)), "");
+    remember();
   });
   form.addEventListener("submit", (event) => event.preventDefault());
   addEventListener("popstate", restore);

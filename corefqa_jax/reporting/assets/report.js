@@ -24,11 +24,14 @@ function startBrowser() {
     differ: (a, b) => a !== b, a: (a, b) => a > b, b: (a, b) => b > a, wrong: (a, b) => a < 100 && b < 100, all: () => true,
   };
 
+  let chosenOutcome = fields.outcome.value;
+
   function offerRuns() {
     const set = data.sets[fields.set.value];
     const offered = data.runs.map((_, index) => index).filter((index) => set.answers[index]);
-    const other = offered.find((index) => data.runs[index].system !== data.runs[offered[0]].system);
-    [[fields.a, offered[0]], [fields.b, other ?? offered.at(-1)]].forEach(([select, fallback]) => {
+    const first = offered.find((index) => data.runs[index].is_baseline) ?? offered[0];
+    const other = offered.find((index) => data.runs[index].system !== data.runs[first].system);
+    [[fields.a, first], [fields.b, other ?? offered.at(-1)]].forEach(([select, fallback]) => {
       const kept = select.value !== "" && set.answers[select.value] ? select.value : fallback;
       select.replaceChildren(...offered.map((index) => new Option(runName(data.runs[index]), index)));
       select.value = kept;
@@ -39,7 +42,9 @@ function startBrowser() {
   function filter() {
     const isOne = fields.a.value === fields.b.value;
     for (const option of fields.outcome.options) option.hidden = option.disabled = isOne && !["wrong", "all"].includes(option.value);
-    if (fields.outcome.selectedOptions[0].disabled) fields.outcome.value = "wrong";
+    // Arrow keys pass over A's run on their way to another, and the choice must outlast that.
+    fields.outcome.value = isOne && chosenOutcome !== "all" ? "wrong" : chosenOutcome;
+    fields.outcome.querySelector("[value=wrong]").text = isOne ? "where F1 is under 100" : "where both are under 100";
     const set = data.sets[fields.set.value];
     const [a, b] = [set.answers[fields.a.value], set.answers[fields.b.value]];
     const found = searcher(fields.search.value, set.passages);
@@ -54,7 +59,10 @@ function startBrowser() {
 
   fields.set.append(...data.sets.map((set, index) => new Option(set.name, index)));
   offerRuns();
-  followFilters(form, filter, (field) => field === fields.set && offerRuns());
+  followFilters(form, filter, (field) => {
+    if (field === fields.set) offerRuns();
+    if (field === fields.outcome) chosenOutcome = field.value;
+  });
 }
 
 startBrowser();

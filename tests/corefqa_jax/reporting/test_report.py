@@ -118,6 +118,7 @@ def test_names_stay_text_in_the_tables(report):
     ]
     latex, markdown = (folder / "report.tex").read_text(), (folder / "report.md").read_text()
     assert r"=SUM(A1)\textbar{}\textless{}u\textgreater{}50\%\_x" in latex and "_" not in latex.replace(r"\_", "")
+    assert r"{llrr}" in latex and r"\label{tab:report-1}" in latex and r"{]}\textsuperscript{1" in latex
     assert r"| =SUM(A1)\|\<u\>50%\_x | 1 | 32.50 [" in markdown and r"+62.50\* [" in markdown
 
 
@@ -129,6 +130,10 @@ def test_other_settings_make_another_row_and_a_seed_counts_once(make_run, tmp_pa
         ("baseline (dtype=float32)", 66.48),
         ("baseline (dtype=bfloat16)", 66.48),
     ]
+    reversed_cells = page.report(runs[::-1], tmp_path / "r.html")["table"]
+    assert (
+        {c["baseline"] for c in cells} == {c["baseline"] for c in reversed_cells} == {None, "baseline (dtype=float32)"}
+    )
     with pytest.raises(InputError, match="one experiment with one seed"):
         page.report([runs[0], make_run(tmp_path / "c", "baseline", 20)], tmp_path / "r.html")
 
@@ -176,9 +181,7 @@ def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
     shutil.copytree(tmp_path / "b/eval", tmp_path / "baseline")
     cells = {cell["system"]: cell for cell in page.report([tmp_path], tmp_path / "r.html")["table"]}
     assert cells["joint_dec"]["difference"] == 50 and len(cells) == 3
-    assert (
-        cells["joint_dec"]["notes"][-1] == f"its difference from {cells['joint_dec']['baseline']} is also one of dtype"
-    )
+    assert cells["joint_dec"]["notes"][-1] == f"this row and {cells['joint_dec']['baseline']} also differ in dtype"
 
 
 @pytest.mark.parametrize(
@@ -244,8 +247,11 @@ def test_one_baseline_serves_every_row_and_is_named(cli, open_page, report, tmp_
             ("transfer_bart", -57.5),
         ]
         assert {cell["baseline"] for cell in found["slices"]} == {"transfer_bart", None}
-    assert open_page(tmp_path / "r.html").inner_text(".baseline") == "The baseline is transfer_bart."
-    assert "is 3 of the report's rows" in cli(*command, report["folder"], status=2).err
+    tab = open_page(tmp_path / "r.html")
+    assert tab.inner_text(".baseline") == "The baseline is transfer_bart."
+    assert tab.inner_text("article .sides small").startswith("A: transfer_bart")
+    assert r"$-$62.50" in (tmp_path / "r.tex").read_text()
+    assert "matches 3 rows" in cli(*command, report["folder"], status=2).err
 
 
 def test_the_filters_and_the_list_agree_after_back_and_forward(open_page, report):
@@ -255,6 +261,8 @@ def test_the_filters_and_the_list_agree_after_back_and_forward(open_page, report
     tab.go_back()
     assert (tab.input_value("[name=outcome]"), tab.inner_text("#count")) == ("wrong", "4 of 40 questions.")
     tab.click("nav a[href='#errors']")
+    tab.reload()
+    assert tab.input_value("[name=outcome]") == "wrong"
     tab.select_option("[name=outcome]", "all")
     for move, outcome, count in ((tab.go_back, "wrong", 4), (tab.go_forward, "all", 40)):
         move()
@@ -274,6 +282,9 @@ def test_the_page_by_keyboard_on_a_phone_and_in_forced_colours(open_page, report
     tab = open_page(report["folder"] / "report.html")
     tab.press("#more", "Enter")
     assert tab.evaluate("[...document.querySelectorAll('article')].indexOf(document.activeElement)") == 15
+    for run in ("0", "2"):  # As arrow keys would, by way of A's own run.
+        tab.select_option("[name=b]", run)
+    assert tab.input_value("[name=outcome]") == "differ"
     tab.locator("#curves svg").first.press("ArrowRight")
     assert re.fullmatch(r"Loss at step 1: [\d.]+ \(seed 0\), [\d.]+ \(seed 1\)", tab.inner_text("output"))
     assert "train, 8 steps" in tab.inner_text("figcaption")
@@ -286,6 +297,15 @@ def test_the_page_by_keyboard_on_a_phone_and_in_forced_colours(open_page, report
         "['mark.gold', 'body'].map((each) => getComputedStyle(document.querySelector(each)).backgroundColor)"
     )
     assert colours[0] not in (colours[1], "rgba(0, 0, 0, 0)")
+
+
+def test_each_epochs_dev_score_is_drawn(make_run, open_page, tmp_path):
+    run = make_run(tmp_path / "run", "baseline", 10)
+    (run / "stage-1/dev.jsonl").write_text('{"step": 8, "em": 10.0, "f1": 12.5}\n')
+    page.report([run], tmp_path / "r.html")
+    tab = open_page(tmp_path / "r.html")
+    tab.press("svg[aria-label='Dev F1']", "ArrowRight")
+    assert "Dev F1 at step 8: 12.5" in tab.inner_text("#curves") and tab.locator("#curves circle").count() == 1
 
 
 def test_a_single_run_is_not_set_beside_itself(open_page, report, tmp_path):

@@ -96,3 +96,13 @@ def test_a_sweep_runs_each_combination_and_names_it():
     for sweep, message in (("epochs=1", "different values"), ("seed=1,2", "already set"), ("epocs=1,2", "epocs")):
         with pytest.raises(InputError, match=message):
             configs(["baseline"], ["tase"], "tiny", [0], [], [sweep])
+
+
+def test_a_sweep_repeats_no_run_that_it_does_not_change():
+    from corefqa_jax.training.grid import configs
+
+    runs = configs(["baseline", "transfer_bart"], ["tase"], "tiny", [0], [], ["data.bart=a,b"])
+    assert [each.setup for each in runs.values()] == ["baseline", "transfer_bart", "transfer_bart"]
+    for sweep in ("data.bart=a,b", "learning_rate=1e-4,0.0001", "log_every=1,2"):
+        with pytest.raises(InputError, match="none of these runs"):
+            configs(["baseline"], ["tase"], "tiny", [0], [], [sweep])
