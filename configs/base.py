@@ -151,7 +151,7 @@ def _small(config: ConfigDict) -> None:
     _short_run(config)
     config.update(learning_rate=8e-5, dtype="auto", frozen_layers=None, adapter_rank=16)
     config.optimizer.new_layer_factor = 10.0
-    # Both checkpoints learnt QA on windows of some 384 pieces, and miss most answers that stand later in one.
+    # Both checkpoints learnt QA on windows of some 384 pieces, and `small`'s misses most answers that stand later.
     config.decoding.window_length = 384
 
 

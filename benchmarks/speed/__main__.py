@@ -22,30 +22,32 @@ import jax
 from benchmarks.speed import answering, processes, training
 from benchmarks.speed.work import Contenders, Figures
 from corefqa_jax.configs import base
+from corefqa_jax.storage import pretrained
 
 _QUOREF_TOKENS = 10_000_000
 
 
 def _works(args: argparse.Namespace, scratch: pathlib.Path) -> Iterator[tuple[str, Contenders]]:
     model = args.model or base.ENCODERS["large" if args.gpu else "small"]
+    depth = args.shared_layers or pretrained.describe(model).config["num_hidden_layers"] // 2
     if args.dev:
-        yield "evaluate", answering.Answering(model, args.dtype, args.dev, scratch).evaluation(args.questions)
+        yield "evaluate", answering.Answering(model, args.dtype, args.dev, scratch, depth).evaluation(args.questions)
     if args.ask:
         for name, questions in (("ask", 1), ("ask 40 questions", 40)):
-            yield name, answering.Answering(model, args.dtype, args.ask, scratch).asking(questions)
+            yield name, answering.Answering(model, args.dtype, args.ask, scratch, depth).asking(questions)
     for name, source in (("train", args.train), ("train on SQuAD", args.squad)):
         if source:
             overrides = f"encoder={model}", f"dtype={args.dtype}", f"data.train={source}", f"max_steps={args.steps}"
             contest = training.Training("small", overrides, 1, "unpadded", scratch)
             contest.check(tolerance=1e-3 if args.dtype == "float32" else 3e-2)
-            yield name, contest.contenders() | {"shared": contest.shared_epoch(source, args.questions)}
+            yield name, contest.contenders() | {"shared": contest.shared_epoch(source, args.questions, depth)}
     if args.corpus:
         yield "load", training.loading(model, args.corpus, scratch)
     if args.gpu:
-        yield "train on a GPU", _on_gpu(model, args.gpu, args.attention, scratch)
+        yield "train on a GPU", _on_gpu(model, args.gpu, args.attention, depth, scratch)
 
 
-def _on_gpu(model: str, source: str, attention: str, scratch: pathlib.Path) -> Contenders:
+def _on_gpu(model: str, source: str, attention: str, shared_layers: int, scratch: pathlib.Path) -> Contenders:
     """The paper's batch of 12 questions. All start from one saved answer layer, so that their losses compare."""
     import transformers
 
@@ -56,7 +58,7 @@ def _on_gpu(model: str, source: str, attention: str, scratch: pathlib.Path) -> C
     overrides = f"encoder={scratch / 'model'}", f"data.train={source}", *batch
     contest = training.Training("large,fast", overrides, 9, "packed", scratch)
     contest.check(tolerance=3e-2)
-    idle, shared = training.device_idle(contest), contest.shared_epoch(source, sys.maxsize)
+    idle, shared = training.device_idle(contest), contest.shared_epoch(source, sys.maxsize, shared_layers)
 
     def with_epoch(figures: Figures) -> Figures:
         return figures | {"epoch_seconds": _QUOREF_TOKENS / figures["tokens_per_second"]}
@@ -95,6 +97,7 @@ def main() -> None:
     parser.add_argument("--gpu", help="train at `large,fast` on this set, on one GPU; give it alone")
     parser.add_argument("--attention", choices=("fused", "pallas", "plain"), default="fused", help="ours, with --gpu")
     parser.add_argument("--model", help="a RoBERTa QA model, in place of the size's own")
+    parser.add_argument("--shared-layers", type=int, help="in the rows for `shared` (default: half of the model's)")
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="of all, on a CPU")
     parser.add_argument("--no-stock", action="store_true", help="leave out the slowest peer")
     parser.add_argument(

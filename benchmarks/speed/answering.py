@@ -33,6 +33,7 @@ class Answering:
     dtype: str
     source: str
     scratch: pathlib.Path
+    shared_layers: int = 1
 
     def _exported(self, variant: str) -> str:
         """The model's own weights with a variant's settings. Unshared, that is how a hub checkpoint is read."""
@@ -40,7 +41,8 @@ class Answering:
         if not out.exists():
             sample = work.write_rows(self.scratch / "few.json", work.by_passage(self.source, 2))
             own = f"encoder={self.model}", f"dtype={self.dtype}", f"data.train={sample}", "data.eval="
-            overrides = work.with_the_peers_recipe(variant, [*own, "max_steps=1", "learning_rate=0"])
+            depth = f"shared_layers={self.shared_layers if 'shared' in variant else 0}"
+            overrides = work.with_the_peers_recipe(variant, [*own, depth, "max_steps=1", "learning_rate=0"])
             corefqa_jax.train(corefqa_jax.load_config(f"baseline:span,{variant}", overrides), run)
             export.export(run, out)
         return str(out)

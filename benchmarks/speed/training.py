@@ -117,12 +117,12 @@ class Training:
                 if not np.allclose(theirs[figure], ours, rtol=tolerance, atol=0):
                     raise Disagreement(f"The {layout} peer's {figure} is {theirs[figure]}, and ours {ours}.")
 
-    def shared_epoch(self, source: str, questions: int) -> Callable[[], Figures]:
+    def shared_epoch(self, source: str, questions: int, layers: int) -> Callable[[], Figures]:
         """A whole epoch of `shared`, on whole passages. Its first step counts too, since it reads most new passages."""
         sample = work.write_rows(self.scratch / "passages.json", examples := work.by_passage(source, questions))
-        overrides = *self.overrides, f"data.train={sample}", "max_steps=0", "epochs=1"
+        overrides = *self.overrides, f"data.train={sample}", "max_steps=0", "epochs=1", f"shared_layers={layers}"
         shared = dataclasses.replace(self, variant=f"{self.variant},shared", overrides=overrides)
-        dataclasses.replace(shared, overrides=(*overrides, "max_steps=1")).run()  # Warms the compilation cache.
+        shared.run()  # Compiles each length of row that the shared layers will meet.
         # A sample of longer or shorter passages than the set's is to give the same ratio.
         tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)[2]
         unshared_tokens = sum(map(len, itertools.chain(*tokenizer.windows(data_prep.read(sample), Tally()))))

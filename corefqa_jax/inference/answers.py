@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from typing import NotRequired, TypedDict, cast
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.batching.windows import Question, Window
 from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import calibration, pooling, scores
 from corefqa_jax.scoring.consistency import Consistency
 from data_prep.common.locations import Path
 from data_prep.common.tally import Tally
 from data_prep.example import QASet
+
+_FIRST_WINDOW = 512
+"""What counts as a late answer does not follow a model's own windows, so that all are scored on the same questions."""
 
 
 class AnswerSpan(TypedDict):
@@ -23,7 +26,7 @@ class AnswerSpan(TypedDict):
 
 
 class AnswerRow(TypedDict):
-    """One question's answer. `past_first_window` is whether any gold span ends beyond its first window."""
+    """One question's answer. `past_first_window` is whether any gold span ends beyond a first window of 512."""
 
     id: str
     question: str
@@ -74,6 +77,11 @@ class Answered:
         return [[span["text"] for span in row["answers"]] for row in self.rows]
 
 
+def _is_late(question: Question) -> bool:
+    room = _FIRST_WINDOW - len(question.template) - len(question.ids)
+    return any(gold.pieces[1] > room for gold in question.gold)
+
+
 def answer_set(model: Model, qa_set: QASet) -> Answered:
     tally = Tally()
     cut = model.tokenizer.windows(qa_set, tally)
@@ -89,7 +97,7 @@ def answer_set(model: Model, qa_set: QASet) -> Answered:
             "confidence": candidate.score,
             "head": answer.head,
             "windows": len(windows),
-            "past_first_window": not all(windows[0].holds(gold.pieces) for gold in windows[0].question.gold),
+            "past_first_window": _is_late(windows[0].question),
         }
         for example, windows, (answer, (candidate,)) in zip(qa_set, cut, answers, strict=True)
     ]

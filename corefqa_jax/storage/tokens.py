@@ -118,7 +118,7 @@ class Tokenizer:
         for example, text, encoding in zip(qa_set, questions, self._encode(questions), strict=True):
             passage = passages[example.passage]
             if anaphor := self._pointed_from(example, passage, tally):
-                stretch = stretches.around(anaphor[1] - 1, len(passage), self._spec.answer_windowing, training)
+                stretch = stretches.around(anaphor[1] - 1, len(passage), windowing, training)
                 cut.append([self._link_window(example, part(passage, stretch), anaphor[1] - 1 - stretch[0], tally)])
                 continue
             ids = self._question_ids(text, encoding)

@@ -100,6 +100,11 @@ class History:
         if wait or not locations.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
             self._write()
 
+    def lacks_held_out(self, step: int) -> bool:
+        """Whether the last line is that of `step`, and has no scores yet."""
+        last = json.loads(self._lines[-1]) if self._lines else {}
+        return last.get("step") == step and "held_out" not in last
+
     def add_held_out(self, step: int, figures: dict[str, float]) -> None:
         """Adds scores to the line of `step`, which must be the last that was flushed."""
         _log.info("Step %d, held out: %s.", step, ", ".join(f"{name} {value:.1f}" for name, value in figures.items()))

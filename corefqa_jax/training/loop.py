@@ -130,14 +130,16 @@ class _Trainer:
         self.history.flush(wait)
         self.writer.check()
 
-    def _watch(self, step: int, state: State) -> None:
-        """Scores the held-out sample if that is due."""
-        sample, every = self.context.watched, self.context.plan.settings["watch_every"]
-        if sample is None or (step % every and step != self.data.steps):
-            return
-        hosts.everywhere(functools.partial(self._record, wait=True))  # A run that has diverged is told so first.
-        figures = watching.figures(self.context.scores(state.params, sample))
-        hosts.everywhere(lambda: self.history.add_held_out(step, figures))
+    def _is_watched(self, step: int) -> bool:
+        every = self.context.plan.settings["watch_every"]
+        return self.context.watched is not None and (step % every == 0 or step == self.data.steps)
+
+    def watch(self, step: int, state: State) -> None:
+        """Scores the held-out sample if that is due, and the log lacks it. It takes minutes, so it follows a save."""
+        sample = self.context.watched
+        if sample and self._is_watched(step) and hosts.on_leader(lambda: self.history.lacks_held_out(step)):
+            figures = watching.figures(self.context.scores(state.params, sample))
+            hosts.everywhere(lambda: self.history.add_held_out(step, figures))
 
     def _tried(self, state: State, batch: Batch) -> State:
         """An update's loss shows whether the one before it diverged. The last gets a trial instead."""
@@ -165,11 +167,10 @@ class _Trainer:
                 self.profile.after(step, metrics)
                 if step == self.data.steps:
                     state = self._tried(state, batch)
-                self._watch(step, state)
 
                 logs = step == start + 1 or step % settings["log_every"] == 0
                 save = step == end or step % settings["checkpoint_every"] == 0 or self.writer.is_permanent(step)
-                stop = False
+                save, stop = save or self._is_watched(step), False
                 if logs or step % _VOTE_EVERY == 0 or not hosts.several():
                     due = 0 < 60 * settings["checkpoint_minutes"] <= time.monotonic() - saved_at
                     stop, due = map(any, zip(*hosts.gather([bool(caught), due]), strict=True))
@@ -181,6 +182,7 @@ class _Trainer:
                     saved_at = time.monotonic()
                 if stop:
                     break
+                self.watch(step, state)
             hosts.everywhere(self.writer.wait)
             if number := max(hosts.gather(max(caught, default=0))):
                 raise signals.Stopped(number, f"Step {step:,} is saved, and the same command goes on from there.")
@@ -233,6 +235,7 @@ def train_stage(
             contextlib.closing(Profile(traced, start, next((p for p in pauses if p > start), start)))
         )
         trainer, step = _Trainer(context, data, shape, stepper, history, writer, profile), start
+        trainer.watch(start, state)
         for pause in pauses:
             if step < pause:
                 state, step = trainer.advance(state, step, pause), pause

@@ -44,6 +44,12 @@ _UNUSED_BY = {
     "linker": ("decoding.central_start", "decoding.whole_words"),
     "span": ("tag_prior", "dropout.head", "head_loss"),
 }
+_NEEDS = {
+    "windows.most": "windows.joined",
+    "shared_memory_gb": "shared_layers",
+    "watch_every": "data.watch",
+    "watch_questions": "data.watch",
+}
 
 
 def shipped_setups() -> list[str]:
@@ -162,11 +168,13 @@ def resolve(config: ConfigDict) -> Settings:
     return settings
 
 
-def unused(settings: Settings) -> list[str]:
-    """The other reader's settings that the user has changed. No error, since a grid's readers share overrides."""
-    keys, own = _UNUSED_BY.get(settings["reader"], ()), dict(flattened(settings))
+def unused(settings: Settings) -> dict[str, str]:
+    """The changed settings that have no effect, and why. No error, since a grid's runs share overrides."""
+    reader, own = settings["reader"], dict(flattened(settings))
+    reasons = dict.fromkeys(_UNUSED_BY.get(reader, ()), f"on the {reader} reader")
+    reasons |= {key: f"without config.{needed}" for key, needed in _NEEDS.items() if not own[needed]}
     shipped = [dict(flattened(base.get_config(size).to_dict())) for size in base.ENCODERS]
-    return [key for key in keys if all(own[key] != each[key] for each in shipped)]
+    return {key: reason for key, reason in reasons.items() if all(own[key] != each[key] for each in shipped)}
 
 
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:

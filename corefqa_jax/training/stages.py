@@ -217,8 +217,8 @@ def _announce(plan: RunPlan, config: ConfigDict) -> None:
         _log.info("These defaults have moved since this run began, and it keeps the values that it had:\n  %s", moved)
     if config.data.dev is None and not plan.settings["data"]["dev"]:
         _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
-    for key in config_settings.unused(config_settings.resolve(config)):
-        _log.warning("config.%s has no effect on the %s reader.", key, plan.spec.reader)
+    for key, reason in config_settings.unused(config_settings.resolve(config)).items():
+        _log.warning("config.%s has no effect %s.", key, reason)
 
 
 def train(

@@ -7,7 +7,7 @@ import safetensors.numpy
 
 import corefqa_jax
 import data_prep
-from corefqa_jax.inference import evaluation
+from corefqa_jax.inference import answers, evaluation
 from data_prep import InputError
 from tests import helpers
 
@@ -140,3 +140,23 @@ def test_a_contrast_set_gets_its_consistency_in_any_order(tiny_run, tmp_path):
         == corefqa_jax.score(contrast, answers[0], originals=(originals, answers[1]))["consistency"]
     )
     assert sets["c"]["consistency"]["sets"] == 2 and "consistency" not in sets["o"]
+
+
+@pytest.mark.parametrize("length", [320, 512])
+def test_the_same_answers_are_late_whatever_the_models_windows(length):
+    _, tokenizer = helpers.model_parts(length=length)
+    # At this size a piece is a byte, so the first window of 512 has room for some 500 of them.
+    cut = (helpers.windows_of(tokenizer, helpers.example("a " * n + "Bo ran.", "Bo"))[0] for n in (10, 200, 260))
+    assert [answers._is_late(windows[0].question) for windows in cut] == [False, False, True]
+
+
+@pytest.mark.slow
+def test_distilbert_gives_pytorchs_answers_on_the_challenge_set(shared):
+    from benchmarks.speed import peers
+
+    name = "distilbert/distilbert-base-cased-distilled-squad"
+    examples = {e.id: e for e in data_prep.read(shared / "data/challenge/challenging.json")}
+    rows = [{"id": e.id, "question": e.question, "context": e.passage} for e in examples.values()]
+    ours = corefqa_jax.load(name).answer_many([(e.question, e.passage) for e in examples.values()])
+    found = {key: [span.text for span in answer] for key, answer in zip(examples, ours, strict=True)}
+    assert len(found) == 198 and found == peers.evaluate(name, "padded", "float32", rows)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import types
+from unittest import mock
 
 import jax
 import numpy as np
@@ -52,6 +53,12 @@ def test_only_adapters_and_heads_learn_and_only_they_are_in_a_checkpoint(adapted
 
 def test_a_killed_run_resumes_bit_identical_and_watching_changes_nothing(adapted, data_dir, tmp_path):
     watching = adapted.config("data.watch=test", "watch_every=3")
+    with (
+        mock.patch("corefqa_jax.training.loop.Context.scores", side_effect=helpers.Crash),
+        pytest.raises(helpers.Crash),
+    ):
+        corefqa_jax.train(watching, tmp_path / "run", data_dir=data_dir)
+    assert (tmp_path / "run/stage-1/checkpoints/3").exists()
     helpers.crash_at(7, watching, tmp_path / "run", data_dir)
     away = shutil.move(adapted.encoder, tmp_path / "away")  # A run folder stands alone.
     try:

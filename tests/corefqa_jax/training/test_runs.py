@@ -19,7 +19,8 @@ from tests.helpers import Crash, before_update, crash_at, final_weights, logged,
 
 
 @pytest.mark.parametrize("reader", ["tase", pytest.param("span", marks=pytest.mark.slow)])
-def test_a_reader_learns(tmp_path, reader):
+def test_a_reader_learns(tmp_path, reader, monkeypatch):
+    monkeypatch.setattr("corefqa_jax.inference.answers._FIRST_WINDOW", 48)
     random = np.random.default_rng(0)
     for name, count in (("train", 256), ("test", 40)):
         paragraphs = []

@@ -131,11 +131,13 @@ def test_a_fault_in_a_config_file_names_its_line(tmp_path):
 
 
 @pytest.mark.parametrize(("reader", "size"), list(itertools.product(base.READERS, base.ENCODERS)))
-def test_only_changes_to_the_other_readers_settings_count_as_unused(reader, size):
+def test_only_changes_that_have_no_effect_count_as_unused(reader, size):
     def unused(*overrides):
-        return settings.unused(settings.resolve(settings.load_config(f"baseline:{reader},{size},published", overrides)))
+        config = settings.load_config(f"baseline:{reader},{size},published", overrides)
+        return list(settings.unused(settings.resolve(config)))
 
-    assert unused() == []
+    assert unused() == unused("watch_every=7", "data.watch=held") == []
+    assert unused("watch_every=7", "windows.most=2") == ["windows.most", "watch_every"]
     expected = {"tase": ["decoding.central_start", "decoding.whole_words"], "span": ["tag_prior", "dropout.head"]}
     changes = "decoding.central_start=True", "decoding.whole_words=True", "tag_prior=0.3", "dropout.head=0.3"
     assert unused(*changes) == expected["span" if reader == "span" else "tase"]

@@ -82,3 +82,10 @@ def test_a_stretch_with_many_anaphors_is_read_as_often_as_it_must_be():
     text = "Al " + "he " * 100
     examples = [dataclasses.replace(marked(text, "he", "Al"), anaphor=(at, at + 2)) for at in range(3, 303, 3)]
     assert [len(window.question.links) for window in trained_windows(*examples)] == [64, 36]
+
+
+def test_the_cap_on_answered_windows_changes_nothing_that_is_trained_on():
+    _, capped = model_parts("linker", joined=True, decoding=dataclasses.replace(SPEC.decoding, window_length=320))
+    qa_set = QASet("set", (marked("Al ran on. " * 60 + "So he fell.", "he", "Al"),), "alternatives")
+    [[trained]], [[answered]] = capped.training_windows(qa_set, Tally()), capped.windows(qa_set, Tally())
+    assert len(answered) <= 320 < len(trained) == len(trained_windows(*qa_set)[0])
