@@ -62,7 +62,7 @@ def test_the_experiments_main_result_is_what_its_predictions_give(shared):
     found = compared(shared, "transfer_bart")
     assert cells("`baseline` |") == scores(found, "a")
     assert cells("`transfer_bart` |") == scores(found, "b")
-    assert cells("`transfer_bart` less `baseline` |") == differences(found)
+    assert cells("`transfer_bart` minus `baseline` |") == differences(found)
     assert cells("the least gain") == [f"{each['detectable']:.1f}" for each in found]
     headline = "gets {a[f1]:.1f} F1 on dev, and {b[f1]:.1f} if".format(**found[0])
     assert headline in (ROOT / "README.md").read_text()
@@ -71,7 +71,7 @@ def test_the_experiments_main_result_is_what_its_predictions_give(shared):
 def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
     found = compared(shared, "bart_only")
     assert cells("`bart_only` |") == scores(found, "b")
-    assert cells("`bart_only` less `baseline` |") == differences(found)
+    assert cells("`bart_only` minus `baseline` |") == differences(found)
     assert cells("the SQuAD checkpoint") == scores(compared(shared, "checkpoint"), "b")
 
 
