@@ -113,6 +113,9 @@ def scores(summary: Mapping[str, Any]) -> str:
     if contrast := summary.get("consistency"):
         share = estimate(contrast["percent"], contrast["low"], contrast["high"])
         lines.append(f"Consistency: {share} percent of {contrast['sets']:,} contrast sets are answered throughout.")
+        if change := contrast.get("f1_change"):
+            points = estimate(change["difference"], change["low"], change["high"], "+")
+            lines.append(f"F1 minus that of each question's original: {points}.")
     if "ceiling" in summary:
         lines.append(f"The gold labels themselves would score {summary['ceiling']:.2f} F1 with this reader.")
     if (confidence := summary.get("confidence")) and confidence["auroc"] is not None:

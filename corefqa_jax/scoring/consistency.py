@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Consistency(TypedDict):
     low: float | None
     high: float | None
     sets: int
+    f1_change: NotRequired[bootstrap.Difference]
+    """Each perturbed question's F1 minus its original's. Stored results may lack it."""
 
 
 def original_ids(contrast: QASet) -> set[str]:
@@ -29,7 +31,7 @@ def original_ids(contrast: QASet) -> set[str]:
 
 
 def measure(contrast: QASet, rows: Sequence["ScoredRow"], original_rows: Sequence["ScoredRow"]) -> Consistency:
-    """The percentage of contrast sets in which every F1 is above 0.8, with its interval."""
+    """The percentage of contrast sets in which every F1 is above 0.8, and what perturbing does to F1."""
     originals = {row["id"]: row for row in original_rows}
     members = collections.defaultdict(list)
     for example, row in zip(contrast, rows, strict=True):
@@ -37,4 +39,7 @@ def measure(contrast: QASet, rows: Sequence["ScoredRow"], original_rows: Sequenc
             members[example.original_id].append(row["f1"])
     consistent = 100.0 * np.array([min(originals[key]["f1"], *f1s) > _GOOD_ENOUGH for key, f1s in members.items()])
     [(low, high)] = bootstrap.intervals(consistent[None], [originals[key]["cluster"] for key in members])
-    return {"percent": float(consistent.mean()), "low": low, "high": high, "sets": len(members)}
+    paired = [(originals[key], f1) for key, f1s in members.items() for f1 in f1s]
+    before, after = 100 * np.array([(original["f1"], f1) for original, f1 in paired]).T
+    change = bootstrap.difference(before[None], after[None], [original["cluster"] for original, _ in paired])
+    return {"percent": float(consistent.mean()), "low": low, "high": high, "sets": len(members), "f1_change": change}

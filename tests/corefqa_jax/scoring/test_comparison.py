@@ -86,6 +86,8 @@ def test_consistency_needs_every_member_above_point_eight(tmp_path):
     answers = {key: "Ada Mary Lee" for key, _ in members} | {"x2": "Ada Mary"}
     found = corefqa_jax.score(contrast, answers, originals=(originals, {"w": "Bo", "x": "Bo", "y": "Ada", "z": "Bo"}))
     assert (found["consistency"]["percent"], found["consistency"]["sets"]) == (50, 4)
+    # Of six perturbations, x2 falls from 100 to 80 and y1 rises from 0 to 100.
+    assert found["consistency"]["f1_change"]["difference"] == pytest.approx((100 - 20) / 6)
     with pytest.raises(InputError, match="does not hold the questions"):
         corefqa_jax.score(contrast, answers, originals=(contrast, answers))
 
