@@ -11,9 +11,12 @@ import dataclasses
 import json
 import random
 
+import numpy as np
+
 import corefqa_jax
 import data_prep
 from corefqa_jax.inference import answers
+from corefqa_jax.scoring import bootstrap
 from data_prep import Answer, Example
 from data_prep.example import QASet
 from data_prep.shortcuts import language
@@ -52,6 +55,10 @@ def early_and_late(qa_set: QASet, questions: int) -> tuple[QASet, QASet]:
     return QASet("early", tuple(early)), QASet("late", tuple(late))
 
 
+def _shared_end(early: str, late: str) -> str:
+    return next(early[:end] for end in range(len(early) - 1, 0, -1) if late.endswith(early[:end]))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
@@ -59,8 +66,18 @@ if __name__ == "__main__":
     parser.add_argument("--questions", type=int, default=200)
     args = parser.parse_args()
     model = corefqa_jax.load(args.model)
-    for each in early_and_late(data_prep.read(args.set), args.questions):
-        found = answers.summary_of(model, each)
-        late = found["by_window"]["later"]["questions"]
-        figures = {"f1": found["f1"], "low": found["low"], "high": found["high"], "past_first_window": late}
-        print(json.dumps({"answer": each.name, "questions": found["questions"], **figures}))
+    f1s = []
+    for each in (pair := early_and_late(data_prep.read(args.set), args.questions)):
+        answered = answers.answer_set(model, each)
+        rows, found = answers.score_set(model, each, answered)
+        f1s.append(np.array([[100 * row["f1"] for row in rows]]))
+        figures = {key: value for key, value in found.items() if key in ("questions", "f1", "low", "high")}
+        figures["past_first_window"] = found["by_window"]["later"]["questions"]
+        # The question's own sentences are what the early passage starts with, and the late one ends with.
+        own = (_shared_end(early.passage, late.passage) for early, late in zip(*pair, strict=True))
+        figures["answers_from_other_text"] = sum(
+            any(part not in text for part in parts) for text, parts in zip(own, answered.texts, strict=True)
+        )
+        print(json.dumps({"answer": each.name, **figures}))
+    clusters = list(map(bootstrap.cluster_of, pair[0]))
+    print(json.dumps({"answer": "late minus early", **bootstrap.difference(f1s[0], f1s[1], clusters)}))

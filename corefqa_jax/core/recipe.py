@@ -127,3 +127,4 @@ class Stage:
     optimizer: Optimizer
     seed: int
     dev: str
+    distractors: bool = False
