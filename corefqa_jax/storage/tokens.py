@@ -12,7 +12,7 @@ from corefqa_jax.core.batching import stretches, windows
 from corefqa_jax.core.batching.pieces import Passage, Range
 from corefqa_jax.core.batching.windows import Gold, Link, Question, Template, Window
 from corefqa_jax.core.readers import places
-from corefqa_jax.core.recipe import ModelSpec, Windowing
+from corefqa_jax.core.recipe import ModelSpec
 from data_prep.common.tally import Tally
 from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref.mentions import Kind, kind_of_text
