@@ -92,7 +92,6 @@ def _paper_tase() -> ConfigDict:
     config.adapter_rank = 0  # If not 0, the rest of the encoder learns through low-rank adapters (LoRA) alone.
     # This many lower layers read the passage without the question, once for all its questions. They do not learn.
     config.shared_layers = 0
-    config.distractors = False  # Fill the spare room of training windows with text from unrelated passages.
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512

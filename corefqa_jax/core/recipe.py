@@ -127,4 +127,3 @@ class Stage:
     optimizer: Optimizer
     seed: int
     dev: str
-    distractors: bool = False

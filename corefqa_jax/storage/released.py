@@ -32,7 +32,6 @@ ADDED: dict[str, Any] = {
     "shared_memory_gb": 8.0,
     "encoder_revision": "",
     "deterministic": False,
-    "distractors": False,
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 

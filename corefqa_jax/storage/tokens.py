@@ -12,7 +12,7 @@ from corefqa_jax.core.batching import stretches, windows
 from corefqa_jax.core.batching.pieces import Passage, Range
 from corefqa_jax.core.batching.windows import Gold, Link, Question, Template, Window
 from corefqa_jax.core.readers import places
-from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.recipe import ModelSpec, Windowing
 from data_prep.common.tally import Tally
 from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref.mentions import Kind, kind_of_text
@@ -94,6 +94,10 @@ class Tokenizer:
         question = Question(np.zeros(0, np.int32), stretch, self._template, gold, True, example.id, True, links)
         return Window(question, 0, len(stretch))
 
+    def windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
+        """Each example's windows, for answering it."""
+        return self._windows(qa_set, self._spec.answer_windowing, tally)
+
     def _passages(self, texts: Sequence[str], unwraps: bool) -> dict[str, Passage]:
         if not unwraps:
             encoded = zip(texts, self._encode(texts), strict=True)
@@ -104,9 +108,7 @@ class Tokenizer:
             for text, own, each in zip(texts, plain, self._encode([own.text for own in plain]), strict=True)
         }
 
-    def windows(self, qa_set: QASet, tally: Tally, training: bool = False) -> list[list[Window]]:
-        """Each example's windows, for answering it or else for `training` on it."""
-        windowing = self._spec.windowing if training else self._spec.answer_windowing
+    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally, training: bool = False) -> list[list[Window]]:
         # Only the linker is given plain files. The other readers must see a passage as transformers would.
         unwraps = readers.get(self._spec.reader).POINTS and not training
         passages = self._passages(list(dict.fromkeys(example.passage for example in qa_set)), unwraps)
@@ -160,7 +162,7 @@ class Tokenizer:
         """The windows of each example that can be learnt. The others would teach that there is no answer."""
         reader = readers.get(self._spec.reader)
         kept, linked = [], []
-        cuts = self.windows(qa_set, tally, training=True)
+        cuts = self._windows(qa_set, self._spec.windowing, tally, True)
         for example, unweighted, weight in zip(qa_set, cuts, weights or [1.0] * len(cuts), strict=True):
             question = dataclasses.replace(unweighted[0].question, weight=weight)
             cut = [Window(question, window.start, window.end) for window in unweighted]

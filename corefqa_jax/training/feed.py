@@ -18,7 +18,6 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import WEIGHT, Batch
 from corefqa_jax.runtime.devices import KERNEL_BLOCK
 from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import distractors
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -125,8 +124,7 @@ class Feed:
         questions: list[list[Window]] = []
         for qa_set, own in itertools.zip_longest(sets, weights):
             tally = Tally()
-            learnt = distractors.added(qa_set, tokenizer, spec.windowing, stage.seed) if stage.distractors else qa_set
-            kept = tokenizer.training_windows(learnt, tally, own or ())
+            kept = tokenizer.training_windows(qa_set, tally, own or ())
             tally.warn(qa_set.name)
             if not kept:
                 raise InputError(f"{qa_set.name} has no question left to train on. Mend the answers named above.")

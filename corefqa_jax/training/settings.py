@@ -160,11 +160,6 @@ def resolve(config: ConfigDict) -> Settings:
             "Shared layers read the same windows in training and in answering. Set windows.length to "
             f"{settings['decoding']['window_length']}, as the variant `shared` does, or decoding.window_length to 0."
         )
-    if settings["distractors"] and (settings["shared_layers"] or not settings["windows"]["joined"]):
-        raise InputError(
-            "distractors needs windows.joined, and no shared_layers, since it gives each question a passage of its "
-            "own. Add --config.distractors=False."
-        )
     upper_length = settings["windows"]["upper_length"]
     if upper_length and not settings["shared_layers"]:
         raise InputError("windows.upper_length is for a model with shared layers. Add `shared` to the variant.")
@@ -221,7 +216,6 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
 
 def stages(settings: Settings) -> list[recipe.Stage]:
     shared = {"batch_unit": settings["batch_unit"], "optimizer": recipe.Optimizer(**settings["optimizer"])}
-    shared["distractors"] = settings["distractors"]
     return [
         recipe.Stage(**stage | shared | {"datasets": tuple(stage["datasets"]), "seed": settings["seed"]})
         for stage in settings["stages"]
