@@ -3,19 +3,23 @@
     python -m benchmarks.answer_position RUN SET [--questions 200]
 
 Each question keeps the sentence with its answer and the one on either side. They stand once before, and once behind,
-the same passages from other articles, which fill more than a window. Use a set that the reader was not trained on.
+the same passages from other articles, which fill more than a window. They are also read alone, since three sentences
+may not be enough to answer from. Use a set that the reader was not trained on.
 """
 
 import argparse
 import dataclasses
 import json
 import random
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 import corefqa_jax
 import data_prep
 from corefqa_jax.inference import answers
+from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import bootstrap
 from data_prep import Answer, Example
 from data_prep.example import QASet
@@ -34,10 +38,10 @@ def _around_the_answer(example: Example) -> tuple[str, Answer]:
     return example.passage[first:after], Answer(answer.text, answer.start - first)
 
 
-def early_and_late(qa_set: QASet, questions: int) -> tuple[QASet, QASet]:
+def placements(qa_set: QASet, questions: int) -> tuple[QASet, QASet, QASet]:
     chance = random.Random(0)
     one_span = [e for e in qa_set.counted if len(e.answer_texts) == 1 and qa_set.is_extractable(e)]
-    early, late = [], []
+    alone, early, late = [], [], []
     for example in chance.sample(one_span, min(questions, len(one_span))):
         text, answer = _around_the_answer(example)
         unrelated = [
@@ -50,13 +54,32 @@ def early_and_late(qa_set: QASet, questions: int) -> tuple[QASet, QASet]:
             other += chance.choice(unrelated) + "\n"
         other = other[: other.rfind(" ", 0, _OTHER_CHARACTERS)] + "."
         moved = Answer(answer.text, (answer.start or 0) + len(other) + 1)
+        alone.append(dataclasses.replace(example, passage=text, answers=(answer,)))
         early.append(dataclasses.replace(example, passage=f"{text}\n{other}", answers=(answer,)))
         late.append(dataclasses.replace(example, passage=f"{other}\n{text}", answers=(moved,)))
-    return QASet("early", tuple(early)), QASet("late", tuple(late))
+    return QASet("alone", tuple(alone)), QASet("early", tuple(early)), QASet("late", tuple(late))
 
 
-def _shared_end(early: str, late: str) -> str:
-    return next(early[:end] for end in range(len(early) - 1, 0, -1) if late.endswith(early[:end]))
+def measure(model: Model, qa_set: QASet, questions: int) -> Iterator[dict[str, Any]]:
+    alone, early, late = placements(qa_set, questions)
+    f1s = {}
+    for each in (alone, early, late):
+        answered = answers.answer_set(model, each)
+        rows, found = answers.score_set(model, each, answered)
+        f1s[each.name] = np.array([[100 * row["f1"] for row in rows]])
+        yield {
+            "answer": each.name,
+            "questions": found["questions"],
+            "f1": found["f1"],
+            "low": found["low"],
+            "high": found["high"],
+            "past_first_window": found["by_window"]["later"]["questions"],
+            "answers_from_other_text": sum(
+                any(part not in own.passage for part in parts) for own, parts in zip(alone, answered.texts, strict=True)
+            ),
+        }
+    clusters = list(map(bootstrap.cluster_of, alone))
+    yield {"answer": "late minus early", **bootstrap.difference(f1s["early"], f1s["late"], clusters)}
 
 
 if __name__ == "__main__":
@@ -65,19 +88,5 @@ if __name__ == "__main__":
     parser.add_argument("set")
     parser.add_argument("--questions", type=int, default=200)
     args = parser.parse_args()
-    model = corefqa_jax.load(args.model)
-    f1s = []
-    for each in (pair := early_and_late(data_prep.read(args.set), args.questions)):
-        answered = answers.answer_set(model, each)
-        rows, found = answers.score_set(model, each, answered)
-        f1s.append(np.array([[100 * row["f1"] for row in rows]]))
-        figures = {key: value for key, value in found.items() if key in ("questions", "f1", "low", "high")}
-        figures["past_first_window"] = found["by_window"]["later"]["questions"]
-        # The question's own sentences are what the early passage starts with, and the late one ends with.
-        own = (_shared_end(early.passage, late.passage) for early, late in zip(*pair, strict=True))
-        figures["answers_from_other_text"] = sum(
-            any(part not in text for part in parts) for text, parts in zip(own, answered.texts, strict=True)
-        )
-        print(json.dumps({"answer": each.name, **figures}))
-    clusters = list(map(bootstrap.cluster_of, pair[0]))
-    print(json.dumps({"answer": "late minus early", **bootstrap.difference(f1s[0], f1s[1], clusters)}))
+    for figures in measure(corefqa_jax.load(args.model), data_prep.read(args.set), args.questions):
+        print(json.dumps(figures))

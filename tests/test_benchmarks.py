@@ -72,10 +72,11 @@ def test_idle_time_is_what_no_stream_covers():
 
 
 def test_an_answer_is_moved_with_its_neighbours_behind_the_same_other_text():
-    early, late = answer_position.early_and_late(data_prep.read(TEST), 5)
-    assert len(early) == len(late) == 5
-    for first, last in zip(early, late, strict=True):
+    alone, early, late = answer_position.placements(data_prep.read(TEST), 5)
+    assert len(alone) == len(early) == len(late) == 5
+    for own, first, last in zip(alone, early, late, strict=True):
+        assert first.passage.startswith(own.passage) and last.passage.endswith(own.passage)
         assert sorted(first.passage.split()) == sorted(last.passage.split())
-        for example in (first, last):
+        for example in (own, first, last):
             assert example.passage[example.answers[0].start :].startswith(example.answers[0].text)
         assert first.answers[0].start < 300 and last.answers[0].start > 2700
