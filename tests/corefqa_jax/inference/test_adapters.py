@@ -20,7 +20,7 @@ TEST = helpers.SAMPLES / "questions-test.json"
 def test_an_adapter_is_the_runs_model_in_16_bits_and_minds_its_base(cli, tmp_path):
     helpers.save_torch_model(tmp_path / "base")
     data_prep.convert(helpers.SAMPLES / "stories.conll", "train", data_dir=tmp_path, antecedent="chain", unlinked=True)
-    settings = f"encoder={tmp_path}/base", "adapter_rank=2", "max_steps=2"
+    settings = f"encoder={tmp_path}/base", "frozen_layers=1", "adapter_rank=2", "max_steps=2"
     corefqa_jax.train(helpers.tiny_config(*settings, reader="linker"), tmp_path / "run", data_dir=tmp_path)
     assert helpers.read_lines(tmp_path / "run/stage-1/metrics.jsonl")[-1]["antecedent_loss"] > 0
     cli("export", tmp_path / "run", "--adapter", "--out", tmp_path / "out")
@@ -29,6 +29,12 @@ def test_an_adapter_is_the_runs_model_in_16_bits_and_minds_its_base(cli, tmp_pat
     assert stored.keys() == network.learning_shapes(run.spec).keys() and exported.spec == run.spec
     for name, weight in run.params.items():
         assert np.array_equal(exported.params[name], weight.astype(np.float16) if name in stored else weight)
+    cli("export", tmp_path / "run", "--out", tmp_path / "merged")
+    own, merged = (
+        [span.score for link in model.resolve("Ann met Bob. She left him.") for span in link.antecedents]
+        for model in (run, corefqa_jax.load(tmp_path / "merged"))
+    )
+    assert own and merged == pytest.approx(own, rel=1e-4)
 
     shutil.copytree(tmp_path / "out", tmp_path / "cut")
     (tmp_path / "cut/adapter.safetensors").write_bytes(b"")
