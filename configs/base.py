@@ -87,7 +87,7 @@ def _paper_tase() -> ConfigDict:
     config.head_loss = "marginal"  # Or "separate", which gives each of TASE's heads, and its selector, its own loss.
     # For the encoder's matrix products; weights stay fp32. Or "bfloat16". Or "auto": that, on hardware that has it.
     config.dtype = "float32"
-    # If not 0, the embeddings and this many lower layers do not learn. None is half of the encoder's layers.
+    # If not 0, the embeddings and this many lower layers do not learn. A file may set None, for half.
     config.frozen_layers = FieldReference(0)
     config.adapter_rank = 0  # If not 0, the rest of the encoder learns through low-rank adapters (LoRA) alone.
     # This many lower layers read the passage without the question, once for all its questions. They do not learn.

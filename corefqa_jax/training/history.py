@@ -105,12 +105,13 @@ class History:
         last = json.loads(self._lines[-1]) if self._lines else {}
         return last.get("step") == step and "held_out" not in last
 
-    def add_held_out(self, step: int, figures: dict[str, float]) -> None:
-        """Adds scores to the line of `step`, which must be the last that was flushed."""
-        _log.info("Step %d, held out: %s.", step, ", ".join(f"{name} {value:.1f}" for name, value in figures.items()))
+    def add_held_out(self, step: int, watched: str, figures: dict[str, float]) -> None:
+        """Adds the scores of the set `watched` to the line of `step`, which must be the last that was flushed."""
+        shown = ", ".join(f"{name} {round(value, 1)}" for name, value in figures.items())
+        _log.info("Step %d, held out: %s.", step, shown)
         self._since = time.monotonic()  # Scoring is no part of the training's speed.
         if hosts.is_leader():
-            self._lines[-1] = json.dumps(json.loads(self._lines[-1]) | {"held_out": figures}) + "\n"
+            self._lines[-1] = json.dumps(json.loads(self._lines[-1]) | {"watched": watched, "held_out": figures}) + "\n"
             self._plot(step, {f"held_out/{name}": value for name, value in figures.items()})
             self._write()
 

@@ -34,7 +34,8 @@ _log = logging.getLogger(__name__)
 
 _MEMORY_REMEDY = (
     "Lower --config.rows_per_device, set --config.remat=True, or use more devices: the update stays the same. "
-    "Or, in a new --workdir, lower --config.windows.most, or set --config.frozen_layers or --config.adapter_rank."
+    "A pass still holds all of a question's joined windows. So, in a new --workdir, lower --config.windows.most, "
+    "or set --config.frozen_layers, or --config.adapter_rank=16 with --config.optimizer.new_layer_factor=20."
 )
 _VOTE_EVERY = 10
 """The most steps between two at which several hosts compare their signals and clocks, which stalls the devices."""
@@ -131,15 +132,16 @@ class _Trainer:
         self.writer.check()
 
     def _is_watched(self, step: int) -> bool:
+        """The first step's scores show where the stage starts from, and so whether it does harm."""
         every = self.context.plan.settings["watch_every"]
-        return self.context.watched is not None and (step % every == 0 or step == self.data.steps)
+        return self.context.watched is not None and (step % every == 0 or step in (1, self.data.steps))
 
     def watch(self, step: int, state: State) -> None:
         """Scores the held-out sample if that is due, and the log lacks it. It takes minutes, so it follows a save."""
-        sample = self.context.watched
+        sample, name = self.context.watched, self.context.plan.settings["data"]["watch"]
         if sample and self._is_watched(step) and hosts.on_leader(lambda: self.history.lacks_held_out(step)):
             figures = watching.figures(self.context.scores(state.params, sample))
-            hosts.everywhere(lambda: self.history.add_held_out(step, figures))
+            hosts.everywhere(lambda: self.history.add_held_out(step, name, figures))
 
     def _tried(self, state: State, batch: Batch) -> State:
         """An update's loss shows whether the one before it diverged. The last gets a trial instead."""

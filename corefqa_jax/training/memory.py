@@ -143,13 +143,20 @@ def state_bytes(update: stepper.Stepper) -> int:
 
 
 def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
-    """The first three leave the update as it is."""
+    """The first three leave the update as it is. `rows_a_pass` are one device's."""
+    shards, half = sharding.row_shards(mesh), rows_a_pass // 2
+    # A pass holds a whole group, however few rows are asked for.
+    holds_group = not settings["windows"]["joined"] or half * shards >= settings["windows"]["most"]
+    fewer_rows, fewer_windows = f"--config.rows_per_device={half}", f"--config.windows.most={half * shards}"
+    adapters = "--config.adapter_rank=16 --config.optimizer.new_layer_factor=20"
     options = {
         "--config.remat=True": not settings["remat"],
-        f"--config.rows_per_device={max(rows_a_pass // 2, 1)}": rows_a_pass > 1,
+        fewer_rows: half and holds_group,
         "--config.mesh.data=1, so that no chips hold the same state": mesh.shape["data"] > 1,
         "--config.dtype=bfloat16, which changes the results a little": settings["dtype"] == "float32",
-        "--config.adapter_rank=16, which trains adapters and not the whole encoder": not settings["adapter_rank"],
+        f"{fewer_rows} {fewer_windows}, which trains on less of a long passage": half and not holds_group,
+        "--config.frozen_layers=N, so that the lowest N layers do not learn": settings["frozen_layers"] == 0,
+        f"{adapters}, which trains adapters and not the whole encoder": not settings["adapter_rank"],
         "more chips": True,
     }
     return [remedy for remedy, applies in options.items() if applies]

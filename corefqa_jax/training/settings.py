@@ -12,8 +12,9 @@ from ml_collections import ConfigDict, config_flags
 
 from corefqa_jax.configs import base
 from corefqa_jax.core import encoders, recipe
-from corefqa_jax.storage import released, stored_config
+from corefqa_jax.storage import exports, released, stored_config
 from corefqa_jax.storage.stored_config import Settings, flattened
+from data_prep.common import locations
 from data_prep.errors import InputError
 
 _SHIPPED = pathlib.Path(base.__file__).parent
@@ -38,6 +39,8 @@ _AT_LEAST_ONE = (
     "watch_every",
     "watch_questions",
 )
+_LEAST_ADAPTER_RATE = 5e-5
+"""Adapters need several times the rate of a whole encoder, and the paper's rates for that are lower than this."""
 _SHARES = ("hidden", "attention", "head", "warmup", "tag_prior")
 _UNUSED_BY = {
     "tase": ("decoding.central_start", "decoding.whole_words"),
@@ -152,7 +155,12 @@ def resolve(config: ConfigDict) -> Settings:
     if config.windows.step and config.windows.overlap != base.get_config().windows.overlap:
         raise InputError("windows.overlap is unused while windows.step is set. Add --config.windows.step=0.")
     if settings["windows"]["joined"] and (keys := stored_config.by_window_settings(settings)):
-        raise InputError(f"{keys[0]} is set for reading window by window, and windows.joined is True. Keep one.")
+        raise InputError(
+            f"windows.joined is True, but these are set for reading window by window: {', '.join(keys)}. "
+            "To join, add --config.windows.step=0 --config.decoding.central_start=False --config.batch_unit=questions."
+        )
+    if len(stored_config.names(settings["data"]["watch"])) > 1:
+        raise InputError(f"data.watch is {settings['data']['watch']!r}, but takes one set.")
     if config.attention != "plain":
         _check_fusable(settings)
     if settings["shared_layers"] and 0 < settings["decoding"]["window_length"] < config.windows.length:
@@ -175,6 +183,23 @@ def unused(settings: Settings) -> dict[str, str]:
     reasons |= {key: f"without config.{needed}" for key, needed in _NEEDS.items() if not own[needed]}
     shipped = [dict(flattened(base.get_config(size).to_dict())) for size in base.ENCODERS]
     return {key: reason for key, reason in reasons.items() if all(own[key] != each[key] for each in shipped)}
+
+
+def doubts(settings: Settings) -> list[str]:
+    """What is allowed, but would cost a run that the user probably does not mean to make."""
+    found = []
+    rate = min(stage["learning_rate"] for stage in settings["stages"]) * settings["optimizer"]["new_layer_factor"]
+    if settings["adapter_rank"] and rate < _LEAST_ADAPTER_RATE:
+        found.append(
+            f"The adapters' learning rate is {rate:g}, at which they may barely learn. "
+            "It is learning_rate times optimizer.new_layer_factor: try --config.optimizer.new_layer_factor=20."
+        )
+    if locations.is_file(f"{settings['encoder']}/{exports.HEADS}"):
+        found.append(
+            f"Only the encoder of {settings['encoder']} is taken, and the heads start at random. "
+            "To train on with its heads, make the two trainings stages of one run."
+        )
+    return found
 
 
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:

@@ -193,6 +193,8 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
         label = f"Stage {index + 1} of {len(jobs)}"
         with cache.sharing(job.identity, job.folder, verify, _permanent_steps(context.plan, job)) as reused:
             result = hosts.on_leader(functools.partial(_result, job.folder))
+            if result and context.watched:
+                hosts.on_leader(functools.partial(watching.check_log, context.plan, job.folder, label))
             if reused:
                 _log.info("%s: copied from an equal stage in the cache.", label)
                 if result["versions"] != run_folder.versions():
@@ -219,6 +221,8 @@ def _announce(plan: RunPlan, config: ConfigDict) -> None:
         _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
     for key, reason in config_settings.unused(config_settings.resolve(config)).items():
         _log.warning("config.%s has no effect %s.", key, reason)
+    for doubt in config_settings.doubts(plan.settings):
+        _log.warning("%s", doubt)
 
 
 def train(

@@ -7,6 +7,7 @@ import random
 import data_prep
 from corefqa_jax.inference.answers import ScoredSummary
 from corefqa_jax.scoring import scores
+from corefqa_jax.storage.run_folder import StageFolder
 from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common.locations import PathLike
 from data_prep.example import QASet
@@ -29,7 +30,18 @@ def sample(plan: RunPlan, data_dir: PathLike | None) -> QASet | None:
 
 
 def figures(summary: ScoredSummary) -> dict[str, float]:
-    """EM, F1, and the F1 of each kind of question that the sample has."""
+    """EM, F1, and the F1 of each kind of question that the sample has, with how many questions each rests on."""
     kinds = summary["by_kind"] | {"past_first_window": summary["by_window"]["later"]}
-    found = {"em": summary["em"], "f1": summary["f1"]} | {f"f1_{kind}": means["f1"] for kind, means in kinds.items()}
+    found = {"em": summary["em"], "f1": summary["f1"], "questions": summary["questions"]}
+    for kind, means in kinds.items():
+        found |= {f"f1_{kind}": means["f1"], f"questions_{kind}": means["questions"]}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def check_log(plan: RunPlan, stage: StageFolder, label: str) -> None:
+    """For a stage that was trained before, perhaps by another run, whose log it then has."""
+    asked = plan.settings["data"]["watch"]
+    logged = {row["watched"] for row in stage.read_metrics() if "watched" in row}
+    if logged != {asked}:
+        has = f"scores of {' and '.join(sorted(logged))}" if logged else "no held-out scores"
+        _log.warning("%s is already trained, so it cannot watch %s. Its log has %s.", label, asked, has)

@@ -58,7 +58,7 @@ def test_a_killed_run_resumes_bit_identical_and_watching_changes_nothing(adapted
         pytest.raises(helpers.Crash),
     ):
         corefqa_jax.train(watching, tmp_path / "run", data_dir=data_dir)
-    assert (tmp_path / "run/stage-1/checkpoints/3").exists()
+    assert (tmp_path / "run/stage-1/checkpoints/1").exists()
     helpers.crash_at(7, watching, tmp_path / "run", data_dir)
     away = shutil.move(adapted.encoder, tmp_path / "away")  # A run folder stands alone.
     try:
@@ -69,7 +69,10 @@ def test_a_killed_run_resumes_bit_identical_and_watching_changes_nothing(adapted
     assert same_weights(final_weights(tmp_path / "run"), final_weights(adapted.run))
 
     lines = helpers.read_lines(tmp_path / "run/stage-1/metrics.jsonl")
-    assert [line["step"] for line in lines if "held_out" in line] == [3, 6, 8]
+    assert [line["step"] for line in lines if "held_out" in line] == [1, 3, 6, 8]
+    counts = lines[-1]["held_out"]
+    assert counts["questions"] == counts["questions_single_span"] + counts["questions_multi_span"] == 12
+    assert lines[-1]["watched"] == "test"
     events = b"".join(path.read_bytes() for path in (tmp_path / "run/stage-1/tensorboard").iterdir())
     assert all(name in events for name in (b"held_out/f1_multi_span", b"_hparams_/session_start_info", b"adapter_rank"))
 
@@ -78,6 +81,7 @@ def test_watching_training_passages_is_pointed_out_and_a_missing_set_refused(ada
     run = shutil.copytree(adapted.run, tmp_path / "run")
     corefqa_jax.train(adapted.config("data.watch=train"), run, data_dir=data_dir)
     assert "data.watch is not held out: 16 of its passages" in caplog.text
+    assert "cannot watch train. Its log has no held-out scores." in caplog.text
     with pytest.raises(InputError, match="absent"):
         corefqa_jax.train(adapted.config("data.watch=absent"), run, data_dir=data_dir)
 

@@ -1,6 +1,7 @@
 import dataclasses
 import importlib.util
 import json
+import re
 
 import jax
 import pytest
@@ -10,7 +11,7 @@ from corefqa_jax.configs import base
 from corefqa_jax.core import encoders
 from corefqa_jax.runtime import sharding
 from corefqa_jax.storage import pretrained
-from corefqa_jax.training import memory, stepper
+from corefqa_jax.training import feed, memory, settings, stepper
 from tests import helpers
 
 needs_compiler = pytest.mark.skipif(
@@ -86,3 +87,12 @@ def test_frozen_weights_are_counted_once_and_have_no_optimizer_state():
     assert state_bytes(frozen_layers=20) == 4 * (embeddings + 20 * layer) + 12 * (4 * layer + head) + counter
     assert state_bytes(adapter_rank=8) == 4 * (embeddings + 24 * layer) + 12 * (adapters + head) + counter
     assert state_bytes(adapter_rank=8) - state_bytes(adapter_rank=8, dtype="bfloat16") == 2 * 24 * 12 * 1024**2
+
+
+@pytest.mark.parametrize("rows", [2, 4, 8, 16])
+def test_the_remedy_for_too_many_rows_shrinks_the_pass(rows):
+    asked = settings.resolve(settings.load_config("baseline:tase,large"))
+    mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
+    (remedy,) = (each for each in memory._remedies(asked, mesh, rows) if "rows_per_device" in each)
+    changed = settings.load_config("baseline:tase,large", re.findall(r"--config\.([\w.]+=\d+)", remedy))
+    assert feed.batch_shape(16, 1, changed.rows_per_device, group_size=changed.windows.most)[1] == rows // 2

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 
@@ -107,7 +108,7 @@ def test_another_training_set_empties_dev():
         ("baseline", "seed=99999999999999999999", "seed is"),
         ("baseline", "stages[0].datasets=(1,2)", "names of sets"),
         ("baseline:span", "windows.overlap=32", "windows.step=0"),
-        ("baseline:span", "windows.joined=True", "windows.step is set for reading window by window"),
+        ("baseline:span", "windows.joined=True", "set for reading window by window: windows.step"),
         ("baseline", "windows.most=0", "windows.most is 0"),
         ("baseline", "adapter_rank=-1", "adapter_rank is -1"),
         ("baseline", "head_loss=joint", "marginal or separate"),
@@ -141,3 +142,26 @@ def test_only_changes_that_have_no_effect_count_as_unused(reader, size):
     expected = {"tase": ["decoding.central_start", "decoding.whole_words"], "span": ["tag_prior", "dropout.head"]}
     changes = "decoding.central_start=True", "decoding.whole_words=True", "tag_prior=0.3", "dropout.head=0.3"
     assert unused(*changes) == expected["span" if reader == "span" else "tase"]
+
+
+def test_slow_adapters_and_an_exports_dropped_heads_are_pointed_out(tmp_path):
+    def doubts(size, *overrides):
+        return " ".join(settings.doubts(resolved(f"baseline:tase,{size}", *overrides)))
+
+    assert not any(map(doubts, base.ENCODERS))
+    assert "learning rate is 5e-06" in doubts("large", "adapter_rank=16")
+    assert not doubts("large", "adapter_rank=16", "optimizer.new_layer_factor=20", f"encoder={tmp_path}")
+    (tmp_path / "heads.safetensors").touch()
+    assert "heads start at random" in doubts("large", f"encoder={tmp_path}")
+
+
+def test_the_advice_for_joining_the_papers_span_reader_is_enough():
+    with pytest.raises(InputError, match=r"windows\.step, decoding\.central_start, batch_unit") as refused:
+        resolved("baseline:span", "windows.joined=True")
+    advice = re.findall(r"--config\.([\w.]+=\w+)", str(refused.value))
+    assert resolved("baseline:span", "windows.joined=True", *advice)["windows"]["joined"]
+
+
+def test_one_set_is_watched():
+    with pytest.raises(InputError, match="takes one set"):
+        resolved("baseline", "data.watch=a,b")
