@@ -68,6 +68,17 @@ def test_the_experiments_main_result_is_what_its_predictions_give(shared):
     assert headline in (ROOT / "README.md").read_text()
 
 
+def test_mediums_scores_are_what_its_predictions_give(shared):
+    dev, challenge = (
+        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/medium/{name}.json.gz")
+        for name in ("quoref_dev", "challenge")
+    )
+    rows = {"on Quoref dev": dev, "on its 221": dev["by_kind"]["multi_span"], "on the challenge set": challenge}
+    for label, found in rows.items():
+        assert cells(label)[0] == "{f1:.1f} [{low:.1f}, {high:.1f}]".format(**found)
+    assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in (ROOT / "README.md").read_text()
+
+
 def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
     found = compared(shared, "bart_only")
     assert cells("`bart_only` |") == scores(found, "b")
