@@ -42,9 +42,15 @@ def gelu(x: jax.Array) -> jax.Array:
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
 
 
+class _LayerNorm(nnx.LayerNorm):
+    def __call__(self, x: jax.Array) -> jax.Array:  # type: ignore[override]
+        # With an axis of few rows in front, the sums of the backward pass take XLA's CPU thirty times as long.
+        return super().__call__(x.reshape(-1, x.shape[-1])).reshape(x.shape)
+
+
 def layer_norm(shape: Architecture, rngs: nnx.Rngs, bias: bool = True) -> nnx.LayerNorm:
     # The fast variance cancels badly on the few very large activations that RoBERTa has.
-    return nnx.LayerNorm(
+    return _LayerNorm(
         shape.width, epsilon=shape.norm_epsilon, use_bias=bias, use_fast_variance=False, dtype=jnp.float32, rngs=rngs
     )
 
