@@ -7,6 +7,7 @@ Each flag adds its work, and takes a QA file or a prepared set's name. Run it on
 """
 
 import argparse
+import concurrent.futures
 import json
 import logging
 import os
@@ -40,7 +41,7 @@ def _works(args: argparse.Namespace, scratch: pathlib.Path) -> Iterator[tuple[st
             overrides = f"encoder={model}", f"dtype={args.dtype}", f"data.train={source}", f"max_steps={args.steps}"
             contest = training.Training("small", overrides, 1, "unpadded", scratch)
             contest.check(tolerance=1e-3 if args.dtype == "float32" else 3e-2)
-            yield name, contest.contenders() | {"shared": contest.shared_epoch(source, args.questions, depth)}
+            yield name, contest.contenders() | {"shared": contest.shared_epoch(source, args.questions, depth, 1)}
     if args.corpus:
         yield "load", training.loading(model, args.corpus, scratch)
     if args.gpu:
@@ -57,8 +58,14 @@ def _on_gpu(model: str, source: str, attention: str, shared_layers: int, scratch
     # Step 9 is the last of those that are logged together, and CUDA graphs are recorded before it.
     overrides = f"encoder={scratch / 'model'}", f"data.train={source}", *batch
     contest = training.Training("large,fast", overrides, 9, "packed", scratch)
-    contest.check(tolerance=3e-2)
-    idle, shared = training.device_idle(contest), contest.shared_epoch(source, sys.maxsize, shared_layers)
+    # Nothing is timed yet, and compiling takes minutes of the host's time and little of the GPU's.
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        first_runs = pool.submit(contest.check, 3e-2), pool.submit(contest.ours), pool.submit(contest.peer, "packed")
+        # Its first step counts, since it reads the passages of many updates ahead.
+        shared = contest.shared_epoch(source, sys.maxsize, shared_layers, untimed=0)
+        for each in first_runs:
+            each.result()
+    idle = training.device_idle(contest)
 
     def with_epoch(figures: Figures) -> Figures:
         return figures | {"epoch_seconds": _QUOREF_TOKENS / figures["tokens_per_second"]}
@@ -114,6 +121,7 @@ def main() -> None:
     # Every contender gets the same one device, and ours fails where it would have fallen back to the CPU.
     first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     os.environ.update(JAX_PLATFORMS="cuda" if args.gpu else "cpu", CUDA_VISIBLE_DEVICES=first_gpu if args.gpu else "")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The first runs share the GPU.
     logging.disable(logging.WARNING)
     rate, device = processes.product_rate()
     if args.gpu and device == "cpu":

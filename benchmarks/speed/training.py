@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import json
 import pathlib
 import shutil
 from collections.abc import Callable, Sequence
@@ -19,13 +18,17 @@ from corefqa_jax.core import optimizers, readers
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.training import feed, settings
-from data_prep.common import hashing, reading
+from data_prep.common import hashing, reading, writing
 from data_prep.common.tally import Tally
 
 
 def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
     (marks,) = readers.get("span").targets(spec, [window])
     return {"ids": window.ids().tolist(), **{side: int(marks[side].argmax()) for side in ("start", "end")}}
+
+
+def _tokens(rows: Sequence[Sequence[Window]]) -> int:
+    return sum(map(len, itertools.chain(*rows)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Training:
             "untimed": self.untimed,
         }
         path = self.scratch / f"updates-{hashing.digest(self.overrides)[:8]}.json"
-        path.write_text(json.dumps(updates))
+        writing.write_json(path, updates)
         return spec, resolved["encoder"], data, path
 
     def _figures(self, slots: Callable[[list[list[Window]]], int], seconds: float) -> Figures:
@@ -70,7 +73,7 @@ class Training:
 
     def run(self, *flags: str) -> tuple[processes.Finished, pathlib.Path, list[dict[str, Any]]]:
         """The process, its stage's folder and its log."""
-        stage = self.scratch / "run/stage-1"
+        stage = self.scratch / f"run-{hashing.digest(self.overrides)[:8]}/stage-1"
         shutil.rmtree(stage.parent, ignore_errors=True)
         command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
         overrides = (f"--config.{each}" for each in work.with_the_peers_recipe(self.variant, self.overrides))
@@ -80,8 +83,9 @@ class Training:
     def ours(self) -> Figures:
         done, stage, logged = self.run()
         seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[self.untimed :])
-        each = reading.read_json(stage / "plan.json")["rows_per_microbatch"]
-        return self._figures(lambda rows: 512 * each * -(-len(rows) // each), seconds) | {
+        plan = reading.read_json(stage / "plan.json")
+        filled = (1 - plan["padding"]) * (1 - plan["spare_rows"])
+        return self._figures(lambda rows: round(_tokens(rows) / filled), seconds) | {
             "first_step_seconds": done.seen[stage / "metrics.jsonl"][0],
             "peak_bytes": reading.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
         }
@@ -94,7 +98,7 @@ class Training:
         done, data = self._peer(layout), self._planned[2]
         slots: dict[str, Callable[[list[list[Window]]], int]] = {
             "padded": lambda rows: 512 * sum(map(len, rows)),
-            "unpadded": lambda rows: sum(map(len, itertools.chain(*rows))),
+            "unpadded": _tokens,
             "packed": lambda _: 512 * data.order.max_rows,
         }
         return self._figures(slots[layout], done.output["seconds"]) | {
@@ -119,19 +123,23 @@ class Training:
                 if not np.allclose(theirs[figure][:compared], ours, rtol=tolerance, atol=0):
                     raise Disagreement(f"The {layout} peer's {figure} is {theirs[figure]}, and ours {ours}.")
 
-    def shared_epoch(self, source: str, questions: int, layers: int) -> Callable[[], Figures]:
-        """A whole epoch of `shared`, on whole passages. Its first step counts too, since it reads most new passages."""
+    def shared_epoch(self, source: str, questions: int, layers: int, untimed: int) -> Callable[[], Figures]:
+        """A whole epoch of `shared`, on whole passages. It is run once first, to compile.
+
+        The first `untimed` steps are left out, and so is their share of the tokens.
+        """
         sample = work.write_rows(self.scratch / "passages.json", examples := work.by_passage(source, questions))
         overrides = *self.overrides, f"data.train={sample}", "max_steps=0", "epochs=1", f"shared_layers={layers}"
         shared = dataclasses.replace(self, variant=f"{self.variant},shared", overrides=overrides)
-        shared.run()  # Compiles each length of row that the shared layers will meet.
+        shared.run()
         # A sample of longer or shorter passages than the set's is to give the same ratio.
         tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)[2]
-        unshared_tokens = sum(map(len, itertools.chain(*tokenizer.windows(data_prep.read(sample), Tally()))))
+        unshared_tokens = _tokens(tokenizer.windows(data_prep.read(sample), Tally()))
 
         def run() -> Figures:
             done, stage, logged = shared.run()
-            seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged)
+            seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[untimed:])
+            seconds *= sum(row["tokens"] for row in logged) / sum(row["tokens"] for row in logged[untimed:])
             return {
                 "questions_per_second": len(examples) / seconds,
                 "tokens_per_second": unshared_tokens / seconds,

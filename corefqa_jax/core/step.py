@@ -1,5 +1,7 @@
 """One update: gradients accumulated over microbatches, then the optimiser."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -31,6 +33,16 @@ class Batch(NamedTuple):
     targets: PerToken
 
 
+class PassShape(NamedTuple):
+    """How much of a microbatch goes through the network: its first rows, and the first tokens of each."""
+
+    rows: Array
+    length: Array
+
+    def holds(self, other: "PassShape") -> Array:
+        return (other.rows <= self.rows) & (other.length <= self.length)
+
+
 class StepInputs(NamedTuple):
     """Given as values, not compiled in, so that one program serves every seed, rate and length of run."""
 
@@ -58,18 +70,23 @@ def update(
     batch_size: int,
     optimizer: optax.GradientTransformation,
     remat: bool,
+    trims: Sequence[PassShape],
     state: State,
     frozen: Params,
     batch: Batch,
     inputs: StepInputs,
 ) -> tuple[State, Metrics]:
-    """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
+    """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore.
+
+    If there are `trims`, each microbatch is cut to the first of them that holds it.
+    """
     step_key = jax.random.fold_in(jax.random.key(inputs.seed), inputs.finished)
     params, frozen = network.unstacked(state.params), network.unstacked(frozen)
 
-    @jax.jit  # So that it is traced once, for its shapes and for the loop.
-    def gradient(params: Params, index: Array) -> tuple[Params, Metrics]:
-        microbatch = jax.tree.map(lambda x: x[index], batch)
+    # Jitted so that it is traced once, for its shapes and for the loop.
+    @functools.partial(jax.jit, static_argnums=2)
+    def gradient(params: Params, index: Array, shape: PassShape) -> tuple[Params, Metrics]:
+        microbatch = jax.tree.map(lambda x: x[index, : shape.rows, : shape.length], batch)
 
         def losses(params: Params) -> tuple[jax.Array, Metrics]:
             sums = summed_losses(spec, frozen | params, microbatch, jax.random.fold_in(step_key, index), remat)
@@ -79,14 +96,22 @@ def update(
 
         return jax.grad(losses, has_aux=True)(params)
 
-    if len(batch.rows.ids) == 1:
-        gradients, metrics = gradient(params, 0)
-    else:
-        in_use = (batch.rows.segments > 0).any((1, 2)).sum()
-        zeros = optax.tree.zeros_like(jax.eval_shape(gradient, params, in_use))
-        gradients, metrics = jax.lax.fori_loop(
-            0, in_use, lambda i, sums: optax.tree.add(sums, gradient(params, i)), zeros
+    def added(sums: tuple[Params, Metrics], chosen: jax.Array, shape: PassShape) -> tuple[Params, Metrics]:
+        indices = jnp.flatnonzero(chosen, size=len(chosen))
+        return jax.lax.fori_loop(
+            0, chosen.sum(), lambda i, sums: optax.tree.add(sums, gradient(params, indices[i], shape)), sums
         )
+
+    filled = (batch.rows.segments > 0).sum(-1)
+    shapes = trims or [PassShape(*batch.rows.ids.shape[1:])]
+    if len(filled) == 1:
+        gradients, metrics = gradient(params, 0, shapes[-1])
+    else:
+        needs = PassShape((filled > 0).sum(-1), filled.max(-1))
+        sums, waiting = optax.tree.zeros_like(gradient.eval_shape(params, filled.sum(), shapes[0])), needs.rows > 0
+        for shape in shapes:
+            sums, waiting = added(sums, waiting & shape.holds(needs), shape), waiting & ~shape.holds(needs)
+        gradients, metrics = sums
     gradients = network.restacked(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
     updates = optax.tree.scale(-inputs.learning_rate, updates)

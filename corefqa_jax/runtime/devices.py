@@ -20,6 +20,9 @@ from data_prep.errors import InputError
 KERNEL_BLOCK = 128
 """A fused kernel takes rows whose length is a multiple of this."""
 
+CPU_PACKED_LENGTH = 512
+"""A CPU runs rows at several lengths, and in a fuller one would only pay for the attention between two long windows."""
+
 _CPU_INFO = pathlib.Path("/proc/cpuinfo")
 _CUDA_EXTRAS = {"cuda": ("jax-cuda13-plugin", 580), "cuda12": ("jax-cuda12-plugin", 525)}
 """Each one's package, and the least NVIDIA driver that it needs."""
@@ -101,8 +104,7 @@ def rows_for_answers(spec: ModelSpec, mesh: Mesh, length: int) -> int:
 
 def packed_length(mesh: Mesh, windowing: Windowing) -> int:
     """How full a row is packed for answers. A longer window has a row to itself."""
-    # A CPU runs each row at its own length, and would only pay for the attention between two long windows.
-    return min(windowing.length, 512) if is_cpu(mesh) else min(windowing.row_length, _LONG_ROW)
+    return min(windowing.length, CPU_PACKED_LENGTH) if is_cpu(mesh) else min(windowing.row_length, _LONG_ROW)
 
 
 def row_length(mesh: Mesh, filled: int, longest: int) -> int:

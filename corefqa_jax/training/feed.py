@@ -1,5 +1,6 @@
 """A stage's input: its windows, planned into updates, as arrays of one shape."""
 
+import collections
 import dataclasses
 import itertools
 import logging
@@ -15,14 +16,14 @@ from corefqa_jax.core.batching import packing, rows
 from corefqa_jax.core.batching.rows import PerToken, StatesOf
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
-from corefqa_jax.core.step import WEIGHT, Batch
+from corefqa_jax.core.step import WEIGHT, Batch, PassShape
 from corefqa_jax.runtime.devices import KERNEL_BLOCK
 from corefqa_jax.storage.tokens import Tokenizer
+from corefqa_jax.training import trimming
+from corefqa_jax.training.trimming import Row
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
-
-Row = Sequence[Window]
 
 _LEAST_FITTED = 512
 
@@ -56,15 +57,23 @@ def batch_of(
     shape: tuple[int, int],
     states_of: StatesOf | None = None,
     weighted: bool = False,
+    trimmed: bool = False,
 ) -> Batch:
-    """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows."""
+    """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows.
+
+    Microbatches that are to be `trimmed` hold as little as they can.
+    """
     targets: dict[Window, PerToken] = {}
     for _, each in itertools.groupby(itertools.chain(*packed), lambda w: w.question if spec.windowing.joined else w):
         read_as_one = list(each)
         targets.update(zip(read_as_one, readers.get(spec.reader).targets(spec, read_as_one), strict=True))
     if weighted:
         targets = {w: {**own, WEIGHT: np.full(len(w), w.question.weight, np.float32)} for w, own in targets.items()}
-    laid, flat = _in_passes(spec, packed, shape[1]), (math.prod(shape), spec.windowing.row_length)
+    if trimmed:
+        laid = [row for each in trimming.passes(spec, packed) for row in each + [()] * (shape[1] - len(each))]
+    else:
+        laid = _in_passes(spec, packed, shape[1])
+    flat = math.prod(shape), spec.windowing.row_length
     batch = Batch(rows.inputs(laid, flat, states_of), rows.targets(laid, flat, targets.__getitem__))
     return jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), batch)
 
@@ -149,8 +158,10 @@ class Feed:
     def rows(self, step: int) -> list[list[Window]]:
         return [[self._windows[index] for index in row] for row in self.order.rows(step)]
 
-    def batch(self, step: int, shape: tuple[int, int], states_of: StatesOf | None = None) -> Batch:
-        return batch_of(self.spec, self.rows(step), shape, states_of, self._is_weighted)
+    def batch(
+        self, step: int, shape: tuple[int, int], states_of: StatesOf | None = None, trimmed: bool = False
+    ) -> Batch:
+        return batch_of(self.spec, self.rows(step), shape, states_of, self._is_weighted, trimmed)
 
     def windows(self, steps: range) -> list[Window]:
         return [window for step in steps for row in self.rows(step) for window in row]
@@ -158,17 +169,34 @@ class Feed:
     def shape(self, row_shards: int, rows_per_device: int) -> tuple[int, int]:
         return batch_shape(self.order.max_rows, row_shards, rows_per_device, self.order.group_size)
 
-    def summary(self, shape: tuple[int, int]) -> FeedSummary:
-        laid = (_in_passes(self.spec, self.rows(step), shape[1]) for step in range(self.order.steps_per_epoch))
-        rows_run = sum(math.ceil(len(each) / shape[1]) * shape[1] for each in laid)
+    def _rows_run(self, rows_a_pass: int) -> int:
+        laid = (_in_passes(self.spec, self.rows(step), rows_a_pass) for step in range(self.order.steps_per_epoch))
+        return sum(math.ceil(len(each) / rows_a_pass) * rows_a_pass for each in laid)
+
+    def _needs(self) -> trimming.Needs:
+        """Those of the first epoch's trimmed passes."""
+        updates = (trimming.passes(self.spec, self.rows(step)) for step in range(self.order.steps_per_epoch))
+        return collections.Counter(map(trimming.needed, itertools.chain(*updates)))
+
+    def trimmed(self) -> tuple[tuple[int, int], list[PassShape]]:
+        """For one CPU: the batch's shape, and any that its microbatches are cut to."""
+        shape = self.shape(1, 1)
+        whole = PassShape(shape[1], self.spec.windowing.row_length)
+        if trims := trimming.worth_compiling(self.spec, self._needs(), whole, self._rows_run(whole.rows) // whole.rows):
+            shape = max(len(trimming.passes(self.spec, self.rows(step))) for step in range(self.steps)), whole.rows
+        return shape, trims
+
+    def summary(self, shape: tuple[int, int], trims: Sequence[PassShape] = ()) -> FeedSummary:
+        """With `trims`, all that is run in vain counts as padding."""
+        slots = self.order.rows_per_epoch * self.spec.windowing.row_length
         return {
             "steps": self.steps,
             "steps_per_epoch": self.order.steps_per_epoch,
             "questions": self._questions,
             "windows": len(self._windows),
             "tokens": sum(self._lengths),
-            "padding": 1 - sum(self._lengths) / (self.order.rows_per_epoch * self.spec.windowing.row_length),
-            "spare_rows": 1 - self.order.rows_per_epoch / rows_run,
+            "padding": 1 - sum(self._lengths) / (trimming.slots(self._needs(), trims) if trims else slots),
+            "spare_rows": 0.0 if trims else 1 - self.order.rows_per_epoch / self._rows_run(shape[1]),
             "microbatches": shape[0],
             "rows_per_microbatch": shape[1],
             "row_length": self.spec.windowing.row_length,

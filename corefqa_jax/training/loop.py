@@ -11,7 +11,7 @@ from jax.sharding import Mesh
 
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
-from corefqa_jax.core.step import Batch, State
+from corefqa_jax.core.step import Batch, PassShape, State
 from corefqa_jax.inference import answers
 from corefqa_jax.inference.model import Model
 from corefqa_jax.inference.shared_layers import SharedLayers
@@ -90,11 +90,16 @@ def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State
     return 0, None
 
 
-def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str) -> tuple[int, int]:
-    """Chooses the batch's shape for these devices, and records and shows what the stage holds."""
+def _lay_out(
+    context: Context, stage: Stage, data: feed.Feed, folder: StageFolder, label: str
+) -> tuple[tuple[int, int], list[PassShape]]:
+    """Chooses the shapes of the batch and its passes for these devices, and records and shows what the stage holds."""
     mesh = context.mesh
-    shape = data.shape(sharding.row_shards(mesh), context.plan.rows_per_device(data.spec, mesh))
-    summary = data.summary(shape)
+    if devices.is_cpu(mesh) and mesh.size == 1 and not context.plan.settings["rows_per_device"]:
+        shape, trims = data.trimmed()
+    else:
+        shape, trims = data.shape(sharding.row_shards(mesh), context.plan.rows_per_device(data.spec, mesh)), []
+    summary = data.summary(shape, trims)
     dtype = devices.dtype(context.plan.spec, mesh)
 
     def record() -> None:
@@ -114,7 +119,7 @@ def _lay_out(context: Context, stage: Stage, data: feed.Feed, folder: StageFolde
         f"{label}: {summary['questions']:,} questions of {sets} in {summary['windows']:,} windows; "
         f"{data.steps:,} steps in {dtype}; {summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
     )
-    return shape
+    return shape, trims
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,7 +161,7 @@ class _Trainer:
         for first in range(start, end, ahead):
             steps = range(first, min(first + ahead, end))
             states_of = self.context.shared.read(self.data.windows(steps)) if spec.shared_layers else None
-            yield from (self.data.batch(step, self.shape, states_of) for step in steps)
+            yield from (self.data.batch(step, self.shape, states_of, bool(self.stepper.trims)) for step in steps)
 
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
@@ -212,9 +217,9 @@ def train_stage(
 ) -> int:
     """Trains to the stage's end, and returns the step that it resumed from."""
     settings = context.plan.settings
-    shape = _lay_out(context, stage, data, folder, label)
+    shape, trims = _lay_out(context, stage, data, folder, label)
     stepper = Stepper(
-        context.plan.spec, stage, data.steps, context.mesh, settings["remat"], context.frozen, context.options
+        context.plan.spec, stage, data.steps, context.mesh, settings["remat"], context.frozen, context.options, trims
     )
     # Only saved weights are judged, so that a restart never replays a choice on other weights.
     epoch = data.order.steps_per_epoch

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -11,7 +12,7 @@ from corefqa_jax.core import network, optimizers, step
 from corefqa_jax.core.batching.rows import Array
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
-from corefqa_jax.core.step import Batch, Metrics, State, StepInputs
+from corefqa_jax.core.step import Batch, Metrics, PassShape, State, StepInputs
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.runtime.compilation import CompilerOptions
 
@@ -30,7 +31,13 @@ def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh, froze
 
 @functools.cache
 def _programs(
-    spec: ModelSpec, settings: Optimizer, batch_size: int, mesh: Mesh, remat: bool, options: CompilerOptions
+    spec: ModelSpec,
+    settings: Optimizer,
+    batch_size: int,
+    mesh: Mesh,
+    remat: bool,
+    options: CompilerOptions,
+    trims: tuple[PassShape, ...],
 ) -> tuple[State, jax.stages.Wrapped, jax.stages.Wrapped]:
     """The state's shapes, the optimiser's start, and the update. Cached, since stages and runs often share them."""
     optimizer, shapes = optimizers.build(spec, settings), network.learning_shapes(spec)
@@ -38,7 +45,7 @@ def _programs(
     shardings = sharding.of_weights(abstract, mesh)
 
     def update(state: State, frozen: Params, batch: Batch, inputs: StepInputs) -> tuple[State, Metrics]:
-        return step.update(spec, batch_size, optimizer, remat, state, frozen, batch, inputs)
+        return step.update(spec, batch_size, optimizer, remat, trims, state, frozen, batch, inputs)
 
     return (
         abstract,
@@ -65,14 +72,16 @@ class Stepper:
         remat: bool,
         frozen: Params | None = None,
         options: CompilerOptions = (),
+        trims: Sequence[PassShape] = (),
     ) -> None:
         """A spec that has `frozen` weights needs them to take a step, but not to be compiled."""
         spec = dataclasses.replace(devices.with_kernel(spec, mesh), dtype=devices.dtype(spec, mesh))
         self._spec, self._mesh, self._seed = spec, mesh, stage.seed
+        self.trims = tuple(trims)
         self._frozen = network.rounded(frozen or {}, spec.dtype)
         self.learning_rates = optimizers.learning_rates(stage, steps)
         self.abstract, self._start, self._update = _programs(
-            spec, stage.optimizer, stage.batch_size, mesh, remat, options
+            spec, stage.optimizer, stage.batch_size, mesh, remat, options, self.trims
         )
 
     @property

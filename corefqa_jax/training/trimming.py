@@ -1,0 +1,70 @@
+"""Passes of a few compiled shapes, for a CPU, which pays for every token of padding and gains nothing from many rows."""
+
+import collections
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from corefqa_jax.core.batching import packing
+from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.step import PassShape
+from corefqa_jax.runtime.devices import CPU_PACKED_LENGTH
+
+Row = Sequence[Window]
+Needs = collections.Counter[PassShape]
+"""How many passes fill each shape exactly."""
+
+_LENGTH_UNIT = 32
+_MOST_SHAPES = 8
+_COMPILING = 7000 * 768**2
+"""Compiling a shape takes about as long as training on 7,000 tokens of width 768."""
+
+
+def passes(spec: ModelSpec, packed: Sequence[Row]) -> list[list[Row]]:
+    """An update's windows in passes of one row, or else of the rows of one joined question."""
+    together = [list(rows) for _, rows in itertools.groupby(packed, lambda row: row[0].question)]
+    several = [rows for rows in together if len(rows) > 1 and spec.windowing.joined]
+    alone = [window for rows in together if rows not in several for row in rows for window in row]
+    room = min(spec.windowing.row_length, CPU_PACKED_LENGTH)
+    repacked = packing.pack(np.array([min(len(window), room) for window in alone], int), room)
+    return several + [[[alone[index] for index in row]] for row in repacked]
+
+
+def needed(rows: Sequence[Row]) -> PassShape:
+    return PassShape(len(rows), max(sum(map(len, row)) for row in rows))
+
+
+def slots(needs: Needs, shapes: Sequence[PassShape]) -> int:
+    """The tokens and padding that are run, if each pass takes the first shape that holds it."""
+    return sum(count * math.prod(next(each for each in shapes if each.holds(need))) for need, count in needs.items())
+
+
+def worth_compiling(spec: ModelSpec, needs: Needs, whole: PassShape, whole_passes: int) -> list[PassShape]:
+    """The shapes that each save more in an epoch than they take to compile, from the cheapest to the `whole` one.
+
+    There are none if they would not together beat the `whole_passes` of an epoch that is not trimmed.
+    """
+    width = spec.architecture.width
+
+    def work(shape: PassShape) -> float:
+        # Attention takes as long as the rest of a layer once a row is about twice as long as the layer is wide.
+        return math.prod(shape) * width**2 * (1 + shape.length / (2 * width))
+
+    def cost(shapes: Sequence[PassShape]) -> float:
+        run = (count * min(work(each) for each in shapes if each.holds(need)) for need, count in rounded.items())
+        return _COMPILING * len(shapes) + sum(run)
+
+    rounded = collections.Counter(
+        PassShape(rows, min(-(-length // _LENGTH_UNIT) * _LENGTH_UNIT, whole.length))
+        for rows, length in needs.elements()
+    )
+    chosen = [whole]
+    while len(chosen) < _MOST_SHAPES:
+        more = min(([*chosen, shape] for shape in sorted(rounded)), key=cost)
+        if cost(more) >= cost(chosen):
+            break
+        chosen = more
+    return sorted(chosen, key=work) if len(chosen) > 1 and cost(chosen) < whole_passes * work(whole) else []

@@ -1,0 +1,67 @@
+import collections
+import dataclasses
+import itertools
+
+import jax
+import numpy as np
+import optax
+import pytest
+
+from corefqa_jax.core.step import PassShape
+from corefqa_jax.runtime import sharding
+from corefqa_jax.training import feed, stepper, trimming
+from data_prep import QASet
+from tests import helpers
+from tests.corefqa_jax.core.test_step import STAGE
+
+
+def feed_of(joined, questions=12, width=768):
+    """Passages of one to four windows. It plans for an encoder of that `width`, since a narrow one is never trimmed."""
+    spec, tokenizer = helpers.model_parts(length=96, overlap=8, joined=joined)
+    sizes = np.random.default_rng(0).choice([5, 20, 50, 70, 120, 250], questions)
+    cases = [helpers.example(f"{'.' * size} Al met Bo", "Bo", id=str(n)) for n, size in enumerate(sizes)]
+    wide = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, width=width))
+    stage = dataclasses.replace(STAGE, batch_unit="questions", batch_size=12, epochs=3)
+    return spec, feed.Feed(wide, stage, [QASet("set", tuple(cases))], tokenizer)
+
+
+def test_trimmed_passes_make_the_same_update_as_whole_ones():
+    spec, data = feed_of(joined=True)
+    passes = trimming.passes(spec, data.rows(0))
+    trims = [PassShape(1, 64), PassShape(1, 96), PassShape(4, 96)]
+    assert len({next(each for each in trims if each.holds(trimming.needed(rows))) for rows in passes}) == 3
+    mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
+
+    def update(shape, trims):
+        step = stepper.Stepper(spec, STAGE, 1, mesh, False, trims=trims)
+        batch = data.batch(0, shape, trimmed=bool(trims))
+        state, metrics = step(step.start(stepper.initial_weights(spec, {}, 0, mesh)), batch, 0)
+        return metrics["loss"], np.concatenate([np.ravel(m) for m in optax.tree.get(state.optimizer, "mu").values()])
+
+    (loss, gradient), (expected_loss, expected) = update((len(passes) + 1, 4), trims), update(data.shape(1, 1), [])
+    assert loss == pytest.approx(expected_loss, rel=1e-5) and np.abs(expected).max() > 1e-3
+    np.testing.assert_allclose(gradient, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_every_window_of_every_epoch_is_in_one_pass_that_a_compiled_shape_holds(joined):
+    spec, data = feed_of(joined, questions=300, width=7680)
+    (microbatches, _), trims = data.trimmed()
+    assert len(trims) > 1
+    for step in range(data.steps):
+        passes = trimming.passes(spec, data.rows(step))
+        assert len(passes) <= microbatches and all(trims[-1].holds(trimming.needed(rows)) for rows in passes)
+        windows = [window for rows in passes for window in itertools.chain(*rows)]
+        assert collections.Counter(windows) == collections.Counter(itertools.chain(*data.rows(step)))
+
+
+def test_a_shape_is_compiled_only_where_it_saves_more_than_that_takes():
+    spec, whole = feed_of(joined=False)[1].spec, PassShape(1, 512)
+
+    def chosen(counts):
+        needs = collections.Counter({PassShape(1, length): count for length, count in counts.items()})
+        return [shape.length for shape in trimming.worth_compiling(spec, needs, whole, needs.total())]
+
+    assert chosen({250: 1000, 380: 5, 512: 1000}) == [256, 512]
+    assert chosen({250: 1000, 380: 500, 512: 1000}) == [256, 384, 512]
+    assert chosen({250: 5, 380: 5, 512: 5}) == []
