@@ -92,6 +92,7 @@ def _paper_tase() -> ConfigDict:
     config.adapter_rank = 0  # If not 0, the rest of the encoder learns through low-rank adapters (LoRA) alone.
     # This many lower layers read the passage without the question, once for all its questions. They do not learn.
     config.shared_layers = 0
+    config.bridge = False  # Whether to add an estimate of what those layers would have made of the two together.
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512
@@ -162,7 +163,7 @@ def _tiny(config: ConfigDict) -> None:
 
 
 def _shared(config: ConfigDict, size: str) -> None:
-    config.update(shared_layers=_SHARED_LAYERS[size], batch_unit="questions")
+    config.update(shared_layers=_SHARED_LAYERS[size], bridge=True, batch_unit="questions")
     if config.decoding.window_length:  # The shared layers add the positions, and they read a passage once.
         config.windows.update(length=config.decoding.window_length, upper_length=2 * config.windows.length)
         config.decoding.window_length = 0

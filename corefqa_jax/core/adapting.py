@@ -11,7 +11,7 @@ from corefqa_jax.core.recipe import ModelSpec
 
 
 def plain(spec: ModelSpec) -> ModelSpec:
-    return dataclasses.replace(spec, frozen_layers=0, adapter_rank=0, shared_layers=0)
+    return dataclasses.replace(spec, frozen_layers=0, adapter_rank=0, shared_layers=0, bridge=False)
 
 
 def divided(params: Params, spec: ModelSpec) -> Params:
@@ -25,7 +25,7 @@ def divided(params: Params, spec: ModelSpec) -> Params:
 
 
 def merged(params: Params, spec: ModelSpec) -> Params:
-    """Plain weights: one stack of layers, with each adapter added to its matrix."""
+    """Plain weights: one stack of layers, with each adapter added to its matrix. Any bridge stays as it is."""
     found = dict(params)
     for module in [name.removesuffix(".down") for name in params if name.endswith(".down")]:
         change = ADAPTER_SCALE * params[f"{module}.down"] @ params[f"{module}.up"]
@@ -34,7 +34,7 @@ def merged(params: Params, spec: ModelSpec) -> Params:
     for name in (name for name in names if name.startswith(LAYERS)):
         parts = (name.replace(LAYERS, stack) for stack in STACKED)
         found[name] = np.concatenate([found[part] for part in parts if part in found])
-    return {name: found[name] for name in names}
+    return {name: found[name] for name in (*names, *network.BRIDGE_WEIGHTS) if name in found}
 
 
 def shared_part(params: Params, spec: ModelSpec) -> tuple[ModelSpec, Params]:

@@ -10,6 +10,7 @@ from flax import nnx, traverse_util
 
 from corefqa_jax.core import encoders, readers
 from corefqa_jax.core.batching.rows import Array, PerToken, Rows
+from corefqa_jax.core.encoders import bridge
 from corefqa_jax.core.encoders.layers import Key, split_key
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.recipe import ModelSpec
@@ -22,12 +23,15 @@ SHARED_LAYERS, FROZEN_LAYERS, LAYERS = "encoder.shared.", "encoder.frozen.", "en
 STACKED = (SHARED_LAYERS, FROZEN_LAYERS, LAYERS)
 """From the lowest up."""
 SPAN_HEAD = "heads.span."
+WORDS = "encoder.words.embedding"
+BRIDGE_WEIGHTS = ("bridge.marks", "bridge.aligned")
 
 
 class _Network(nnx.Module):
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
         self.encoder = encoders.get(spec.architecture.family).Encoder(spec, rngs)
         self.heads = readers.get(spec.reader).Heads(spec, rngs)
+        self.bridge = bridge.Bridge(spec.architecture.width) if spec.bridge else None
 
 
 def _flat(state: nnx.State) -> Params:
@@ -54,6 +58,8 @@ def is_adapter(name: str) -> bool:
 
 def is_pretrained(name: str, spec: ModelSpec) -> bool:
     """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
+    if name == "bridge.aligned":
+        return True  # It is distilled from the checkpoint, and a new layer's rate would soon undo that.
     if name.startswith(ENCODER):
         return not is_adapter(name)
     return spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD)
@@ -109,4 +115,9 @@ def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: b
     network = nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
     encoder_key, heads_key = split_key(key, 2)
     with _precision(spec):
+        if network.bridge is not None:
+            change = network.bridge(bridge.features(params[WORDS], rows))
+            # Learning would take a backward pass through any frozen layers above it.
+            change = jax.lax.stop_gradient(change) if spec.frozen_layers > spec.shared_layers else change
+            rows = rows._replace(states=rows.states + change)
         return network.heads(network.encoder(rows, encoder_key, remat), rows, heads_key)

@@ -96,6 +96,7 @@ class ModelSpec:
     frozen_layers: int = 0
     adapter_rank: int = 0
     shared_layers: int = 0
+    bridge: bool = False
 
     @property
     def answer_windowing(self) -> Windowing:

@@ -76,6 +76,11 @@ class SharedLayers:
         states = iter(self._run([apart.passage_input(w, windowing) for cut in cuts for w in cut], windowing.length))
         return [apart.stitched(cut, list(itertools.islice(states, len(cut)))) for cut in cuts]
 
+    def together(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        """The states that short windows would have if these layers were not shared."""
+        windowing = self._spec.windowing
+        return self._run([apart.joint_input(window, windowing) for window in windows], windowing.length)
+
     def _keep(self, key: _Key, states: np.ndarray) -> None:
         if key not in self._kept:
             self._kept[key] = states

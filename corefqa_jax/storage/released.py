@@ -32,10 +32,11 @@ ADDED: dict[str, Any] = {
     "shared_memory_gb": 8.0,
     "encoder_revision": "",
     "deterministic": False,
+    "bridge": False,
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 
-DEFAULTS_EDITION = 2
+DEFAULTS_EDITION = 3
 """A run records this. Raise it when a default moves after a release, and add the old edition to `MOVED`."""
 
 MOVED: dict[int, dict[str, dict[str, Any]]] = {
@@ -52,7 +53,8 @@ MOVED: dict[int, dict[str, dict[str, Any]]] = {
             "frozen_layers": 0,
             "adapter_rank": 0,
         },
-    }
+    },
+    2: {"shared": {"bridge": False}},
 }
 """By edition and by a word of the variant: what each default was then, where it is another now."""
 

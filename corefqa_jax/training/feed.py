@@ -140,8 +140,8 @@ class Feed:
             questions += kept
             self._notes[qa_set.name] = tally.counts
         self._questions = len(questions)
-        self._windows = [window for windows in questions for window in windows]
-        self._lengths = list(map(len, self._windows))
+        self.all_windows = [window for windows in questions for window in windows]
+        self._lengths = list(map(len, self.all_windows))
         longest = max(_LEAST_FITTED, -(-max(self._lengths) // KERNEL_BLOCK) * KERNEL_BLOCK)
         self.spec = with_rows_of(spec, longest)
         usual = int(np.percentile(self._lengths, 95))
@@ -156,7 +156,7 @@ class Feed:
         self.steps = min(stage.epochs * self.order.steps_per_epoch, stage.max_steps or 2**62)
 
     def rows(self, step: int) -> list[list[Window]]:
-        return [[self._windows[index] for index in row] for row in self.order.rows(step)]
+        return [[self.all_windows[index] for index in row] for row in self.order.rows(step)]
 
     def batch(
         self, step: int, shape: tuple[int, int], states_of: StatesOf | None = None, trimmed: bool = False
@@ -193,7 +193,7 @@ class Feed:
             "steps": self.steps,
             "steps_per_epoch": self.order.steps_per_epoch,
             "questions": self._questions,
-            "windows": len(self._windows),
+            "windows": len(self.all_windows),
             "tokens": sum(self._lengths),
             "padding": 1 - sum(self._lengths) / (trimming.slots(self._needs(), trims) if trims else slots),
             "spare_rows": 0.0 if trims else 1 - self.order.rows_per_epoch / self._rows_run(shape[1]),

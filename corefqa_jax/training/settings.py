@@ -50,6 +50,7 @@ _UNUSED_BY = {
 _NEEDS = {
     "windows.most": "windows.joined",
     "shared_memory_gb": "shared_layers",
+    "bridge": "shared_layers",
     "watch_every": "data.watch",
     "watch_questions": "data.watch",
 }
@@ -236,6 +237,7 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
         frozen_layers=frozen,
         adapter_rank=settings["adapter_rank"],
         shared_layers=shared,
+        bridge=settings["bridge"] and shared > 0,
     )
 
 

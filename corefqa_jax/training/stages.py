@@ -19,7 +19,7 @@ from corefqa_jax.storage import checkpoints, locks, pretrained, released, run_fo
 from corefqa_jax.storage.run_folder import RunFolder, StageFolder
 from corefqa_jax.storage.stage_cache import StageCache
 from corefqa_jax.storage.stored_config import Settings
-from corefqa_jax.training import feed, loop, prerequisites, run_plan, stepper, watching
+from corefqa_jax.training import bridging, feed, loop, prerequisites, run_plan, stepper, watching
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common import locations, writing
@@ -129,8 +129,13 @@ def _handed_on(context: loop.Context, stage: StageFolder) -> Params:
     return checkpoints.restore(stage.path / kept, step, "params", shapes)
 
 
-def _starting_weights(context: loop.Context, before: StageFolder | None) -> Params:
-    return _handed_on(context, before) if before else _initial_weights(context.plan, context.mesh, frozen=False)
+def _starting_weights(context: loop.Context, before: StageFolder | None, data: feed.Feed) -> Params:
+    if before:
+        return _handed_on(context, before)
+    weights, spec = _initial_weights(context.plan, context.mesh, frozen=False), context.plan.spec
+    if spec.bridge:
+        weights |= bridging.fitted(spec, context.frozen, context.shared, data.all_windows, context.mesh)
+    return weights
 
 
 def _frozen_weights(run: RunFolder, plan: RunPlan, mesh: Mesh) -> Params:
@@ -206,7 +211,9 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
                     verify(job.folder)
             else:
                 assert job.data
-                start = functools.partial(_starting_weights, context, jobs[index - 1].folder if index else None)
+                start = functools.partial(
+                    _starting_weights, context, jobs[index - 1].folder if index else None, job.data
+                )
                 resumed_from += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
                 result = hosts.on_leader(job.folder.read_result)
         steps += result["steps"]

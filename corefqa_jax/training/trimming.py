@@ -1,4 +1,4 @@
-"""Passes of a few compiled shapes, for a CPU, which pays for every token of padding and gains nothing from many rows."""
+"""Passes of a few compiled shapes, for a CPU, which pays for all padding and gains nothing from many rows."""
 
 import collections
 import itertools

@@ -53,6 +53,13 @@ def passage_input(window: Window, windowing: Windowing) -> Input:
     return Input(window.ids(), positions, np.where(places < window.passage_slice.start, 0, template.passage_type))
 
 
+def joint_input(window: Window, windowing: Windowing) -> Input:
+    """A question and its passage as one input, at the positions that they have apart. The passage fits one window."""
+    (own,) = passage_windows(window.question, windowing)
+    question, passage = map(dataclasses.astuple, (question_input(window.question), passage_input(own, windowing)))
+    return Input(*(np.concatenate([q, p[own.passage_slice.start :]]) for q, p in zip(question, passage, strict=True)))
+
+
 def as_rows(inputs: Sequence[Input], shape: tuple[int, int]) -> Rows:
     """Each in a row of its own, so that not even its rounding depends on the others."""
     ids, positions, types, segments = np.zeros((4, *shape), np.int32)

@@ -14,8 +14,10 @@ import data_prep
 from benchmarks.train_step import large_spec
 from corefqa_jax.core import network
 from corefqa_jax.core.batching import rows
+from corefqa_jax.core.encoders import bridge
 from corefqa_jax.inference import shared_layers
 from corefqa_jax.runtime import devices
+from corefqa_jax.training import bridging
 from data_prep import InputError
 from tests import helpers
 from tests.helpers import final_weights, logged, same_weights
@@ -66,6 +68,37 @@ def test_the_upper_layers_get_what_pytorch_makes_of_question_and_passage_apart(t
     np.testing.assert_allclose(
         jax.jit(network.encode, static_argnums=0)(model.spec, encoder, inputs), expected, atol=1e-4
     )
+
+
+def test_the_bridge_is_fitted_to_what_pytorch_makes_of_question_and_passage_together(trained, data_dir):
+    model, theirs = corefqa_jax.load(trained.run), trained.torch_model.roberta
+    cut = helpers.windows_of(model.tokenizer, *data_prep.read("train", data_dir=data_dir))
+    windows = [each for own in cut for each in own]
+    chosen = bridging.sample(model.spec, windows)
+    assert len(chosen) == len(cut) and max(map(len, chosen)) <= 192
+
+    @torch.no_grad()
+    def together(window):
+        first = window.passage_slice.start
+        positions = torch.tensor([[*range(first), *range(24, 24 + len(window) - first)]]) + 2
+        embedded = theirs.embeddings(torch.tensor(window.ids()[None]), position_ids=positions)
+        return theirs.encoder.layer[0](embedded)[0].numpy()
+
+    inputs = rows.inputs([[window] for window in chosen], (len(chosen), 192), model._shared.read(chosen))
+    filled = inputs.segments > 0
+    x = np.concatenate(jax.jit(bridge.features)(model.params[network.WORDS], inputs), -1)[filled]
+    change = np.concatenate(list(map(together, chosen))) - inputs.states[filled]
+    penalised = np.concatenate([x, 10**0.5 * np.eye(x.shape[1])]), np.pad(change, ((0, x.shape[1]), (0, 0)))
+    expected = x @ np.linalg.lstsq(*penalised)[0]
+    fitted = bridging.fitted(model.spec, model.params, model._shared, windows, model.mesh)
+    found = x @ np.concatenate([fitted[name] for name in network.BRIDGE_WEIGHTS])
+    assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+    assert np.linalg.norm(change - found) < 0.95 * np.linalg.norm(change)
+
+    # A frozen layer lies above this run's bridge, so it stays as it was fitted, and still bears on the answers.
+    np.testing.assert_allclose(model.params["bridge.marks"], fitted["bridge.marks"], atol=1e-4)
+    without = dataclasses.replace(model, params=model.params | {name: 0 * w for name, w in fitted.items()})
+    assert without.answer(*PAIRS[0])[0].score != model.answer(*PAIRS[0])[0].score
 
 
 def assert_answers_do_not_depend_on_company(run):

@@ -60,7 +60,7 @@ def compare(meshes, **changes):
 KINDS = {
     "plain": lambda: compare([(1, 8, 1), (2, 2, 2)]),
     "adapted": lambda: compare([(1, 8, 1)], **ADAPTED),
-    "shared": lambda: compare([(1, 4, 2)], **ADAPTED, shared_layers=1),
+    "shared": lambda: compare([(1, 4, 2)], **ADAPTED, shared_layers=1, bridge=True),
 }
 if (kind := sys.argv[1]) in KINDS:
     print(json.dumps(KINDS[kind]()))

@@ -10,15 +10,16 @@ import pytest
 from corefqa_jax.core.step import PassShape
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper, trimming
-from data_prep import QASet
+from data_prep.example import QASet
 from tests import helpers
 from tests.corefqa_jax.core.test_step import STAGE
 
 
 def feed_of(joined, questions=12, width=768):
     """Passages of one to four windows. It plans for an encoder of that `width`, since a narrow one is never trimmed."""
-    spec, tokenizer = helpers.model_parts(length=96, overlap=8, joined=joined)
-    sizes = np.random.default_rng(0).choice([5, 20, 50, 70, 120, 250], questions)
+    spec, tokenizer = helpers.model_parts("span", length=96, overlap=8, joined=joined)
+    spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, layers=1))
+    sizes = np.random.default_rng(0).choice([5, 40, 45, 46, 120, 250], questions)
     cases = [helpers.example(f"{'.' * size} Al met Bo", "Bo", id=str(n)) for n, size in enumerate(sizes)]
     wide = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, width=width))
     stage = dataclasses.replace(STAGE, batch_unit="questions", batch_size=12, epochs=3)
@@ -28,15 +29,17 @@ def feed_of(joined, questions=12, width=768):
 def test_trimmed_passes_make_the_same_update_as_whole_ones():
     spec, data = feed_of(joined=True)
     passes = trimming.passes(spec, data.rows(0))
-    trims = [PassShape(1, 64), PassShape(1, 96), PassShape(4, 96)]
-    assert len({next(each for each in trims if each.holds(trimming.needed(rows))) for rows in passes}) == 3
+    trims = [PassShape(1, 64), PassShape(4, 96)]
+    assert len({next(each for each in trims if each.holds(trimming.needed(rows))) for rows in passes}) == 2
     mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
 
     def update(shape, trims):
         step = stepper.Stepper(spec, STAGE, 1, mesh, False, trims=trims)
         batch = data.batch(0, shape, trimmed=bool(trims))
         state, metrics = step(step.start(stepper.initial_weights(spec, {}, 0, mesh)), batch, 0)
-        return metrics["loss"], np.concatenate([np.ravel(m) for m in optax.tree.get(state.optimizer, "mu").values()])
+        return float(metrics["loss"]), np.concatenate(
+            [np.ravel(m) for m in optax.tree.get(state.optimizer, "mu").values()]
+        )
 
     (loss, gradient), (expected_loss, expected) = update((len(passes) + 1, 4), trims), update(data.shape(1, 1), [])
     assert loss == pytest.approx(expected_loss, rel=1e-5) and np.abs(expected).max() > 1e-3

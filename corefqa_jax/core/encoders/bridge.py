@@ -1,0 +1,98 @@
+"""A cheap estimate of what shared layers would have added to each token, had they seen question and passage together.
+
+Much of it is which words the two have in common. So the estimate is linear in features of each token's likeness to
+the other side, by word and by state, and in the question's state that a token of the passage is most like.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from corefqa_jax.core.batching import segments
+from corefqa_jax.core.batching.rows import Rows
+
+_UNRELATED = 0.15
+"""Cosines below about this are those of tokens that have nothing to do with each other."""
+_STATE_LEVELS, _WORD_LEVELS = (0.0, _UNRELATED, 0.3, 0.45), (_UNRELATED, 0.4, 0.7)
+_SHARPNESS = 15.0
+_OFFSETS, _REACHES = (-2, -1, 1, 2), (4, 12, 32)
+_LIKENESSES = len(_STATE_LEVELS) + len(_WORD_LEVELS) + 4
+_ROLES = 4
+MARKS = 2 * (_ROLES + _LIKENESSES * (1 + len(_OFFSETS) + len(_REACHES)))
+
+
+class Features(NamedTuple):
+    """`marks` are [R, T, MARKS], half for each side, and `aligned` is [R, T, D]. A window with no question has none."""
+
+    marks: jax.Array
+    aligned: jax.Array
+
+
+def _standardised(x: jax.Array, is_text: jax.Array, rows: Rows) -> jax.Array:
+    """Within each window, so that neither its topic nor a few very large units make all its tokens alike."""
+
+    def mean(values: jax.Array) -> jax.Array:
+        by_window = segments.total(values * is_text, rows.segments)
+        return segments.spread(by_window / jnp.maximum(segments.total(is_text, rows.segments), 1), rows.segments)
+
+    centred = x - mean(x)
+    return is_text * centred / (jnp.sqrt(mean(jnp.square(centred))) + 1e-3)
+
+
+def _likeness(x: jax.Array, facing: jax.Array, levels: tuple[float, ...]) -> tuple[jax.Array, jax.Array]:
+    """[R, T, len(levels) + 2], and each token's weights [R, T, T] on those of the other side that it is like."""
+    unit = x * jax.lax.rsqrt(jnp.square(x).sum(-1, keepdims=True) + 1e-6)
+    cosines = jnp.where(facing, unit @ unit.mT, 0)
+    best = cosines.max(-1, keepdims=True)
+    weights = jnp.where(facing, jnp.exp(_SHARPNESS * (cosines - best)), 0)
+    weights /= weights.sum(-1, keepdims=True) + 1e-9
+    padded = jnp.pad(cosines, ((0, 0), (1, 1), (1, 1)))
+    in_a_phrase = jnp.minimum(cosines, jnp.maximum(padded[:, :-2, :-2], padded[:, 2:, 2:])).max(-1, keepdims=True)
+    # A rare word gets all the weight of its twin, and a common one shares it.
+    chosen = jnp.tanh((weights * jax.nn.relu(cosines)).sum(-2))[..., None]
+    above = jnp.concatenate([best - jnp.array(levels), in_a_phrase - _UNRELATED], -1)
+    return jnp.concatenate([3 * jax.nn.relu(above), chosen], -1), weights * jax.nn.relu(best - _UNRELATED)
+
+
+def _with_neighbours(values: jax.Array, texts: jax.Array) -> jax.Array:
+    """Beside each token's values, those of the tokens around it that have the same number in `texts`."""
+    far, length = max(_REACHES), values.shape[1]
+    around = jnp.arange(length)[:, None] + jnp.arange(2 * far + 1)
+    same_text = jnp.pad(texts, ((0, 0), (far, far)))[:, around] == texts[..., None]
+    near = jnp.pad(values, ((0, 0), (far, far), (0, 0)))[:, around] * same_text[..., None]
+    offsets = jnp.arange(-far, far + 1)
+    filters = [offsets == each for each in (0, *_OFFSETS)] + [(abs(offsets) <= each) / each for each in _REACHES]
+    return (jnp.stack(filters) @ near).reshape(*texts.shape, -1)
+
+
+def features(words: jax.Array, rows: Rows) -> Features:
+    """From the table of word embeddings, and rows with the shared layers' states."""
+    is_text = (rows.in_question | rows.in_passage)[..., None].astype(jnp.float32)
+    same_window = rows.segments[:, :, None] == rows.segments[:, None, :]
+    facing = same_window & rows.in_question[:, :, None] & rows.in_passage[:, None, :]
+    facing |= facing.mT
+    states = _standardised(rows.states.astype(jnp.float32), is_text, rows)
+    by_state, weights = _likeness(states, facing, _STATE_LEVELS)
+    by_word, _ = _likeness(_standardised(words[rows.ids], is_text, rows), facing, _WORD_LEVELS)
+    likeness = _with_neighbours(jnp.concatenate([by_state, by_word], -1), 2 * rows.segments + rows.in_passage)
+
+    asked = segments.spread(segments.total(rows.in_question, rows.segments), rows.segments)
+    ends_the_question = jnp.roll(rows.in_question, 1, 1)
+    special = [~rows.in_question & ~rows.in_passage & each for each in (True, rows.positions == 0, ends_the_question)]
+    marks = jnp.concatenate([likeness * is_text, jnp.stack([asked > 0, *special], -1)], -1) * (asked > 0)[..., None]
+    behind = (rows.in_passage | jnp.roll(rows.in_passage, 1, 1))[..., None] & (rows.positions > 0)[..., None]
+    aligned = 0.6 * rows.in_passage[..., None] * (weights @ states)
+    return Features(jnp.concatenate([marks * ~behind, marks * behind], -1), aligned)
+
+
+class Bridge(nnx.Module):
+    """It adds nothing until it is fitted."""
+
+    def __init__(self, width: int) -> None:
+        self.marks = nnx.Param(jnp.zeros((MARKS, width)))
+        self.aligned = nnx.Param(jnp.zeros((width, width)))
+
+    def __call__(self, found: Features) -> jax.Array:
+        return found.marks @ self.marks[...] + found.aligned @ self.aligned[...]
