@@ -71,23 +71,29 @@ class Training:
         operations = 3 * work.forward_operations(spec.architecture, lengths)
         return work.rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
 
-    def run(self, *flags: str) -> tuple[processes.Finished, pathlib.Path, list[dict[str, Any]]]:
-        """The process, its stage's folder and its log."""
+    def run(self, *flags: str, stop_at: int = 0) -> tuple[processes.Finished, pathlib.Path, list[dict[str, Any]]]:
+        """The process, its stage's folder and its log. With `stop_at`, a whole epoch is begun, and stopped there."""
         stage = self.scratch / f"run-{hashing.digest(self.overrides)[:8]}/stage-1"
         shutil.rmtree(stage.parent, ignore_errors=True)
         command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
         overrides = (f"--config.{each}" for each in work.with_the_peers_recipe(self.variant, self.overrides))
-        done = processes.corefqa(*command, *overrides, *flags, watch=[stage / "metrics.jsonl"])
-        return done, stage, reading.read_json_lines(stage / "metrics.jsonl")
+        watch = [stage / "metrics.jsonl"]
+        if stop_at:
+            flags = *flags, "--config.max_steps=0", f"--config.checkpoint_every={stop_at}"
+            watch.append(stage / f"checkpoints/{stop_at}")
+        done = processes.corefqa(*command, *overrides, *flags, watch=watch, kill=bool(stop_at))
+        return done, stage, reading.read_json_lines(stage / "metrics.jsonl")[: stop_at or None]
 
     def ours(self) -> Figures:
-        done, stage, logged = self.run()
+        # On a CPU, a run of a few steps would compile one shape of pass, where a real one has several.
+        on_cpu = self.tuned_layout == "unpadded"
+        done, stage, logged = self.run(stop_at=self._planned[2].steps if on_cpu else 0)
         seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[self.untimed :])
         plan = reading.read_json(stage / "plan.json")
         filled = (1 - plan["padding"]) * (1 - plan["spare_rows"])
         return self._figures(lambda rows: round(_tokens(rows) / filled), seconds) | {
             "first_step_seconds": done.seen[stage / "metrics.jsonl"][0],
-            "peak_bytes": reading.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
+            "peak_bytes": done.peak_bytes if on_cpu else reading.read_json(stage / "result.json")["peak_device_bytes"],
         }
 
     def _peer(self, layout: str) -> processes.Finished:
@@ -126,7 +132,8 @@ class Training:
     def shared_epoch(self, source: str, questions: int, layers: int, untimed: int) -> Callable[[], Figures]:
         """A whole epoch of `shared`, on whole passages. It is run once first, to compile.
 
-        The first `untimed` steps are left out, and so is their share of the tokens.
+        The rates leave out the bridge's fit, which a run pays once, and the first `untimed` steps with their share of
+        the tokens. Those read more than their share of the passages, so a small sample flatters. `seconds` has it all.
         """
         sample = work.write_rows(self.scratch / "passages.json", examples := work.by_passage(source, questions))
         overrides = *self.overrides, f"data.train={sample}", "max_steps=0", "epochs=1", f"shared_layers={layers}"
@@ -143,6 +150,7 @@ class Training:
             return {
                 "questions_per_second": len(examples) / seconds,
                 "tokens_per_second": unshared_tokens / seconds,
+                "seconds": done.seconds,
                 "peak_bytes": reading.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
             }
 

@@ -110,13 +110,18 @@ def encode(spec: ModelSpec, params: Params, rows: Rows) -> jax.Array:
         return nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["encoder"])(rows, None, False).last
 
 
+def bridge_features(spec: ModelSpec, words: Array, rows: Rows) -> bridge.Features:
+    with _precision(spec):
+        return bridge.features(words, rows)
+
+
 def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:
     """The reader's outputs. With a key, dropout is on."""
     network = nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
     encoder_key, heads_key = split_key(key, 2)
     with _precision(spec):
         if network.bridge is not None:
-            change = network.bridge(bridge.features(params[WORDS], rows))
+            change = network.bridge(bridge_features(spec, params[WORDS], rows))
             # Learning would take a backward pass through any frozen layers above it.
             change = jax.lax.stop_gradient(change) if spec.frozen_layers > spec.shared_layers else change
             rows = rows._replace(states=rows.states + change)

@@ -104,8 +104,8 @@ def update(
 
     filled = (batch.rows.segments > 0).sum(-1)
     shapes = trims or [PassShape(*batch.rows.ids.shape[1:])]
-    if len(filled) == 1:
-        gradients, metrics = gradient(params, 0, shapes[-1])
+    if len(filled) == len(shapes) == 1:
+        gradients, metrics = gradient(params, 0, shapes[0])
     else:
         needs = PassShape((filled > 0).sum(-1), filled.max(-1))
         sums, waiting = optax.tree.zeros_like(gradient.eval_shape(params, filled.sum(), shapes[0])), needs.rows > 0

@@ -1,6 +1,5 @@
 """A stage's input: its windows, planned into updates, as arrays of one shape."""
 
-import collections
 import dataclasses
 import itertools
 import logging
@@ -169,34 +168,35 @@ class Feed:
     def shape(self, row_shards: int, rows_per_device: int) -> tuple[int, int]:
         return batch_shape(self.order.max_rows, row_shards, rows_per_device, self.order.group_size)
 
-    def _rows_run(self, rows_a_pass: int) -> int:
-        laid = (_in_passes(self.spec, self.rows(step), rows_a_pass) for step in range(self.order.steps_per_epoch))
+    def _rows_run(self, rows_a_pass: int, steps: int) -> int:
+        laid = (_in_passes(self.spec, self.rows(step), rows_a_pass) for step in range(steps))
         return sum(math.ceil(len(each) / rows_a_pass) * rows_a_pass for each in laid)
 
-    def _needs(self) -> trimming.Needs:
-        """Those of the first epoch's trimmed passes."""
-        updates = (trimming.passes(self.spec, self.rows(step)) for step in range(self.order.steps_per_epoch))
-        return collections.Counter(map(trimming.needed, itertools.chain(*updates)))
+    def _needs(self, steps: int) -> list[list[PassShape]]:
+        """What each trimmed pass of each update fills."""
+        return [list(map(trimming.needed, trimming.passes(self.spec, self.rows(step)))) for step in range(steps)]
 
     def trimmed(self) -> tuple[tuple[int, int], list[PassShape]]:
         """For one CPU: the batch's shape, and any that its microbatches are cut to."""
-        shape = self.shape(1, 1)
-        whole = PassShape(shape[1], self.spec.windowing.row_length)
-        if trims := trimming.worth_compiling(self.spec, self._needs(), whole, self._rows_run(whole.rows) // whole.rows):
-            shape = max(len(trimming.passes(self.spec, self.rows(step))) for step in range(self.steps)), whole.rows
-        return shape, trims
+        (microbatches, size), needs = self.shape(1, 1), self._needs(self.steps)
+        whole, whole_passes = PassShape(size, self.spec.windowing.row_length), self._rows_run(size, self.steps) // size
+        trims = trimming.worth_compiling(self.spec, itertools.chain(*needs), whole, whole_passes)
+        return (max(map(len, needs)) if trims else microbatches, size), trims
 
     def summary(self, shape: tuple[int, int], trims: Sequence[PassShape] = ()) -> FeedSummary:
         """With `trims`, all that is run in vain counts as padding."""
+        epoch = self.order.steps_per_epoch
         slots = self.order.rows_per_epoch * self.spec.windowing.row_length
+        if trims:
+            slots = trimming.slots(itertools.chain(*self._needs(epoch)), trims)
         return {
             "steps": self.steps,
-            "steps_per_epoch": self.order.steps_per_epoch,
+            "steps_per_epoch": epoch,
             "questions": self._questions,
             "windows": len(self.all_windows),
             "tokens": sum(self._lengths),
-            "padding": 1 - sum(self._lengths) / (trimming.slots(self._needs(), trims) if trims else slots),
-            "spare_rows": 0.0 if trims else 1 - self.order.rows_per_epoch / self._rows_run(shape[1]),
+            "padding": 1 - sum(self._lengths) / slots,
+            "spare_rows": 0.0 if trims else 1 - self.order.rows_per_epoch / self._rows_run(shape[1], epoch),
             "microbatches": shape[0],
             "rows_per_microbatch": shape[1],
             "row_length": self.spec.windowing.row_length,

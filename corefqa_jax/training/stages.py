@@ -130,11 +130,9 @@ def _handed_on(context: loop.Context, stage: StageFolder) -> Params:
 
 
 def _starting_weights(context: loop.Context, before: StageFolder | None, data: feed.Feed) -> Params:
-    if before:
-        return _handed_on(context, before)
-    weights, spec = _initial_weights(context.plan, context.mesh, frozen=False), context.plan.spec
-    if spec.bridge:
-        weights |= bridging.fitted(spec, context.frozen, context.shared, data.all_windows, context.mesh)
+    weights = _handed_on(context, before) if before else _initial_weights(context.plan, context.mesh, frozen=False)
+    if context.plan.spec.bridge and bridging.is_blank(weights):
+        weights |= bridging.fitted(context.plan.spec, context.frozen, data.all_windows, context.mesh, context.options)
     return weights
 
 
@@ -223,7 +221,11 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
 def _announce(plan: RunPlan, config: ConfigDict) -> None:
     if plan.former_defaults:
         moved = "\n  ".join(plan.former_defaults)
-        _log.info("These defaults have moved since this run began, and it keeps the values that it had:\n  %s", moved)
+        _log.info(
+            "These defaults have moved since this run began. It keeps its values, and the new ones take another "
+            "--workdir:\n  %s",
+            moved,
+        )
     if config.data.dev is None and not plan.settings["data"]["dev"]:
         _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
     for key, reason in config_settings.unused(config_settings.resolve(config)).items():

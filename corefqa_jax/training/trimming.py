@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from corefqa_jax.core.step import PassShape
 from corefqa_jax.runtime.devices import CPU_PACKED_LENGTH
 
 Row = Sequence[Window]
-Needs = collections.Counter[PassShape]
-"""How many passes fill each shape exactly."""
 
 _LENGTH_UNIT = 32
 _MOST_SHAPES = 8
@@ -37,15 +35,17 @@ def needed(rows: Sequence[Row]) -> PassShape:
     return PassShape(len(rows), max(sum(map(len, row)) for row in rows))
 
 
-def slots(needs: Needs, shapes: Sequence[PassShape]) -> int:
+def slots(needs: Iterable[PassShape], shapes: Sequence[PassShape]) -> int:
     """The tokens and padding that are run, if each pass takes the first shape that holds it."""
-    return sum(count * math.prod(next(each for each in shapes if each.holds(need))) for need, count in needs.items())
+    return sum(math.prod(next(each for each in shapes if each.holds(need))) for need in needs)
 
 
-def worth_compiling(spec: ModelSpec, needs: Needs, whole: PassShape, whole_passes: int) -> list[PassShape]:
-    """The shapes that each save more in an epoch than they take to compile, from the cheapest to the `whole` one.
+def worth_compiling(
+    spec: ModelSpec, needs: Iterable[PassShape], whole: PassShape, whole_passes: int
+) -> list[PassShape]:
+    """The shapes that each save more than they take to compile, from the cheapest to the `whole` one.
 
-    There are none if they would not together beat the `whole_passes` of an epoch that is not trimmed.
+    There are none if they would not together beat the `whole_passes` that the same windows take untrimmed.
     """
     width = spec.architecture.width
 
@@ -58,8 +58,7 @@ def worth_compiling(spec: ModelSpec, needs: Needs, whole: PassShape, whole_passe
         return _COMPILING * len(shapes) + sum(run)
 
     rounded = collections.Counter(
-        PassShape(rows, min(-(-length // _LENGTH_UNIT) * _LENGTH_UNIT, whole.length))
-        for rows, length in needs.elements()
+        PassShape(rows, min(-(-length // _LENGTH_UNIT) * _LENGTH_UNIT, whole.length)) for rows, length in needs
     )
     chosen = [whole]
     while len(chosen) < _MOST_SHAPES:

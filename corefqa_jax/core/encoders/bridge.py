@@ -16,10 +16,15 @@ from corefqa_jax.core.batching.rows import Rows
 _UNRELATED = 0.15
 """Cosines below about this are those of tokens that have nothing to do with each other."""
 _STATE_LEVELS, _WORD_LEVELS = (0.0, _UNRELATED, 0.3, 0.45), (_UNRELATED, 0.4, 0.7)
+"""A token has one feature for each level: how far its best cosine lies above it."""
 _SHARPNESS = 15.0
 _OFFSETS, _REACHES = (-2, -1, 1, 2), (4, 12, 32)
-_LIKENESSES = len(_STATE_LEVELS) + len(_WORD_LEVELS) + 4
+"""A token also gets the features of the tokens so far away, and their sums within each reach."""
+_LIKENESS_SCALE, _ALIGNED_SCALE = 3.0, 0.6
+"""These set how much the fit's one penalty holds back each kind of feature, and how fast each then learns."""
+_LIKENESSES = sum(len(levels) + 2 for levels in (_STATE_LEVELS, _WORD_LEVELS))
 _ROLES = 4
+"""Any token; a special one; the window's first; and the one that ends the question."""
 MARKS = 2 * (_ROLES + _LIKENESSES * (1 + len(_OFFSETS) + len(_REACHES)))
 
 
@@ -42,7 +47,10 @@ def _standardised(x: jax.Array, is_text: jax.Array, rows: Rows) -> jax.Array:
 
 
 def _likeness(x: jax.Array, facing: jax.Array, levels: tuple[float, ...]) -> tuple[jax.Array, jax.Array]:
-    """[R, T, len(levels) + 2], and each token's weights [R, T, T] on those of the other side that it is like."""
+    """Each token's features, and its weights [R, T, T] on the tokens of the other side that it is like.
+
+    The features are one for each level, one for matching together with a neighbour, and one for being chosen.
+    """
     unit = x * jax.lax.rsqrt(jnp.square(x).sum(-1, keepdims=True) + 1e-6)
     cosines = jnp.where(facing, unit @ unit.mT, 0)
     best = cosines.max(-1, keepdims=True)
@@ -53,7 +61,7 @@ def _likeness(x: jax.Array, facing: jax.Array, levels: tuple[float, ...]) -> tup
     # A rare word gets all the weight of its twin, and a common one shares it.
     chosen = jnp.tanh((weights * jax.nn.relu(cosines)).sum(-2))[..., None]
     above = jnp.concatenate([best - jnp.array(levels), in_a_phrase - _UNRELATED], -1)
-    return jnp.concatenate([3 * jax.nn.relu(above), chosen], -1), weights * jax.nn.relu(best - _UNRELATED)
+    return jnp.concatenate([_LIKENESS_SCALE * jax.nn.relu(above), chosen], -1), weights * jax.nn.relu(best - _UNRELATED)
 
 
 def _with_neighbours(values: jax.Array, texts: jax.Array) -> jax.Array:
@@ -82,9 +90,10 @@ def features(words: jax.Array, rows: Rows) -> Features:
     ends_the_question = jnp.roll(rows.in_question, 1, 1)
     special = [~rows.in_question & ~rows.in_passage & each for each in (True, rows.positions == 0, ends_the_question)]
     marks = jnp.concatenate([likeness * is_text, jnp.stack([asked > 0, *special], -1)], -1) * (asked > 0)[..., None]
-    behind = (rows.in_passage | jnp.roll(rows.in_passage, 1, 1))[..., None] & (rows.positions > 0)[..., None]
-    aligned = 0.6 * rows.in_passage[..., None] * (weights @ states)
-    return Features(jnp.concatenate([marks * ~behind, marks * behind], -1), aligned)
+    # The passage's side includes the special token that closes it.
+    passage_side = (rows.in_passage | jnp.roll(rows.in_passage, 1, 1))[..., None] & (rows.positions > 0)[..., None]
+    aligned = _ALIGNED_SCALE * rows.in_passage[..., None] * (weights @ states)
+    return Features(jnp.concatenate([marks * ~passage_side, marks * passage_side], -1), aligned)
 
 
 class Bridge(nnx.Module):

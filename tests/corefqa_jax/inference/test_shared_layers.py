@@ -90,7 +90,7 @@ def test_the_bridge_is_fitted_to_what_pytorch_makes_of_question_and_passage_toge
     change = np.concatenate(list(map(together, chosen))) - inputs.states[filled]
     penalised = np.concatenate([x, 10**0.5 * np.eye(x.shape[1])]), np.pad(change, ((0, x.shape[1]), (0, 0)))
     expected = x @ np.linalg.lstsq(*penalised)[0]
-    fitted = bridging.fitted(model.spec, model.params, model._shared, windows, model.mesh)
+    fitted = bridging.fitted(model.spec, model.params, windows, model.mesh)
     found = x @ np.concatenate([fitted[name] for name in network.BRIDGE_WEIGHTS])
     assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
     assert np.linalg.norm(change - found) < 0.95 * np.linalg.norm(change)

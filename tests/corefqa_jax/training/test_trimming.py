@@ -7,9 +7,12 @@ import numpy as np
 import optax
 import pytest
 
+import corefqa_jax
+from corefqa_jax.core import network, step
 from corefqa_jax.core.step import PassShape
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper, trimming
+from data_prep.common import reading
 from data_prep.example import QASet
 from tests import helpers
 from tests.corefqa_jax.core.test_step import STAGE
@@ -34,9 +37,9 @@ def test_trimmed_passes_make_the_same_update_as_whole_ones():
     mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
 
     def update(shape, trims):
-        step = stepper.Stepper(spec, STAGE, 1, mesh, False, trims=trims)
+        take = stepper.Stepper(spec, STAGE, 1, mesh, False, trims=trims)
         batch = data.batch(0, shape, trimmed=bool(trims))
-        state, metrics = step(step.start(stepper.initial_weights(spec, {}, 0, mesh)), batch, 0)
+        state, metrics = take(take.start(stepper.initial_weights(spec, {}, 0, mesh)), batch, 0)
         return float(metrics["loss"]), np.concatenate(
             [np.ravel(m) for m in optax.tree.get(state.optimizer, "mu").values()]
         )
@@ -51,11 +54,11 @@ def test_every_window_of_every_epoch_is_in_one_pass_that_a_compiled_shape_holds(
     spec, data = feed_of(joined, questions=300, width=7680)
     (microbatches, _), trims = data.trimmed()
     assert len(trims) > 1
-    for step in range(data.steps):
-        passes = trimming.passes(spec, data.rows(step))
+    for number in range(data.steps):
+        passes = trimming.passes(spec, data.rows(number))
         assert len(passes) <= microbatches and all(trims[-1].holds(trimming.needed(rows)) for rows in passes)
         windows = [window for rows in passes for window in itertools.chain(*rows)]
-        assert collections.Counter(windows) == collections.Counter(itertools.chain(*data.rows(step)))
+        assert collections.Counter(windows) == collections.Counter(itertools.chain(*data.rows(number)))
 
 
 def test_a_shape_is_compiled_only_where_it_saves_more_than_that_takes():
@@ -63,8 +66,36 @@ def test_a_shape_is_compiled_only_where_it_saves_more_than_that_takes():
 
     def chosen(counts):
         needs = collections.Counter({PassShape(1, length): count for length, count in counts.items()})
-        return [shape.length for shape in trimming.worth_compiling(spec, needs, whole, needs.total())]
+        return [shape.length for shape in trimming.worth_compiling(spec, needs.elements(), whole, needs.total())]
 
     assert chosen({250: 1000, 380: 5, 512: 1000}) == [256, 512]
     assert chosen({250: 1000, 380: 500, 512: 1000}) == [256, 384, 512]
     assert chosen({250: 5, 380: 5, 512: 5}) == []
+
+
+def test_a_few_steps_of_a_large_set_are_not_trimmed():
+    _, data = feed_of(joined=True, questions=300, width=7680)
+    data.steps = 1
+    assert data.trimmed() == (data.shape(1, 1), [])
+
+
+def test_a_trimmed_run_resumes_bit_identical_and_its_bridge_learns(data_dir, tmp_path, monkeypatch):
+    """An update of one question is one pass, which must be trimmed too."""
+    monkeypatch.setattr(trimming, "_COMPILING", 0)
+    monkeypatch.setattr(trimming, "_MOST_SHAPES", 2)
+    lengths, losses = set(), step.summed_losses
+    monkeypatch.setattr(step, "summed_losses", lambda *a: lengths.add(a[2].rows.ids.shape[1]) or losses(*a))
+    own = "batch_size=1", "windows.upper_length=768", "max_steps=6", "checkpoint_every=3"
+    config = helpers.tiny_config(*own, reader="tase,shared")
+    corefqa_jax.train(config, tmp_path / "whole", data_dir=data_dir)
+    plan = reading.read_json(tmp_path / "whole/stage-1/plan.json")
+    assert (
+        plan["microbatches"] == 1 and len(lengths) == 2 and plan["padding"] < 1 - plan["tokens"] / plan["windows"] / 768
+    )
+
+    helpers.crash_at(5, config, tmp_path / "resumed", data_dir)
+    halfway = corefqa_jax.load(tmp_path / "resumed").params
+    assert corefqa_jax.train(config, tmp_path / "resumed", data_dir=data_dir)["resumed_from"] == 3
+    assert helpers.logged(tmp_path / "resumed") == helpers.logged(tmp_path / "whole")
+    final = corefqa_jax.load(tmp_path / "resumed").params
+    assert all(np.abs(final[name] - halfway[name]).max() > 1e-4 for name in network.BRIDGE_WEIGHTS)
