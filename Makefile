@@ -65,9 +65,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Tests compile many programs and run each a few times, so optimising those would cost more than it saved.
 test:
 	$(MAKE) --jobs 2 lint $(VENV)/.shellcheck $(VENV)/.spacy
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: $(VENV)/.spacy
 	$(BIN)/pytest -m slow

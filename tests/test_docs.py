@@ -79,6 +79,18 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
     assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in (ROOT / "README.md").read_text()
 
 
+def test_what_sharing_costs_medium_is_what_the_predictions_give(shared):
+    found = [
+        corefqa_jax.compare(
+            shared / "data" / EXPERIMENT_GOLD[name],
+            *(ROOT / f"benchmarks/{folder}/{name}.json.gz" for folder in ("medium", "medium/shared")),
+        )
+        for name in ("quoref_dev", "challenge")
+    ]
+    assert cells("`medium,shared` |") == scores(found, "b")
+    assert cells("its difference from `medium`") == differences(found)
+
+
 def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
     found = compared(shared, "bart_only")
     assert cells("`bart_only` |") == scores(found, "b")

@@ -26,6 +26,7 @@ def change_tensors(folder, change):
     safetensors.numpy.save_file(tensors, folder / "model.safetensors")
 
 
+@pytest.mark.usefixtures("optimised")
 def test_the_untouched_checkpoint_gives_a_sample_of_the_golden_answers(shared):
     golden = json.loads((shared / "golden/tinyroberta_challenge_predictions.json").read_text())
     sample = list({e.id: e for e in data_prep.read(shared / "data/challenge/challenging.json")}.values())[::10]
@@ -34,6 +35,7 @@ def test_the_untouched_checkpoint_gives_a_sample_of_the_golden_answers(shared):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("optimised")
 def test_the_untouched_checkpoint_gives_the_golden_answers(shared, tmp_path):
     data_prep.prepare(shared / "data/challenge/challenging.json", "challenge", data_dir=tmp_path)
     result = corefqa_jax.evaluate(helpers.TINYROBERTA, "challenge", tmp_path / "out", data_dir=tmp_path)
@@ -44,6 +46,7 @@ def test_the_untouched_checkpoint_gives_the_golden_answers(shared, tmp_path):
     assert len(helpers.read_lines(tmp_path / "out/challenge/rows.jsonl")) == 200
 
 
+@pytest.mark.usefixtures("optimised")
 def test_an_answer_past_piece_512_is_found():
     passage = "The weather stayed mild all week. " * 90 + "The treasure was buried by Ottilie."
     [span] = corefqa_jax.load(helpers.TINYROBERTA).answer("Who buried the treasure?", passage)

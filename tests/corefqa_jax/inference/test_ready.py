@@ -13,6 +13,8 @@ from corefqa_jax.storage import exports
 from data_prep import InputError
 from tests import helpers
 
+pytestmark = pytest.mark.usefixtures("optimised")
+
 STORY = "Ada Reed met Tom Lang at the mill. They sang all night, and it rained. He gave her the key, and she lost it."
 PASSAGE = helpers.SAMPLES / "passage.txt"
 

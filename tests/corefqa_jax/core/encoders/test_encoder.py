@@ -36,11 +36,13 @@ def sample_windows(tokenizer):
     return [w for [w] in helpers.windows_of(tokenizer, *data_prep.read(helpers.SAMPLES / "questions-test.json")[::6])]
 
 
+@pytest.mark.usefixtures("optimised")
 def test_pretrained_hidden_states_equal_pytorchs():
     spec, tokenizer = helpers.model_parts("span", helpers.TINYROBERTA)
     assert_equals_torch(helpers.TINYROBERTA, spec, sample_windows(tokenizer), 160)
 
 
+@pytest.mark.usefixtures("optimised")
 def test_a_full_window_of_quoref_equals_pytorchs(shared):
     spec, tokenizer = helpers.model_parts("span", helpers.TINYROBERTA)
     longest = max(data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json"), key=lambda e: len(e.passage))
