@@ -175,7 +175,7 @@ class Model:
         room = devices.packed_length(self.mesh, windowing)
         for chunk in self._shared.in_chunks(windows) if is_shared else [windows]:
             states_of = self._shared.read(chunk) if is_shared else None
-            packed = [[chunk[i] for i in row] for row in packing.pack(np.minimum(list(map(len, chunk)), room), room)]
+            packed = [[chunk[i] for i in row] for row in packing.pack(np.array(list(map(len, chunk))), room)]
             packed.sort(key=_filled, reverse=True)
             waiting = iter(packed)
             for fullest in waiting:

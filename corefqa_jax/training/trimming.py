@@ -27,7 +27,7 @@ def passes(spec: ModelSpec, packed: Sequence[Row]) -> list[list[Row]]:
     several = [rows for rows in together if len(rows) > 1 and spec.windowing.joined]
     alone = [window for rows in together if rows not in several for row in rows for window in row]
     room = min(spec.windowing.row_length, CPU_PACKED_LENGTH)
-    repacked = packing.pack(np.array([min(len(window), room) for window in alone], int), room)
+    repacked = packing.pack(np.array(list(map(len, alone)), int), room)
     return several + [[[alone[index] for index in row]] for row in repacked]
 
 

@@ -42,7 +42,11 @@ def _best_fit(lengths: np.ndarray, row_length: int, order: np.ndarray) -> list[W
 
 
 def pack(lengths: np.ndarray, row_length: int, order: np.ndarray | None = None) -> list[WindowNumbers]:
-    """Best-fit decreasing: rows of indices into `lengths`. `order` breaks ties between equal lengths."""
+    """Best-fit decreasing: rows of indices into `lengths`. `order` breaks ties between equal lengths.
+
+    What is longer than a row has one to itself.
+    """
+    lengths = np.minimum(lengths, row_length)
     order = np.arange(len(lengths)) if order is None else order
     return _best_fit(lengths, row_length, order[np.argsort(-lengths[order], kind="stable")])
 

@@ -12,6 +12,7 @@ from flax import nnx
 
 from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.rows import Rows
+from corefqa_jax.core.encoders.attention import same_window
 
 _UNRELATED = 0.15
 """Cosines below about this are those of tokens that have nothing to do with each other."""
@@ -78,8 +79,7 @@ def _with_neighbours(values: jax.Array, texts: jax.Array) -> jax.Array:
 def features(words: jax.Array, rows: Rows) -> Features:
     """From the table of word embeddings, and rows with the shared layers' states."""
     is_text = (rows.in_question | rows.in_passage)[..., None].astype(jnp.float32)
-    same_window = rows.segments[:, :, None] == rows.segments[:, None, :]
-    facing = same_window & rows.in_question[:, :, None] & rows.in_passage[:, None, :]
+    facing = same_window(rows.segments)[:, 0] & rows.in_question[:, :, None] & rows.in_passage[:, None, :]
     facing |= facing.mT
     states = _standardised(rows.states.astype(jnp.float32), is_text, rows)
     by_state, weights = _likeness(states, facing, _STATE_LEVELS)
