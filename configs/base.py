@@ -93,6 +93,7 @@ def _paper_tase() -> ConfigDict:
     # This many lower layers read the passage without the question, once for all its questions. They do not learn.
     config.shared_layers = 0
     config.bridge = False  # Whether to add an estimate of what those layers would have made of the two together.
+    config.teacher = ""  # A finished run without shared layers, which this one starts from and learns to imitate.
 
     config.windows = ConfigDict()  # In word pieces.
     config.windows.length = 512

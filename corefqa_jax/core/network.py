@@ -115,8 +115,10 @@ def bridge_features(spec: ModelSpec, words: Array, rows: Rows) -> bridge.Feature
         return bridge.features(words, rows)
 
 
-def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:
-    """The reader's outputs. With a key, dropout is on."""
+def apply(
+    spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False, with_states: bool = False
+) -> PerToken:
+    """The reader's outputs, and if asked, the last layer's `states`. With a key, dropout is on."""
     network = nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
     encoder_key, heads_key = split_key(key, 2)
     with _precision(spec):
@@ -125,4 +127,6 @@ def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: b
             # Learning would take a backward pass through any frozen layers above it.
             change = jax.lax.stop_gradient(change) if spec.frozen_layers > spec.shared_layers else change
             rows = rows._replace(states=rows.states + change)
-        return network.heads(network.encoder(rows, encoder_key, remat), rows, heads_key)
+        hidden = network.encoder(rows, encoder_key, remat)
+        outputs = network.heads(hidden, rows, heads_key)
+    return {**outputs, "states": hidden.last} if with_states else outputs

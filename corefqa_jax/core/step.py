@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from corefqa_jax.core import network, readers
+from corefqa_jax.core import imitation, network, readers
 from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.rows import Array, PerToken, Rows
 from corefqa_jax.core.encoders.layers import Key
@@ -55,9 +55,13 @@ Metrics = dict[str, jax.Array]
 
 
 def summed_losses(spec: ModelSpec, params: Params, batch: Batch, key: Key = None, remat: bool = False) -> Metrics:
-    """The sums over one microbatch: of `loss`, and of any that the reader logs."""
-    logits = network.apply(spec, params, batch.rows, key, remat)
-    losses = readers.get(spec.reader).losses(spec, logits, batch.targets, batch.rows)
+    """The sums over one microbatch: of `loss`, and of its parts, for the log."""
+    is_taught = imitation.TAUGHT["states"] in batch.targets
+    outputs = network.apply(spec, params, batch.rows, key, remat, with_states=is_taught)
+    losses = readers.get(spec.reader).losses(spec, outputs, batch.targets, batch.rows)
+    if is_taught:
+        added = imitation.losses(outputs, batch.targets, batch.rows)
+        losses = {**losses, **added, "loss": sum(added.values(), losses["loss"])}
     if WEIGHT in batch.targets:
         weights = segments.total(batch.targets[WEIGHT] * (batch.rows.positions == 0), batch.rows.segments)
         losses = {name: weights * values for name, values in losses.items()}

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -41,11 +42,13 @@ _T = TypeVar("_T")
 
 
 @functools.cache
-def _forward(spec: ModelSpec, mesh: Mesh, options: CompilerOptions) -> Callable[[Params, Rows], PerToken]:
+def _forward(
+    spec: ModelSpec, mesh: Mesh, options: CompilerOptions, with_states: bool
+) -> Callable[[Params, Rows], PerToken]:
     """Cached, so that a process compiles it once for each length of row."""
 
     def forward(params: Params, rows: Rows) -> PerToken:
-        return network.apply(spec, params, rows)
+        return network.apply(spec, params, rows, with_states=with_states)
 
     return jax.jit(forward, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
 
@@ -85,7 +88,7 @@ class Origin:
 class Model:
     """What `corefqa_jax.load` returns. Only `answer`, `answer_many`, `candidates` and `resolve` are public.
 
-    `scales` calibrate its confidence, by the kind of question.
+    `scales` calibrate its confidence, by the kind of question. A teacher `gives_states` beside its logits.
     """
 
     spec: ModelSpec
@@ -95,6 +98,7 @@ class Model:
     origin: Origin = dataclasses.field(default_factory=Origin)
     options: CompilerOptions = ()
     scales: Mapping[str, calibration.Scale] = dataclasses.field(default_factory=dict)
+    gives_states: bool = False
 
     def __repr__(self) -> str:
         return f"Model({self.origin.name!r})"
@@ -190,13 +194,13 @@ class Model:
         def launched() -> Iterator[tuple[list[list[Window]], PerToken]]:
             for batch, inputs in self._passes(windows, spec):
                 with jax.set_mesh(self.mesh):
-                    running = _forward(spec, self.mesh, self.options)(
+                    running = _forward(spec, self.mesh, self.options, self.gives_states)(
                         self._weights, sharding.put_rows(inputs, self.mesh)
                     )
                 yield batch, running
             yield [], {}
 
-        with progress.bar(label, len(windows), "window", delay=3) as bar:
+        with progress.bar(label, len(windows), "window", delay=3 if label else math.inf) as bar:
             # The next pass is launched first, so that the device works while this one is fetched.
             for (batch, finished), _ in itertools.pairwise(launched()):
                 yield from rows.unpack(batch, jax.device_get(finished))
@@ -208,7 +212,10 @@ class Model:
         label: str,
         decode: Callable[[Sequence[Window], list[PerToken]], _T],
     ) -> list[_T]:
-        """What `decode` makes of each question's windows and logits. Only the results are kept, and not the logits."""
+        """What `decode` makes of each question's windows and logits. Only the results are kept, and not the logits.
+
+        Without a `label`, no progress is shown.
+        """
         windows_of = {windows[0].question: windows for windows in questions}
         merged = stretches.merged(question for question in windows_of if question.links)
         to_run = [*merged, *(window for windows in questions for window in windows if not window.question.links)]

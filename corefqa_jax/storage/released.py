@@ -33,6 +33,7 @@ ADDED: dict[str, Any] = {
     "encoder_revision": "",
     "deterministic": False,
     "bridge": False,
+    "teacher": "",
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 

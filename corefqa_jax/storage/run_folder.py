@@ -36,7 +36,10 @@ class TrainingSet(TypedDict):
 
 
 class Manifest(TypedDict):
-    """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions."""
+    """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions.
+
+    `teacher` is the identity of any run that taught this one.
+    """
 
     format_version: int
     versions: dict[str, str]
@@ -47,6 +50,7 @@ class Manifest(TypedDict):
     datasets: dict[str, TrainingSet]
     encoder_checksum: str
     encoder_revision: str
+    teacher: str
     dev_checksum: str
     abstains: bool
     file_checksums: NotRequired[dict[str, list[str]]]
@@ -130,7 +134,7 @@ class RunFolder:
 
     def manifest(self) -> Manifest:
         stored = seals.read(self.path / MARKER, _COPY_AGAIN, FORMAT_VERSION)
-        return cast(Manifest, {"defaults_edition": 1, "encoder_revision": ""} | stored)
+        return cast(Manifest, {"defaults_edition": 1, "encoder_revision": "", "teacher": ""} | stored)
 
     def _checked(self, path: Path) -> Path:
         seals.check_files(self.manifest(), self.path, _COPY_AGAIN, [path.name])

@@ -12,7 +12,7 @@ import numpy as np
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching import packing, rows
-from corefqa_jax.core.batching.rows import PerToken, StatesOf
+from corefqa_jax.core.batching.rows import PerToken, StatesOf, TargetsOf
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.core.step import WEIGHT, Batch, PassShape
@@ -57,10 +57,11 @@ def batch_of(
     states_of: StatesOf | None = None,
     weighted: bool = False,
     trimmed: bool = False,
+    taught: TargetsOf | None = None,
 ) -> Batch:
     """Rows as arrays of `shape` (microbatches, rows in each), padded with empty rows.
 
-    Microbatches that are to be `trimmed` hold as little as they can.
+    Microbatches that are to be `trimmed` hold as little as they can. `taught` gives a teacher's targets.
     """
     targets: dict[Window, PerToken] = {}
     for _, each in itertools.groupby(itertools.chain(*packed), lambda w: w.question if spec.windowing.joined else w):
@@ -68,6 +69,8 @@ def batch_of(
         targets.update(zip(read_as_one, readers.get(spec.reader).targets(spec, read_as_one), strict=True))
     if weighted:
         targets = {w: {**own, WEIGHT: np.full(len(w), w.question.weight, np.float32)} for w, own in targets.items()}
+    if taught:
+        targets = {window: {**own, **taught(window)} for window, own in targets.items()}
     if trimmed:
         laid = [row for each in trimming.passes(spec, packed) for row in each + [()] * (shape[1] - len(each))]
     else:
@@ -158,9 +161,14 @@ class Feed:
         return [[self.all_windows[index] for index in row] for row in self.order.rows(step)]
 
     def batch(
-        self, step: int, shape: tuple[int, int], states_of: StatesOf | None = None, trimmed: bool = False
+        self,
+        step: int,
+        shape: tuple[int, int],
+        states_of: StatesOf | None = None,
+        trimmed: bool = False,
+        taught: TargetsOf | None = None,
     ) -> Batch:
-        return batch_of(self.spec, self.rows(step), shape, states_of, self._is_weighted, trimmed)
+        return batch_of(self.spec, self.rows(step), shape, states_of, self._is_weighted, trimmed, taught)
 
     def windows(self, steps: range) -> list[Window]:
         return [window for step in steps for row in self.rows(step) for window in row]

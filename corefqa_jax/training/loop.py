@@ -25,6 +25,7 @@ from corefqa_jax.training.history import History, check_finite
 from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.run_plan import RunPlan
 from corefqa_jax.training.stepper import Stepper
+from corefqa_jax.training.teaching import Teacher
 from data_prep.common import reading, seals, writing
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
@@ -40,7 +41,7 @@ _MEMORY_REMEDY = (
 _VOTE_EVERY = 10
 """The most steps between two at which several hosts compare their signals and clocks, which stalls the devices."""
 _READ_AHEAD = 100
-"""An accelerator runs the shared layers for this many updates at once, since one update's new texts fill no pass."""
+"""An accelerator runs shared layers and any teacher for this many updates at once, since one's texts fill no pass."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +62,12 @@ class Context:
     def shared(self) -> SharedLayers:
         most_bytes = self.plan.settings["shared_memory_gb"] * 10**9
         return SharedLayers(self.plan.spec, self.frozen, self.mesh, most_bytes, self.options)
+
+    @functools.cached_property
+    def teacher(self) -> Teacher | None:
+        """It is opened only to train, so a finished run does not need its teacher's folder."""
+        path = self.plan.settings["teacher"]
+        return Teacher(path, self.plan.inheritance.identity, self.mesh, self.options) if path else None
 
     def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
         return answers.summary_of(
@@ -156,12 +163,14 @@ class _Trainer:
         return state
 
     def _batches(self, start: int, end: int) -> Iterator[Batch]:
-        spec = self.data.spec
+        spec, teacher = self.data.spec, self.context.teacher
         ahead = 1 if devices.is_cpu(self.context.mesh) else _READ_AHEAD
         for first in range(start, end, ahead):
             steps = range(first, min(first + ahead, end))
             states_of = self.context.shared.read(self.data.windows(steps)) if spec.shared_layers else None
-            yield from (self.data.batch(step, self.shape, states_of, bool(self.stepper.trims)) for step in steps)
+            taught = teacher.read(self.data.windows(steps)) if teacher else None
+            for step in steps:
+                yield self.data.batch(step, self.shape, states_of, bool(self.stepper.trims), taught)
 
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""

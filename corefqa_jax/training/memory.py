@@ -12,6 +12,7 @@ import numpy as np
 from jax.experimental import topologies
 from jax.sharding import Mesh
 
+from corefqa_jax.core import imitation, network
 from corefqa_jax.core.batching import packing, windows
 from corefqa_jax.core.batching.pieces import Passage
 from corefqa_jax.core.recipe import ModelSpec, Stage
@@ -85,12 +86,14 @@ def chips(topology: str) -> list[jax.Device]:
         raise InputError(f"The TPU compiler does not know the topology {topology} ({error!s:.200}).") from error
 
 
-def example_batch(spec: ModelSpec, shape: tuple[int, int]) -> Batch:
+def example_batch(spec: ModelSpec, shape: tuple[int, int], is_taught: bool = False) -> Batch:
     passage = Passage.from_offsets("a", [0], [(0, 1)])
     question = windows.Question(np.zeros(1, np.int32), passage, windows.Template((0,), (), (), 0))
     window = windows.Window(question, 0, 1)
     states = np.zeros((len(window), spec.architecture.width), spec.dtype)
-    return feed.batch_of(spec, [[window]], shape, (lambda _: states) if spec.shared_layers else None)
+    lesson = imitation.Lesson([window], [{"start": states[:, 0], "end": states[:, 0], "states": states}])
+    states_of = (lambda _: states) if spec.shared_layers else None
+    return feed.batch_of(spec, [[window]], shape, states_of, taught=lesson.targets if is_taught else None)
 
 
 def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
@@ -137,9 +140,19 @@ def _bytes_needed(update: stepper.Stepper, batch: Batch) -> tuple[int, bool]:
     return held + memory.temp_size_in_bytes + memory.generated_code_size_in_bytes, True
 
 
+def _bytes_per_device(abstract: object) -> int:
+    return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in jax.tree.leaves(abstract))
+
+
 def state_bytes(update: stepper.Stepper) -> int:
-    held = jax.tree.leaves([update.abstract, update.abstract_frozen])
-    return sum(math.prod(x.sharding.shard_shape(x.shape)) * x.dtype.itemsize for x in held)
+    return _bytes_per_device([update.abstract, update.abstract_frozen])
+
+
+def _teacher_bytes(spec: ModelSpec, mesh: Mesh) -> int:
+    """Its weights stay on the chips during an update, at most twice: as stored, and as its products take them."""
+    stored = network.shapes(spec)
+    rounded = jax.eval_shape(lambda weights: network.rounded(weights, spec.dtype), stored)
+    return _bytes_per_device(sharding.abstract([stored, rounded], mesh))
 
 
 def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
@@ -180,8 +193,13 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
     needed, fits = 0, True
     for (_, length), (stage, shape) in largest.items():
         update = stepper.Stepper(spec, stage, 1000, mesh, settings["remat"])
-        size, accepted = _bytes_needed(update, example_batch(feed.with_rows_of(spec, length), shape))
+        batch = example_batch(feed.with_rows_of(spec, length), shape, bool(settings["teacher"]))
+        size, accepted = _bytes_needed(update, batch)
         needed, fits = max(needed, size), fits and accepted
+    capacity = _CHIP_BYTES[topology.split(":")[0]]
+    if settings["teacher"]:
+        needed += _teacher_bytes(spec, mesh)
+        fits = fits and needed <= capacity
     rows_a_pass = max(layout["rows_per_microbatch"] for layout in layouts) // sharding.row_shards(mesh)
     return {
         "topology": topology,
@@ -189,7 +207,7 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
         "mesh": dict(mesh.shape),
         "bytes_per_device": needed,
         "state_bytes_per_device": state_bytes(update),
-        "capacity_bytes": _CHIP_BYTES[topology.split(":")[0]],
+        "capacity_bytes": capacity,
         "fits": fits,
         "remedies": [] if fits else _remedies(settings, mesh, rows_a_pass),
         "stages": layouts,

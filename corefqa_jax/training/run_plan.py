@@ -17,7 +17,7 @@ from corefqa_jax.storage.pretrained import EncoderFiles
 from corefqa_jax.storage.run_folder import RunFolder
 from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import prerequisites, weighting
+from corefqa_jax.training import prerequisites, teaching, weighting
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.feed import Feed
 from data_prep.common import hashing
@@ -61,16 +61,27 @@ class RunPlan:
         return pretrained.checksum(self.settings["encoder"], self.encoder.revision)
 
     @functools.cached_property
+    def inheritance(self) -> teaching.Inheritance:
+        """Empty without a teacher."""
+        if not self.settings["teacher"]:
+            return teaching.Inheritance()
+        if self.resumed:
+            manifest = self.resumed.manifest()
+            return teaching.Inheritance(manifest["teacher"], self.resumed.read_passages(), manifest["dev_checksum"])
+        return teaching.checked(self.settings["teacher"], self.spec, self.encoder_checksum)
+
+    @functools.cached_property
     def identities(self) -> list[str]:
         """Each stage's key in a stage cache."""
         checksums = {name: each.checksum + weights_checksum(self.weights, name) for name, each in self.sets.items()}
-        start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
+        start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer]) + self.inheritance.identity
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
     @property
     def training_passages(self) -> set[str]:
-        """Their fingerprints."""
-        return set().union(*(self.sets[name].passage_marks() for stage in self.stages for name in stage.datasets))
+        """Their fingerprints, and those of any teacher's."""
+        own = (self.sets[name].passage_marks() for stage in self.stages for name in stage.datasets)
+        return set(self.inheritance.passages).union(*own)
 
     @property
     def defaults_edition(self) -> int:

@@ -169,6 +169,12 @@ def resolve(config: ConfigDict) -> Settings:
             "Shared layers read the same windows in training and in answering. Set windows.length to "
             f"{settings['decoding']['window_length']}, as the variant `shared` does, or decoding.window_length to 0."
         )
+    can_be_taught = settings["shared_layers"] and settings["windows"]["joined"] and settings["reader"] != "linker"
+    if settings["teacher"] and not can_be_taught:
+        raise InputError(
+            "config.teacher is for a tase or span reader with shared layers and joined windows, "
+            "as in --config=baseline:tase,medium,shared."
+        )
     upper_length = settings["windows"]["upper_length"]
     if upper_length and not settings["shared_layers"]:
         raise InputError("windows.upper_length is for a model with shared layers. Add `shared` to the variant.")

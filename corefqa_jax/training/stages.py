@@ -89,7 +89,8 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
         },
         "encoder_checksum": plan.encoder_checksum,
         "encoder_revision": plan.encoder.revision,
-        "dev_checksum": plan.sets[last.dev].checksum if last.dev else "",
+        "teacher": plan.inheritance.identity,
+        "dev_checksum": plan.sets[last.dev].checksum if last.dev else plan.inheritance.dev_checksum,
         "abstains": any(_teaches_abstaining(plan.sets[name], plan.spec) for name in last.datasets),
     }
 
@@ -131,6 +132,8 @@ def _handed_on(context: loop.Context, stage: StageFolder) -> Params:
 
 def _starting_weights(context: loop.Context, before: StageFolder | None, data: feed.Feed) -> Params:
     weights = _handed_on(context, before) if before else _initial_weights(context.plan, context.mesh, frozen=False)
+    if context.teacher and not before:
+        weights |= context.teacher.weights_for(context.plan.spec)
     if context.plan.spec.bridge and bridging.is_blank(weights):
         weights |= bridging.fitted(context.plan.spec, context.frozen, data.all_windows, context.mesh, context.options)
     return weights

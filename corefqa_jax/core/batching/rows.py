@@ -16,6 +16,8 @@ Array = Any
 PerToken = Mapping[str, Array]
 """Named arrays with one entry a token: a reader's targets, or its outputs."""
 
+TargetsOf = Callable[[Window], PerToken]
+
 StatesOf = Callable[[Window], np.ndarray]
 """What the shared layers made of each token of a window."""
 
@@ -62,9 +64,7 @@ def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int], states_of: 
     return Rows(ids, positions, types, segments, in_question, in_passage, states, anaphors)
 
 
-def targets(
-    rows: Sequence[Sequence[Window]], shape: tuple[int, int], of_window: Callable[[Window], PerToken]
-) -> PerToken:
+def targets(rows: Sequence[Sequence[Window]], shape: tuple[int, int], of_window: TargetsOf) -> PerToken:
     """A reader's targets, laid out as `inputs` lays out the windows."""
     packed: dict[str, np.ndarray] = {}
     for window, _, place in _places(rows):

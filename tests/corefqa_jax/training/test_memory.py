@@ -96,3 +96,13 @@ def test_the_remedy_for_too_many_rows_shrinks_the_pass(rows):
     (remedy,) = (each for each in memory._remedies(asked, mesh, rows) if "rows_per_device" in each)
     changed = settings.load_config("baseline:tase,large", re.findall(r"--config\.([\w.]+=\d+)", remedy))
     assert feed.batch_shape(16, 1, changed.rows_per_device, group_size=changed.windows.most)[1] == rows // 2
+
+
+def test_the_example_batch_of_a_student_has_a_real_ones_targets():
+    spec, _ = helpers.model_parts(joined=True, shared_layers=1, frozen_layers=1, dtype="bfloat16")
+    targets = memory.example_batch(spec, (1, 2), is_taught=True).targets
+    assert (targets["teacher_states"].shape, targets["teacher_states"].dtype) == (
+        (1, 2, 512, spec.architecture.width),
+        "float16",
+    )
+    assert targets["teacher_start"].dtype == targets["teacher_end"].dtype == "float32"
