@@ -18,7 +18,7 @@ TAUGHT = {"start": "teacher_start", "end": "teacher_end", "states": "teacher_sta
 
 _TEMPERATURE = 2.0
 _ANSWER_WEIGHT, _STATE_WEIGHT = 1.0, 6.0
-"""With these, each loss's gradient starts about as large as that of TASE's own, at `medium` on Quoref's training set."""
+"""With these, each loss's gradient starts about as large as that of TASE's own, at `medium` on Quoref."""
 
 
 class Lesson:
