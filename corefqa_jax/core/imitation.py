@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from corefqa_jax.core.batching import apart, segments
 from corefqa_jax.core.batching.rows import PerToken, Rows
@@ -15,27 +14,26 @@ from corefqa_jax.core.batching.windows import Window
 
 TAUGHT = {"start": "teacher_start", "end": "teacher_end", "states": "teacher_states"}
 """The teacher's outputs that are imitated, and the name of each among a batch's targets."""
+STATES_TYPE = jnp.float16
+"""A host holds the teacher's states for many updates at once."""
 
 _TEMPERATURE = 2.0
 _ANSWER_WEIGHT, _STATE_WEIGHT = 1.0, 6.0
 """With these, each loss's gradient starts about as large as that of TASE's own, at `medium` on Quoref."""
 
 
-class Lesson:
-    """What a teacher made of one question, in whatever windows it read."""
-
-    def __init__(self, cut: Sequence[Window], outputs: Sequence[PerToken]) -> None:
-        # Each window has its own view of the question. The one least inclined to "no answer" is the one that counts.
-        surest = min(outputs, key=lambda each: each["start"][0] + each["end"][0])
-        self._parts = {}
-        for name, target in TAUGHT.items():
-            parts = surest[name][: cut[0].passage_slice.start], apart.stitched(cut, [each[name] for each in outputs])
-            # A host holds many updates' states at once.
-            self._parts[target] = [part.astype(np.float16 if name == "states" else np.float32) for part in parts]
-
-    def targets(self, window: Window) -> PerToken:
-        """For one of the student's windows."""
-        return {target: apart.window_states(window, *parts) for target, parts in self._parts.items()}
+def targets(students: Sequence[Window], cut: Sequence[Window], outputs: Sequence[PerToken]) -> dict[Window, PerToken]:
+    """For the student's windows of one question, from the teacher's `outputs` in its own `cut` of the passage."""
+    # Each window has its own view of the question. The one least inclined to "no answer" is the one that counts.
+    surest, before_the_passage = (
+        min(outputs, key=lambda own: own["start"][0] + own["end"][0]),
+        cut[0].passage_slice.start,
+    )
+    parts = {
+        target: (surest[name][:before_the_passage], apart.stitched(cut, [own[name] for own in outputs]))
+        for name, target in TAUGHT.items()
+    }
+    return {w: {target: apart.window_states(w, *own) for target, own in parts.items()} for w in students}
 
 
 def _divergence(

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from corefqa_jax.core import network, readers
+from corefqa_jax.core import imitation, network, readers
 from corefqa_jax.core.batching import packing, rows, stretches
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Question, Window
@@ -48,7 +48,8 @@ def _forward(
     """Cached, so that a process compiles it once for each length of row."""
 
     def forward(params: Params, rows: Rows) -> PerToken:
-        return network.apply(spec, params, rows, with_states=with_states)
+        outputs = network.apply(spec, params, rows, with_states=with_states)
+        return {**outputs, "states": outputs["states"].astype(imitation.STATES_TYPE)} if with_states else outputs
 
     return jax.jit(forward, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
 

@@ -137,6 +137,10 @@ def _from_run(run: RunFolder) -> Run:
     if weighted := [each for dataset in datasets.values() if (each := dataset.get("weights_checksum"))]:
         experiment["question weights"] = hashing.digest(weighted)[:8]
     experiment["encoder weights"] = manifest["encoder_checksum"][:8]
+    departures = _departures(settings, datasets)
+    if teacher := manifest["teacher"]:
+        experiment["teacher"] = teacher["experiment"][:8]
+        departures.append(f"distilled from a run that was trained on {', '.join(teacher['trained_on'])}")
     seed = experiment.pop("seed")
     # Results from before the run ended, or under other decoding settings, are not this model's.
     current = {"weights": manifest["identity"], "settings": manifest["model"]}
@@ -147,7 +151,6 @@ def _from_run(run: RunFolder) -> Run:
         unfinished = f"unfinished, at step {step:,} of stage {max(len(curves), 1)} of {len(stages)}"
     elif not sets:
         unfinished = f"trained, but has no results in {run.evaluation.name}/"
-    departures = _departures(settings, datasets)
     return Run(run.path, settings["setup"], settings["reader"], seed, experiment, sets, departures, curves, unfinished)
 
 

@@ -35,11 +35,16 @@ class TrainingSet(TypedDict):
     provenance: Mapping[str, Any]
 
 
-class Manifest(TypedDict):
-    """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions.
+class TeacherRecord(TypedDict):
+    """`identity` tells it from any other teacher. Those that differ only in their seed have one `experiment`."""
 
-    `teacher` is the identity of any run that taught this one.
-    """
+    identity: str
+    experiment: str
+    trained_on: list[str]
+
+
+class Manifest(TypedDict):
+    """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions."""
 
     format_version: int
     versions: dict[str, str]
@@ -50,7 +55,7 @@ class Manifest(TypedDict):
     datasets: dict[str, TrainingSet]
     encoder_checksum: str
     encoder_revision: str
-    teacher: str
+    teacher: TeacherRecord | None
     dev_checksum: str
     abstains: bool
     file_checksums: NotRequired[dict[str, list[str]]]
@@ -134,7 +139,7 @@ class RunFolder:
 
     def manifest(self) -> Manifest:
         stored = seals.read(self.path / MARKER, _COPY_AGAIN, FORMAT_VERSION)
-        return cast(Manifest, {"defaults_edition": 1, "encoder_revision": "", "teacher": ""} | stored)
+        return cast(Manifest, {"defaults_edition": 1, "encoder_revision": "", "teacher": None} | stored)
 
     def _checked(self, path: Path) -> Path:
         seals.check_files(self.manifest(), self.path, _COPY_AGAIN, [path.name])

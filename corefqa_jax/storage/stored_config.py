@@ -126,6 +126,8 @@ def differences(old: Settings, new: Settings) -> list[str]:
     if old.get("checkpoint_keep_every"):  # Under another rule, what was kept for good would be deleted.
         before["checkpoint_keep_every"] = old["checkpoint_keep_every"]
         after["checkpoint_keep_every"] = new["checkpoint_keep_every"]
+    if before["teacher"] and after["teacher"]:  # Whether the paths hold one teacher is for the caller to see.
+        after["teacher"] = before["teacher"]
     keys = [key for key in before | after if new["data"]["dev"] or not key.startswith("decoding.")]
     return [
         f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)

@@ -132,7 +132,8 @@ def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike |
         by_name = {
             n: n + run_plan.weights_checksum(plan.weights, n) for n in prerequisites.training_names(plan.settings)
         }
-        start = " ".join(plan.settings[key] for key in ("encoder", "encoder_revision", "teacher"))
+        teacher = plan.new_teacher.path if plan.new_teacher else plan.settings["teacher"]
+        start = f"{plan.settings['encoder']} {plan.settings['encoder_revision']} {teacher}"
         identities = stage_cache.identities(plan.spec, plan.stages, by_name, start)
         entries: list[ListedStage] = []
         for number, (stage, identity) in enumerate(zip(plan.stages, identities, strict=True), 1):

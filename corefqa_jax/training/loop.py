@@ -40,7 +40,7 @@ _MEMORY_REMEDY = (
 )
 _VOTE_EVERY = 10
 """The most steps between two at which several hosts compare their signals and clocks, which stalls the devices."""
-_READ_AHEAD = 100
+_READ_AHEAD, _CPU_READ_AHEAD = 100, 1
 """An accelerator runs shared layers and any teacher for this many updates at once, since one's texts fill no pass."""
 
 
@@ -66,8 +66,8 @@ class Context:
     @functools.cached_property
     def teacher(self) -> Teacher | None:
         """It is opened only to train, so a finished run does not need its teacher's folder."""
-        path = self.plan.settings["teacher"]
-        return Teacher(path, self.plan.inheritance.identity, self.mesh, self.options) if path else None
+        record = self.plan.teacher
+        return Teacher(self.plan.settings["teacher"], record["identity"], self.mesh, self.options) if record else None
 
     def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
         return answers.summary_of(
@@ -164,12 +164,13 @@ class _Trainer:
 
     def _batches(self, start: int, end: int) -> Iterator[Batch]:
         spec, teacher = self.data.spec, self.context.teacher
-        ahead = 1 if devices.is_cpu(self.context.mesh) else _READ_AHEAD
-        for first in range(start, end, ahead):
-            steps = range(first, min(first + ahead, end))
+        ahead = _CPU_READ_AHEAD if devices.is_cpu(self.context.mesh) else _READ_AHEAD
+        # Windows that share a row round differently, so a resumed run must read the same updates together.
+        for first in range(start - start % ahead, end, ahead):
+            steps = range(first, min(first + ahead, self.data.steps))
             states_of = self.context.shared.read(self.data.windows(steps)) if spec.shared_layers else None
             taught = teacher.read(self.data.windows(steps)) if teacher else None
-            for step in steps:
+            for step in range(max(first, start), min(steps.stop, end)):
                 yield self.data.batch(step, self.shape, states_of, bool(self.stepper.trims), taught)
 
     def advance(self, state: State, start: int, end: int) -> State:

@@ -91,9 +91,11 @@ def example_batch(spec: ModelSpec, shape: tuple[int, int], is_taught: bool = Fal
     question = windows.Question(np.zeros(1, np.int32), passage, windows.Template((0,), (), (), 0))
     window = windows.Window(question, 0, 1)
     states = np.zeros((len(window), spec.architecture.width), spec.dtype)
-    lesson = imitation.Lesson([window], [{"start": states[:, 0], "end": states[:, 0], "states": states}])
+    logits = np.zeros(len(window), np.float32)
+    teachers = {"start": logits, "end": logits, "states": states.astype(imitation.STATES_TYPE)}
+    taught = imitation.targets([window], [window], [teachers]).__getitem__ if is_taught else None
     states_of = (lambda _: states) if spec.shared_layers else None
-    return feed.batch_of(spec, [[window]], shape, states_of, taught=lesson.targets if is_taught else None)
+    return feed.batch_of(spec, [[window]], shape, states_of, taught=taught)
 
 
 def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
@@ -148,7 +150,7 @@ def state_bytes(update: stepper.Stepper) -> int:
     return _bytes_per_device([update.abstract, update.abstract_frozen])
 
 
-def _teacher_bytes(spec: ModelSpec, mesh: Mesh) -> int:
+def teacher_bytes(spec: ModelSpec, mesh: Mesh) -> int:
     """Its weights stay on the chips during an update, at most twice: as stored, and as its products take them."""
     stored = network.shapes(spec)
     rounded = jax.eval_shape(lambda weights: network.rounded(weights, spec.dtype), stored)
@@ -198,7 +200,7 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
         needed, fits = max(needed, size), fits and accepted
     capacity = _CHIP_BYTES[topology.split(":")[0]]
     if settings["teacher"]:
-        needed += _teacher_bytes(spec, mesh)
+        needed += teacher_bytes(spec, mesh)
         fits = fits and needed <= capacity
     rows_a_pass = max(layout["rows_per_microbatch"] for layout in layouts) // sharding.row_shards(mesh)
     return {

@@ -14,7 +14,7 @@ from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.scoring import scores
 from corefqa_jax.storage import checkpoints, pretrained, released, stage_cache, stored_config
 from corefqa_jax.storage.pretrained import EncoderFiles
-from corefqa_jax.storage.run_folder import RunFolder
+from corefqa_jax.storage.run_folder import RunFolder, TeacherRecord
 from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import prerequisites, teaching, weighting
@@ -22,6 +22,7 @@ from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.feed import Feed
 from data_prep.common import hashing
 from data_prep.common.locations import PathLike
+from data_prep.errors import InputError
 from data_prep.example import QASet
 
 
@@ -61,27 +62,50 @@ class RunPlan:
         return pretrained.checksum(self.settings["encoder"], self.encoder.revision)
 
     @functools.cached_property
-    def inheritance(self) -> teaching.Inheritance:
-        """Empty without a teacher."""
-        if not self.settings["teacher"]:
-            return teaching.Inheritance()
-        if self.resumed:
-            manifest = self.resumed.manifest()
-            return teaching.Inheritance(manifest["teacher"], self.resumed.read_passages(), manifest["dev_checksum"])
-        return teaching.checked(self.settings["teacher"], self.spec, self.encoder_checksum)
+    def new_teacher(self) -> RunFolder | None:
+        """Any teacher, checked, of a run that has yet to begin. One that has begun keeps its own record of it."""
+        if self.resumed or not self.settings["teacher"]:
+            return None
+        run = teaching.finished_run(self.settings["teacher"])
+        teaching.check(run, self.settings, self.spec, self.encoder.tokenizer)
+        return run
+
+    @functools.cached_property
+    def teacher(self) -> TeacherRecord | None:
+        if not self.new_teacher:
+            return self.resumed.manifest()["teacher"] if self.resumed else None
+        if self.new_teacher.manifest()["encoder_checksum"] != self.encoder_checksum:
+            raise InputError(
+                f"The teacher {self.new_teacher.path} started from other weights than {self.settings['encoder']} has. "
+                "Give both runs the same encoder and encoder_revision."
+            )
+        return teaching.record_of(self.new_teacher)
+
+    @property
+    def _inherits_from(self) -> RunFolder | None:
+        """A student is flagged on any data that its teacher has seen. Once it has begun, its own folder lists that."""
+        return self.new_teacher or (self.resumed if self.teacher else None)
+
+    @property
+    def dev_checksum(self) -> str:
+        """That of the set that chooses its weights, or else that chose its teacher's."""
+        if dev := self.stages[-1].dev:
+            return self.sets[dev].checksum
+        return self._inherits_from.manifest()["dev_checksum"] if self._inherits_from else ""
 
     @functools.cached_property
     def identities(self) -> list[str]:
         """Each stage's key in a stage cache."""
         checksums = {name: each.checksum + weights_checksum(self.weights, name) for name, each in self.sets.items()}
-        start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer]) + self.inheritance.identity
+        start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
+        start += self.teacher["identity"] if self.teacher else ""
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
     @property
     def training_passages(self) -> set[str]:
         """Their fingerprints, and those of any teacher's."""
         own = (self.sets[name].passage_marks() for stage in self.stages for name in stage.datasets)
-        return set(self.inheritance.passages).union(*own)
+        return set(self._inherits_from.read_passages() if self._inherits_from else ()).union(*own)
 
     @property
     def defaults_edition(self) -> int:
@@ -124,6 +148,15 @@ def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet], wei
             changes.append(f"the set {name} holds other data than it did")
         elif name in sets and weights_checksum(weights, name) != then.get("weights_checksum", ""):
             changes.append(f"the questions of {name} have other weights than they had")
+    # The teacher may have moved, and a finished run may outlive it.
+    teacher, path = run.manifest()["teacher"], settings["teacher"]
+    if (
+        teacher
+        and path
+        and RunFolder(path).exists
+        and teaching.record_of(RunFolder(path))["identity"] != teacher["identity"]
+    ):
+        changes.append(f"the teacher {path} is another run than the one that it began with")
     return changes
 
 

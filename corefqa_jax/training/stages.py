@@ -89,8 +89,8 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
         },
         "encoder_checksum": plan.encoder_checksum,
         "encoder_revision": plan.encoder.revision,
-        "teacher": plan.inheritance.identity,
-        "dev_checksum": plan.sets[last.dev].checksum if last.dev else plan.inheritance.dev_checksum,
+        "teacher": plan.teacher,
+        "dev_checksum": plan.dev_checksum,
         "abstains": any(_teaches_abstaining(plan.sets[name], plan.spec) for name in last.datasets),
     }
 
@@ -231,6 +231,10 @@ def _announce(plan: RunPlan, config: ConfigDict) -> None:
         )
     if config.data.dev is None and not plan.settings["data"]["dev"]:
         _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
+    if plan.new_teacher and plan.new_teacher.manifest()["dev_checksum"] not in ("", plan.dev_checksum):
+        _log.warning(
+            "Another dev set chose the teacher's weights. A score on it is optimistic, and will not be flagged."
+        )
     for key, reason in config_settings.unused(config_settings.resolve(config)).items():
         _log.warning("config.%s has no effect %s.", key, reason)
     for doubt in config_settings.doubts(plan.settings):

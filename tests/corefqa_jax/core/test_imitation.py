@@ -18,7 +18,7 @@ CUTS = helpers.windows_of(TOKENIZER, *(helpers.example(text, text[:2], id=text) 
 def outputs_for(cut, random):
     shapes = {"start": (), "end": (), "states": (5,)}
     return [
-        {name: random.normal(1, 3, (len(window), *shape)).astype("f2").astype("f4") for name, shape in shapes.items()}
+        {name: random.normal(1, 3, (len(window), *shape)).astype("f4") for name, shape in shapes.items()}
         for window in cut
     ]
 
@@ -32,7 +32,7 @@ def test_each_token_is_taught_from_the_teachers_window_that_has_most_around_it()
         for n, w in enumerate(teachers)
     ]
     outputs[1]["end"][0] = -9
-    found = imitation.Lesson(teachers, outputs).targets(student)
+    found = imitation.targets([student], teachers, outputs)[student]
     assert found["teacher_start"].tolist() == found["teacher_states"][:, 0].tolist() == student.ids().tolist()
     assert found["teacher_end"][:3].tolist() == [-9, 1, 1]
     owners = found["teacher_end"][student.passage_slice]
@@ -42,10 +42,10 @@ def test_each_token_is_taught_from_the_teachers_window_that_has_most_around_it()
 def test_losses_and_gradients_are_those_of_plain_pytorch():
     random = np.random.default_rng(0)
     assert list(map(len, CUTS)) == [1, 1, 3]
-    lessons = {cut[0].question: imitation.Lesson(cut, outputs_for(cut, random)) for cut in CUTS}
+    lessons = {w: own for cut in CUTS for w, own in imitation.targets(cut, cut, outputs_for(cut, random)).items()}
     students = {w: own for cut in CUTS for w, own in zip(cut, outputs_for(cut, random), strict=True)}
     packed = [CUTS[0] + CUTS[1], *([window] for window in CUTS[2])]
-    batch = feed.batch_of(SPEC, packed, (1, 5), taught=lambda window: lessons[window.question].targets(window))
+    batch = feed.batch_of(SPEC, packed, (1, 5), taught=lessons.get)
     batch = jax.tree.map(lambda x: x[0], batch)
 
     def total(outputs):
@@ -57,7 +57,7 @@ def test_losses_and_gradients_are_those_of_plain_pytorch():
     tensors = {w: {k: torch.tensor(v, requires_grad=True) for k, v in own.items()} for w, own in students.items()}
     answer = state = 0
     for cut in CUTS:
-        taught = {w: {k: torch.tensor(v).float() for k, v in lessons[w.question].targets(w).items()} for w in cut}
+        taught = {w: {k: torch.tensor(v).float() for k, v in lessons[w].items()} for w in cut}
         owners = windows.most_central(cut)
 
         def log_softmax(of, name, cut=cut, owners=owners):

@@ -98,11 +98,7 @@ def test_the_remedy_for_too_many_rows_shrinks_the_pass(rows):
     assert feed.batch_shape(16, 1, changed.rows_per_device, group_size=changed.windows.most)[1] == rows // 2
 
 
-def test_the_example_batch_of_a_student_has_a_real_ones_targets():
-    spec, _ = helpers.model_parts(joined=True, shared_layers=1, frozen_layers=1, dtype="bfloat16")
-    targets = memory.example_batch(spec, (1, 2), is_taught=True).targets
-    assert (targets["teacher_states"].shape, targets["teacher_states"].dtype) == (
-        (1, 2, 512, spec.architecture.width),
-        "float16",
-    )
-    assert targets["teacher_start"].dtype == targets["teacher_end"].dtype == "float32"
+def test_a_teachers_weights_are_counted_as_stored_and_as_rounded():
+    spec, mesh = train_step.large_spec("span", "bfloat16", 24, 0.1), sharding.make_mesh((1, 1, 1), jax.devices()[:1])
+    weights = (50265 + 514 + 1 + 2) * 1024 + 24 * (12 * 1024**2 + 13 * 1024) + 2 * 1025
+    assert memory.teacher_bytes(spec, mesh) == 8 * weights - 2 * 24 * 12 * 1024**2
