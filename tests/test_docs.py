@@ -79,16 +79,23 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
     assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in (ROOT / "README.md").read_text()
 
 
-def test_what_sharing_costs_medium_is_what_the_predictions_give(shared):
+@pytest.mark.parametrize(
+    ("runs", "scores_row", "differences_row"),
+    [
+        (("medium", "medium/shared"), "`medium,shared` |", "its difference from `medium`"),
+        (("medium", "medium/student"), "the student,", "the student's difference from `medium` |"),
+        (("medium/shared", "medium/student"), "the student,", "the student's difference from `medium,shared`"),
+    ],
+)
+def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, scores_row, differences_row):
     found = [
         corefqa_jax.compare(
-            shared / "data" / EXPERIMENT_GOLD[name],
-            *(ROOT / f"benchmarks/{folder}/{name}.json.gz" for folder in ("medium", "medium/shared")),
+            shared / "data" / EXPERIMENT_GOLD[name], *(ROOT / f"benchmarks/{run}/{name}.json.gz" for run in runs)
         )
         for name in ("quoref_dev", "challenge")
     ]
-    assert cells("`medium,shared` |") == scores(found, "b")
-    assert cells("its difference from `medium`") == differences(found)
+    assert cells(scores_row) == scores(found, "b")
+    assert cells(differences_row) == differences(found)
 
 
 def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
