@@ -33,6 +33,7 @@ ORDER = [
     "corefqa_jax.core.adapting",
     "corefqa_jax.core.naming",
     "corefqa_jax.core.optimizers",
+    "corefqa_jax.core.imitation",
     "corefqa_jax.core.step",
     "corefqa_jax.runtime",
     "corefqa_jax.storage",
