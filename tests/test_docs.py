@@ -92,7 +92,7 @@ def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, sc
         corefqa_jax.compare(
             shared / "data" / EXPERIMENT_GOLD[name], *(ROOT / f"benchmarks/{run}/{name}.json.gz" for run in runs)
         )
-        for name in ("quoref_dev", "challenge")
+        for name in ("quoref_dev", "challenge", "contrast")
     ]
     assert cells(scores_row) == scores(found, "b")
     assert cells(differences_row) == differences(found)
