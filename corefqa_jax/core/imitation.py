@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from corefqa_jax.core.batching import apart, segments
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.readers import joined_span
 
 TAUGHT = {"start": "teacher_start", "end": "teacher_end", "states": "teacher_states"}
 """The teacher's outputs that are imitated, and the name of each among a batch's targets."""
@@ -42,8 +43,7 @@ def _divergence(
     """[R, S]: Kullback and Leibler's, between two softmaxes over a question's whole passage and "no answer"."""
 
     def log_probabilities(logits: jax.Array) -> tuple[jax.Array, jax.Array]:
-        none = questions.least(logits, rows.positions == 0)
-        normaliser = jnp.logaddexp(none, questions.logsumexp(logits, read))
+        none, normaliser = joined_span.softmax_terms(logits, read, rows, questions)
         return none - normaliser, jnp.where(read, logits - segments.spread(normaliser, rows.segments), 0.0)
 
     pairs = zip(log_probabilities(teacher), log_probabilities(student), strict=True)
@@ -54,8 +54,7 @@ def _divergence(
 def _unexplained(teacher: jax.Array, student: jax.Array, rows: Rows, questions: segments.Questions) -> jax.Array:
     """[R, S]: the squared error over the variance among the teacher's tokens, so on one scale for any encoder."""
     filled = rows.segments > 0
-    sizes = jnp.maximum(segments.total(filled, rows.segments), 1)
-    centred = teacher - segments.spread(segments.total(teacher, rows.segments) / sizes[..., None], rows.segments)
+    centred = teacher - segments.mean(teacher, filled[..., None], rows.segments)
     error, variance = (questions.total(jnp.square(each).sum(-1), filled) for each in (student - teacher, centred))
     return error / jnp.maximum(variance, 1e-6)
 

@@ -31,6 +31,11 @@ def spread(values: jax.Array, segments: jax.Array) -> jax.Array:
     return jnp.einsum("rst,rs...->rt...", membership(segments).astype(values.dtype), values, precision="highest")
 
 
+def mean(values: jax.Array, where: jax.Array, segments: jax.Array) -> jax.Array:
+    """[R, T, D] -> [R, T, D]: on all of a window's tokens, the mean over those that `where` [R, T, 1] marks."""
+    return spread(total(values * where, segments) / jnp.maximum(total(where, segments), 1), segments)
+
+
 def log_softmax(logits: jax.Array, allowed: jax.Array, segments: jax.Array) -> jax.Array:
     """[R, T] -> [R, T]: log probabilities over each window's allowed tokens, and LOG_ZERO elsewhere."""
     member = membership(segments) & allowed[:, None, :]

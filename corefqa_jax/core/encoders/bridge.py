@@ -38,13 +38,8 @@ class Features(NamedTuple):
 
 def _standardised(x: jax.Array, is_text: jax.Array, rows: Rows) -> jax.Array:
     """Within each window, so that neither its topic nor a few very large units make all its tokens alike."""
-
-    def mean(values: jax.Array) -> jax.Array:
-        by_window = segments.total(values * is_text, rows.segments)
-        return segments.spread(by_window / jnp.maximum(segments.total(is_text, rows.segments), 1), rows.segments)
-
-    centred = x - mean(x)
-    return is_text * centred / (jnp.sqrt(mean(jnp.square(centred))) + 1e-3)
+    centred = x - segments.mean(x, is_text, rows.segments)
+    return is_text * centred / (jnp.sqrt(segments.mean(jnp.square(centred), is_text, rows.segments)) + 1e-3)
 
 
 def _likeness(x: jax.Array, facing: jax.Array, levels: tuple[float, ...]) -> tuple[jax.Array, jax.Array]:

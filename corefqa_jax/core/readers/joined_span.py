@@ -23,6 +23,12 @@ _CANDIDATES = 50
 """So many of the best spans are summed by string."""
 
 
+def softmax_terms(logits: jax.Array, read: jax.Array, rows: Rows, questions: Questions) -> tuple[jax.Array, jax.Array]:
+    """[R, S] each: the logit of "no answer", and the log of the normaliser over it and the pieces that are `read`."""
+    none = questions.least(logits, rows.positions == 0)
+    return none, jnp.logaddexp(none, questions.logsumexp(logits, read))
+
+
 def log_likelihood(logits: PerToken, targets: PerToken, rows: Rows, questions: Questions) -> jax.Array:
     """[R, S]: the mean, over an answer's parts, of the log probability of any of a part's places.
 
@@ -30,8 +36,7 @@ def log_likelihood(logits: PerToken, targets: PerToken, rows: Rows, questions: Q
     """
     of_places, of_none = jnp.zeros(()), jnp.zeros(())
     for side in ("start", "end"):
-        none = questions.least(logits[side], rows.positions == 0)
-        normaliser = jnp.logaddexp(none, questions.logsumexp(logits[side], targets["read"]))
+        none, normaliser = softmax_terms(logits[side], targets["read"], rows, questions)
         of_places += questions.total(logits[side][..., None], targets[side] > 0) - normaliser[..., None]
         of_none += none - normaliser
     part = questions.total(targets["start"], targets["start"] > 0)
