@@ -16,6 +16,10 @@ function guarded(useStorage) {
   }
 }
 
+// A busy Chromium can run a local file before its main process knows that the file is open. Storage that is used at that
+// moment looks empty, and keeps nothing, until the next reload. Reading the cookies waits for the main process.
+guarded(() => document.cookie);
+
 const stored = (key) => guarded(() => JSON.parse(localStorage.getItem(`corefqa-${key}`)));
 const put = (key, value) => guarded(() => localStorage.setItem(`corefqa-${key}`, JSON.stringify(value)));
 

@@ -1,6 +1,12 @@
 """The annotation page loses no work, brings none back, and needs no mouse."""
 
+import contextlib
 import json
+import os
+import random
+import signal
+import threading
+import time
 
 import pytest
 
@@ -72,6 +78,42 @@ def test_work_that_the_first_release_stored_is_found(page_of, tmp_path):
         "When, then?",
         "Keep changes",
     )
+
+
+@contextlib.contextmanager
+def stalled(browser):
+    """Lets Chromium's main process run for only a millisecond at a time, while its pages run freely."""
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    [main] = (each["id"] for each in processes if each["type"] == "browser")
+    ended, chance = threading.Event(), random.Random(0)
+
+    def stall():
+        while not ended.is_set():
+            os.kill(main, signal.SIGSTOP)
+            time.sleep(0.03)
+            os.kill(main, signal.SIGCONT)
+            time.sleep(chance.uniform(0, 0.002))
+
+    (thread := threading.Thread(target=stall)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+
+
+@pytest.mark.slow
+def test_kept_work_is_found_when_the_browser_is_busy(page_of, tmp_path, request):
+    if request.config.getoption("firefox"):
+        pytest.skip("the race between opening a file and its storage is Chromium's")
+    write(tab := page_of(write_qa(tmp_path / "a.json", (PASSAGE,))), "Who wrote?")
+    address, found = tab.url, []
+    with stalled(tab.context.browser):
+        for _ in range(60):
+            tab.goto("about:blank")
+            tab.goto(address)
+            found += listed(tab)
+    assert found == ["Who wrote? Ada Byron"] * 60
 
 
 def test_blind_answers_outlive_a_change_to_another_question(page_of, tmp_path):
