@@ -1,6 +1,7 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -100,7 +101,9 @@ def test_bfloat16_is_close_and_dropout_follows_the_step():
     assert rounded != exact and rounded == pytest.approx(exact, rel=0.01) and gradient.dtype == np.float32
 
     dropping = dataclasses.replace(spec, dropout=recipe.Dropout(0.1, 0.1, 0.1))
-    first, again, second = (one_update(dropping, rows, (1, 6), step=step)[0] for step in (0, 0, 1))
+    update, state = start(dropping, {})
+    batch = feed.batch_of(dropping, rows, (1, 6))
+    first, again, second = (float(update(jax.tree.map(jnp.copy, state), batch, step)[1]["loss"]) for step in (0, 0, 1))
     assert first == again and len({exact, first, second}) == 3
 
 

@@ -157,6 +157,7 @@ def adapted(tmp_path_factory, data_dir):
     return types.SimpleNamespace(folder=folder, config=config, student=student, starts=starts)
 
 
+@pytest.mark.slow
 def test_only_the_first_stage_starts_from_the_teacher_and_every_stage_is_taught(adapted):
     teachers, first, second = final_weights(adapted.folder / "teacher0"), adapted.starts[0], adapted.starts[2]
     names = [name for name in first if name.endswith(".up")]
@@ -165,12 +166,14 @@ def test_only_the_first_stage_starts_from_the_teacher_and_every_stage_is_taught(
     assert all(name in helpers.read_lines(adapted.folder / "students/0/stage-2/metrics.jsonl")[0] for name in ADDED)
 
 
+@pytest.mark.slow
 def test_a_report_pools_students_whose_teachers_differ_in_their_seed_alone(adapted, school):
     first, second, other = results.find([adapted.folder / "students", school.student])[0]
     assert first.experiment == second.experiment and first.experiment["teacher"] != other.experiment["teacher"]
     assert "distilled from a run that was trained on test" in other.departures
 
 
+@pytest.mark.slow
 def test_a_stages_identity_follows_what_the_teacher_would_teach_and_not_its_path(adapted, data_dir, tmp_path):
     def identity(teacher):
         return plan_of(adapted.student(0, teacher), data_dir).identities[0]
@@ -181,6 +184,7 @@ def test_a_stages_identity_follows_what_the_teacher_would_teach_and_not_its_path
     assert identity(adapted.folder / "teacher0") != identity(tmp_path / "copy")
 
 
+@pytest.mark.slow
 def test_a_dry_run_checks_the_teacher_and_shares_no_stage_with_a_run_without_it(adapted, data_dir, tmp_path):
     runs = {"taught": adapted.student(0, adapted.folder / "teacher0"), "alone": adapted.student(0, "")}
     assert not any(s["shared_with"] for run in grid.dry_run(runs, tmp_path, data_dir)["runs"] for s in run["stages"])

@@ -79,6 +79,7 @@ def test_a_few_steps_of_a_large_set_are_not_trimmed():
     assert data.trimmed() == (data.shape(1, 1), [])
 
 
+@pytest.mark.slow
 def test_a_trimmed_run_resumes_bit_identical_and_its_bridge_learns(data_dir, tmp_path, monkeypatch):
     """An update of one question is one pass, which must be trimmed too."""
     monkeypatch.setattr(trimming, "_COMPILING", 0)

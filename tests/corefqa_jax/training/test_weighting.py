@@ -78,6 +78,7 @@ def test_bad_weights_are_refused(data_dir, tmp_path, sets, table, message):
         plan_of(data_dir, f"data.weights={sets}", f"data.question_weights={tmp_path / 'w.csv' if table else ''}")
 
 
+@pytest.mark.slow
 def test_a_weighted_mix_resumes_bit_identical_and_only_with_the_same_weights(data_dir, tmp_path):
     key = data_prep.read("test", data_dir=data_dir)[0].id
     (table := tmp_path / "w.json").write_text(json.dumps({key: 3}))
