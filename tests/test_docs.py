@@ -26,6 +26,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
 
 
 EXPERIMENT = ROOT / "benchmarks/experiment"
+UNTAUGHT = "experiment/baseline-tase-seed0"
 EXPERIMENT_GOLD = {
     "quoref_dev": "quoref/quoref-dev-v0.1.json",
     "challenge": "challenge/challenging.json",
@@ -34,10 +35,11 @@ EXPERIMENT_GOLD = {
 }
 
 
-def compared(shared, setup):
+def compared(shared, first, second):
+    """Each row of the experiment with all its kept seeds."""
     return [
         corefqa_jax.compare(
-            shared / "data" / gold, *(EXPERIMENT / each / f"{name}.json" for each in ("baseline", setup))
+            shared / "data" / gold, *(sorted(EXPERIMENT.glob(f"{row}-*/{name}.json.gz")) for row in (first, second))
         )
         for name, gold in EXPERIMENT_GOLD.items()
     ]
@@ -58,14 +60,13 @@ def differences(found):
     return ["{difference:+.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in found]
 
 
-def test_the_experiments_main_result_is_what_its_predictions_give(shared):
-    found = compared(shared, "transfer_bart")
-    assert cells("`baseline` |") == scores(found, "a")
-    assert cells("`transfer_bart` |") == scores(found, "b")
-    assert cells("`transfer_bart` minus `baseline` |") == differences(found)
-    assert cells("the least gain") == [f"{each['detectable']:.1f}" for each in found]
-    headline = "gets {a[f1]:.1f} F1 on dev, and {b[f1]:.1f} if".format(**found[0])
-    assert headline in (ROOT / "README.md").read_text()
+def test_the_pages_count_the_experiments_kept_runs():
+    finished = len(list(EXPERIMENT.glob("*/run.json.gz")))
+    assert all(f"{finished} of 9" in (ROOT / page).read_text() for page in ("README.md", "docs/results.md"))
+
+
+def test_the_experiments_result_is_what_its_predictions_give(shared):
+    assert cells("`baseline` |") == scores(compared(shared, "baseline", "baseline"), "a")
 
 
 def test_mediums_scores_are_what_its_predictions_give(shared):
@@ -82,9 +83,9 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
 @pytest.mark.parametrize(
     ("runs", "scores_row", "differences_row"),
     [
-        (("medium", "medium/shared"), "`medium,shared` |", "its difference from `medium`"),
+        (("medium", UNTAUGHT), "`medium,shared` |", "its difference from `medium`"),
         (("medium", "medium/student"), "the student,", "the student's difference from `medium` |"),
-        (("medium/shared", "medium/student"), "the student,", "the student's difference from `medium,shared`"),
+        ((UNTAUGHT, "medium/student"), "the student,", "the student's difference from `medium,shared`"),
     ],
 )
 def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, scores_row, differences_row):
@@ -98,14 +99,7 @@ def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, sc
     assert cells(differences_row) == differences(found)
 
 
-def test_the_experiments_other_rows_are_what_their_predictions_give(shared):
-    found = compared(shared, "bart_only")
-    assert cells("`bart_only` |") == scores(found, "b")
-    assert cells("`bart_only` minus `baseline` |") == differences(found)
-    assert cells("the SQuAD checkpoint") == scores(compared(shared, "checkpoint"), "b")
-
-
 def test_the_experiment_quotes_the_papers_differences(shared):
     table = json.loads((shared / "golden/paper_results.json").read_text())["table_5"]["TASE"]
     gains = [table["Transfer-CoNLL_bart"][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
-    assert cells("its gain in the paper's") == [f"{gain:+.1f}" for gain in gains]
+    assert cells("the transfer's gain in the paper's") == [f"{gain:+.1f}" for gain in gains]

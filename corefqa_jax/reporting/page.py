@@ -187,10 +187,23 @@ def report(
     baseline: str | None = None,
 ) -> Report:
     """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
+    return write(*results.find(sources), out, failed, by, slices, slices_from, baseline)
+
+
+def write(
+    runs: Sequence[Run],
+    found: Sequence[Audit],
+    out: PathLike,
+    failed: Sequence[str] = (),
+    by: Sequence[PathLike] = (),
+    slices: bool = False,
+    slices_from: PathLike | None = None,
+    baseline: str | None = None,
+) -> Report:
+    """As `report`, for runs and audits that have been read already."""
     page = Path(out)
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the report is a page, so its name must end in .html.")
-    runs, found = results.find(sources)
     dividers = list(map(breakdown.read, by))
     distinct = list({audit.path: audit for audit in (*found, *dividers)}.values())
     audits = [(audit.summary["set"] + _told_apart(audit, distinct), audit.summary) for audit in distinct]

@@ -1,0 +1,81 @@
+"""Does training on coreference first help a reader of Quoref? docs/results.md gives the design and prepares the sets.
+
+    python -m benchmarks.experiment train runs/experiment
+    python -m benchmarks.experiment report runs/experiment
+
+`train` goes seed by seed through the runs that are not yet kept beside this file, and keeps each as it finishes. It
+resumes. `report` needs no run folder: it scores the kept predictions, and writes report.html and its tables.
+"""
+
+import argparse
+import logging
+import pathlib
+import tempfile
+from collections.abc import Sequence
+
+import corefqa_jax
+import data_prep
+from benchmarks.experiment import kept
+from corefqa_jax.reporting import page
+from data_prep.errors import InputError
+
+SEEDS = (0, 1, 2)
+SETS = ("quoref_dev", "challenge", "contrast", "multirc")
+PROBES = ("random-entity", "semantic-overlap")
+VARIANT = "tase,medium,shared"
+EVERY_RUN = ("data.train=quoref_both", f"data.eval={','.join(SETS)}")
+
+# Each row's setup, and its own settings. The control has the 250 + 475 updates of transfer_bart's two stages.
+ROWS = {
+    "baseline": ("baseline", ()),
+    "transfer_bart": ("transfer_bart", ()),
+    "control": ("baseline", ("setup=control", "epochs=2", "max_steps=725")),
+}
+
+
+def check_training_sets() -> None:
+    """A set that was made again might differ, and that should be known before hours of training."""
+    experiments = [kept.record(folder)["run"]["experiment"] for folder in kept.folders()]
+    for name in ("quoref_both", "conll_bart"):
+        checksum = data_prep.read(name).checksum[:8]
+        if any(each.get(f"data in {name}", checksum) != checksum for each in experiments):
+            raise InputError(f"{name} holds other questions than the kept runs were trained on.")
+
+
+def train(workdir: pathlib.Path) -> None:
+    check_training_sets()
+    for seed in SEEDS:
+        for row, (setup, own) in ROWS.items():
+            name = f"{row}-tase-seed{seed}"
+            if kept.FOLDER / name not in kept.folders():
+                config = corefqa_jax.load_config(f"{setup}:{VARIANT}", [*EVERY_RUN, *own, f"seed={seed}"])
+                corefqa_jax.train(config, workdir / name)
+                kept.keep(workdir / name)
+
+
+def report(workdir: pathlib.Path, sets: Sequence[str], baseline: str, divide: bool) -> page.Report:
+    audits = [workdir / "audits" / name for name in sets if divide]
+    for audit in audits:
+        if not audit.exists():
+            corefqa_jax.audit(audit.name, audit, probes=PROBES)
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = [kept.rescored(folder, sets, pathlib.Path(scratch)) for folder in kept.folders()]
+    return page.write(runs, [], workdir / "report.html", by=audits, slices=divide, baseline=baseline)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("action", choices=("train", "report"))
+    parser.add_argument("workdir", type=pathlib.Path)
+    parser.add_argument("--baseline", choices=ROWS, default="baseline", help="the row that differences are taken from")
+    parser.add_argument("--whole-sets", action="store_true", help="leave out the tables by shortcut and by slice")
+    args = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("corefqa_jax").setLevel(logging.INFO)
+    try:
+        if args.action == "train":
+            train(args.workdir)
+        else:
+            print("Wrote", ", ".join(report(args.workdir, SETS, args.baseline, not args.whole_sets)["files"]))
+    except InputError as error:
+        parser.exit(2, f"Error: {error}\n")

@@ -1,0 +1,59 @@
+"""What the repository keeps of a run: its predictions, settings and losses, but no weights and no set's text."""
+
+import gzip
+import json
+import pathlib
+from collections.abc import Sequence
+from typing import Any
+
+import corefqa_jax
+from corefqa_jax.reporting import results
+from corefqa_jax.storage.run_folder import RunFolder
+from data_prep.common import reading, writing
+from data_prep.errors import InputError
+
+FOLDER = pathlib.Path(__file__).parent
+RECORD = "run.json.gz"
+
+
+def folders() -> list[pathlib.Path]:
+    return sorted(record.parent for record in FOLDER.glob(f"*/{RECORD}"))
+
+
+def record(folder: pathlib.Path) -> dict[str, Any]:
+    return json.loads(gzip.decompress((folder / RECORD).read_bytes()))
+
+
+def keep(workdir: pathlib.Path) -> None:
+    """The record is written last, so a run that has one is whole."""
+    [run], _ = results.find([workdir])
+    if run.unfinished:
+        raise InputError(f"{workdir} is {run.unfinished}.")
+    files = {}
+    for (name, _), scored in run.sets.items():
+        # Only the run folder knows of an overlap, so a report from the kept predictions could not warn of it.
+        if scored.summary["passages_trained_on"]:
+            raise InputError(f"{workdir} was trained on passages of {name}.")
+        files[f"{name}.json.gz"] = (RunFolder(workdir).evaluation / name / "predictions.json").read_bytes()
+    curves = [
+        {"sets": curve.sets, "metrics": [{"step": row["step"], "loss": round(row["loss"], 4)} for row in curve.metrics]}
+        for curve in run.curves
+    ]
+    about = {name: getattr(run, name) for name in ("setup", "reader", "seed", "experiment", "departures")}
+    # The precision depends on the processor, and is not among the settings.
+    dtypes = sorted(
+        {dtype for plan in workdir.glob("stage-*/plan.json") for dtype in reading.read_json(plan)["dtypes"]}
+    )
+    files[RECORD] = json.dumps({"run": about, "curves": curves, "dtypes": dtypes}).encode()
+    for name, contents in files.items():
+        writing.write_bytes(FOLDER / workdir.name / name, gzip.compress(contents, mtime=0))
+
+
+def rescored(folder: pathlib.Path, sets: Sequence[str], scratch: pathlib.Path) -> results.Run:
+    """A kept run, with the scores that its predictions get now. They are written under `scratch`."""
+    for name in sets:
+        corefqa_jax.score(name, folder / f"{name}.json.gz", out=scratch / folder.name)
+    [scored], _ = results.find([scratch / folder.name])
+    stored = record(folder)
+    curves = [results.Curve(**curve, dev=[]) for curve in stored["curves"]]
+    return results.Run(scored.path, sets=scored.sets, curves=curves, **stored["run"])
