@@ -43,6 +43,9 @@ def test_training_goes_seed_by_seed_through_what_is_not_kept(tmp_path, monkeypat
     experiment.train(tmp_path)
     assert trained[:10:2] == ["baseline 0", "control 0", "baseline 1", "transfer_bart 1", "control 1"]
     assert trained[1::2] == ["kept"] * 8
+    trained.clear()
+    experiment.train(tmp_path, rows=["transfer_bart"], seeds=[0, 2])
+    assert trained == ["transfer_bart 2", "kept"]
 
 
 def test_training_refuses_other_questions_under_the_same_name(tmp_path, monkeypatch):

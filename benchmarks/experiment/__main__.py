@@ -42,10 +42,11 @@ def check_training_sets() -> None:
             raise InputError(f"{name} holds other questions than the kept runs were trained on.")
 
 
-def train(workdir: pathlib.Path) -> None:
+def train(workdir: pathlib.Path, rows: Sequence[str] = tuple(ROWS), seeds: Sequence[int] = SEEDS) -> None:
     check_training_sets()
-    for seed in SEEDS:
-        for row, (setup, own) in ROWS.items():
+    for seed in seeds:
+        for row in rows:
+            setup, own = ROWS[row]
             name = f"{row}-tase-seed{seed}"
             if kept.FOLDER / name not in kept.folders():
                 config = corefqa_jax.load_config(f"{setup}:{VARIANT}", [*EVERY_RUN, *own, f"seed={seed}"])
@@ -65,16 +66,20 @@ def report(workdir: pathlib.Path, sets: Sequence[str], baseline: str, divide: bo
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=("train", "report"))
-    parser.add_argument("workdir", type=pathlib.Path)
-    parser.add_argument("--baseline", choices=ROWS, default="baseline", help="the row that differences are taken from")
-    parser.add_argument("--whole-sets", action="store_true", help="leave out the tables by shortcut and by slice")
+    actions = parser.add_subparsers(dest="action", required=True)
+    training, reporting = actions.add_parser("train"), actions.add_parser("report")
+    for action in (training, reporting):
+        action.add_argument("workdir", type=pathlib.Path)
+    training.add_argument("--rows", nargs="+", choices=ROWS, default=tuple(ROWS), help="train only these rows")
+    training.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS, help="train only these seeds")
+    reporting.add_argument("--baseline", choices=ROWS, default="baseline", help="the row to take differences from")
+    reporting.add_argument("--whole-sets", action="store_true", help="leave out the tables by shortcut and by slice")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("corefqa_jax").setLevel(logging.INFO)
     try:
         if args.action == "train":
-            train(args.workdir)
+            train(args.workdir, args.rows, args.seeds)
         else:
             print("Wrote", ", ".join(report(args.workdir, SETS, args.baseline, not args.whole_sets)["files"]))
     except InputError as error:
