@@ -61,6 +61,11 @@ class Run:
     curves: list[Curve] = dataclasses.field(default_factory=list)
     unfinished: str = ""
 
+    @property
+    def updates(self) -> int:
+        """Over all its stages. It is 0 for a system that was not trained here."""
+        return sum(curve.metrics[-1]["step"] for curve in self.curves)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class System:
@@ -100,10 +105,11 @@ def _departures(settings: stored_config.Settings, datasets: dict[str, run_folder
     stages = settings["stages"]
     trained_on = dict.fromkeys(name for stage in stages for name in stage["datasets"])
     other = [name for name in trained_on if not datasets[name]["paper_set"]]
-    found = [f"trained on other data than the paper's: {name} ({_described(datasets[name])})" for name in other]
+    described = [f"{name} ({_described(datasets[name])})" for name in other]
     if settings["reader"] not in paper.F1.get(settings["setup"], ()):
-        return found
+        return [f"trained on {each}" for each in described]
 
+    found = [f"trained on other data than the paper's: {each}" for each in described]
     setup = importlib.import_module(f"corefqa_jax.configs.{settings['setup']}")
     papers = stored_config.spelled_out(setup.get_config(f"{settings['reader']},published"))
     as_known = [[datasets[name]["paper_set"] or "" for name in stage["datasets"]] for stage in stages]

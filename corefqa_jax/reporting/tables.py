@@ -18,6 +18,7 @@ METHOD = (
     "A difference is from the row that it names, paired by question. "
     "A star marks p < 0.05 after Holm's correction over all the differences in the table."
 )
+ONE_SEED = "Where a row or its baseline has one seed, their difference does not cover the luck of training."
 
 
 class Cell(TypedDict):
@@ -74,6 +75,14 @@ class Table:
     def notes(self) -> list[str]:
         return list(dict.fromkeys(note for cell in self.flat for note in cell["notes"]))
 
+    @property
+    def compares_one_seed(self) -> bool:
+        """A single run shows no spread between seeds, whichever side of a difference it is on."""
+        compared = [cell for cell in self.flat if cell["p"] is not None]
+        baselines = {(cell["baseline"], cell["set"]) for cell in compared}
+        others = [cell for cell in self.flat if (cell["system"], cell["set"]) in baselines]
+        return any(cell["seeds"] == 1 for cell in compared + others)
+
     def marks(self, notes: Sequence[str]) -> str:
         return ",".join(str(number) for number, note in enumerate(self.notes, 1) if note in notes)
 
@@ -114,6 +123,15 @@ def _mismatches(run: Run, baseline: Run) -> list[str]:
 
     own, theirs = comparable(run), comparable(baseline)
     return [key for key in own if key in theirs and own[key] != theirs[key] and key not in ("datasets", "dev")]
+
+
+def _unlike(run: Run, baseline: Run, name: str) -> Iterator[str]:
+    """Notes on what else than its data may explain a row's difference from the baseline `name`."""
+    # The last stage's length says little of a run with several, so the updates of all stages are compared.
+    if others := [key for key in _mismatches(run, baseline) if key not in ("folder", "epochs", "max_steps")]:
+        yield f"this row and {name} also differ in {', '.join(others)}"
+    if run.updates and baseline.updates and run.updates != baseline.updates:
+        yield f"this row had {run.updates:,} updates in all, and {name} had {baseline.updates:,}"
 
 
 def _baseline(system: System, systems: Sequence[System]) -> System | None:
@@ -179,8 +197,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "f1_sd": float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
     }
     if baseline and any(key in run.sets for run in baseline.runs):
-        if mismatches := [each for each in _mismatches(first, baseline.runs[0]) if each != "folder"]:
-            notes.append(f"this row and {baseline.name} also differ in {', '.join(mismatches)}")
+        notes += _unlike(first, baseline.runs[0], baseline.name)
         found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
@@ -272,4 +289,5 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
 
 def as_text(table: Table, title: str = "") -> TextTable:
     notes = [f"({number}) {note}." for number, note in enumerate(table.notes, 1)]
-    return TextTable(list(_text_rows(table)), [f"{title} {METHOD}".strip(), *notes, *table.remarks])
+    caption = f"{title} {METHOD} {ONE_SEED if table.compares_one_seed else ''}".strip()
+    return TextTable(list(_text_rows(table)), [caption, *notes, *table.remarks])

@@ -1,5 +1,8 @@
 const runName = (run) => `${run.system}, ${run.reader}` + (run.seed === null ? "" : `, seed ${run.seed}`);
 
+// Only a run that was evaluated here knows where its windows end. Predictions that were merely scored mark no question.
+const isLate = (set, index) => set.answers.some((answers) => answers?.[index][1]);
+
 function card(set, index, sides) {
   const question = set.questions[index];
   const characters = Array.from(set.passages[question.passage]);
@@ -51,13 +54,14 @@ function startBrowser() {
     const hits = set.questions.flatMap((question, index) => (found(question) ? [index] : []));
     const chosen = hits.filter((index) => {
       const kind = fields.kind.value;
-      const ofKind = !kind || kind === set.questions[index].kind || (kind === "later" && (a[index][1] || b[index][1]));
+      const ofKind = !kind || kind === set.questions[index].kind || (kind === "later" && isLate(set, index));
       return ofKind && outcomes[fields.outcome.value](a[index][0], b[index][0]);
     });
     show(chosen, hits.length, set.questions.length);
   }
 
   fields.set.append(...data.sets.map((set, index) => new Option(set.name, index)));
+  if (!data.sets.some((set) => set.questions.some((_, index) => isLate(set, index)))) fields.kind.querySelector("[value=later]").remove();
   offerRuns();
   followFilters(form, filter, (field) => {
     if (field === fields.set) offerRuns();

@@ -15,7 +15,7 @@ import data_prep
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
 from corefqa_jax.inference.results import Answer, Candidate
-from corefqa_jax.reporting import page, results
+from corefqa_jax.reporting import page, results, tables
 from corefqa_jax.storage import run_folder
 from corefqa_jax.training import settings
 from data_prep import InputError
@@ -182,6 +182,60 @@ def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
     cells = {cell["system"]: cell for cell in page.report([tmp_path], tmp_path / "r.html")["table"]}
     assert cells["joint_dec"]["difference"] == 50 and len(cells) == 3
     assert cells["joint_dec"]["notes"][-1] == f"this row and {cells['joint_dec']['baseline']} also differ in dtype"
+
+
+def test_lengths_of_training_are_compared_over_all_stages(report):
+    [run], _ = results.find([report["folder"] / "t"])
+
+    def trained(setup, *updates):
+        curves = [results.Curve("train", [{"step": last, "loss": 1.0}], []) for last in updates]
+        experiment = {f"stages[{stage}].max_steps": last for stage, last in enumerate(updates)}
+        return dataclasses.replace(run, setup=setup, curves=curves, experiment=experiment, departures=[])
+
+    systems = results.systems([trained("baseline", 475), trained("transfer_bart", 250, 475), trained("control", 725)])
+    longer = ["this row had 725 updates in all, and baseline had 475"]
+    assert [cell["notes"] for cell in tables.build(systems, []).flat] == [[], longer, longer]
+    against_control = tables.build(systems, [], systems[2]).flat
+    assert [cell["notes"] for cell in against_control[:2]] == [
+        ["this row had 475 updates in all, and control had 725"],
+        [],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("folders", "baseline", "is_warned"),
+    [
+        ("b0 b1 t", "baseline", True),
+        ("b0 b1 t", "transfer_bart", True),
+        ("b0 b1 t t1", "baseline", False),
+        ("t", None, False),
+    ],
+)
+def test_one_seed_on_either_side_is_noted_in_every_format(make_run, report, tmp_path, folders, baseline, is_warned):
+    runs = [
+        make_run(tmp_path / name, "transfer_bart", 30, seed=1) if name == "t1" else report["folder"] / name
+        for name in folders.split()
+    ]
+    page.report(runs, tmp_path / "r.html", baseline=baseline)
+    for suffix in ("html", "md", "tex"):
+        assert ("luck of training" in (tmp_path / f"r.{suffix}").read_text()) == is_warned
+
+
+def test_a_users_own_setup_is_not_set_against_the_papers_data(report):
+    assert report["table"][2]["notes"] == ["trained on train (64 questions)"]
+
+
+def test_late_answers_are_offered_only_where_some_run_marks_them(open_page, report, tmp_path):
+    assert not open_page(report["folder"] / "report.html").locator("[value=later]").count()
+    runs, _ = results.find([report["folder"] / name for name in ("b0", "t", "odd")])
+    [unshown] = runs[-1].sets.values()
+    for row in unshown.rows[:3]:
+        row["past_first_window"] = True
+    page.write(runs, [], tmp_path / "r.html")
+    tab = open_page(tmp_path / "r.html")
+    tab.select_option("[name=outcome]", "all")
+    tab.select_option("[name=kind]", "later")
+    assert tab.inner_text("#count") == "3 of 40 questions."
 
 
 @pytest.mark.parametrize(
