@@ -1,3 +1,5 @@
+import gzip
+import json
 import shutil
 
 import pytest
@@ -20,10 +22,27 @@ def nothing_kept(tmp_path, monkeypatch):
 def test_a_kept_run_gives_its_folders_table(tiny_run, data_dir, tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(data_dir))
     kept.keep(tiny_run)
-    again = experiment.report(tmp_path / "out", ["test"], "baseline", divide=False)
+    [again] = experiment.report(tmp_path / "out", ["test"], divide=False)
     assert again["table"] == page.report([tiny_run], tmp_path / "report.html")["table"]
     [folder] = kept.folders()
     assert sorted(file.name for file in folder.iterdir()) == ["run.json.gz", "test.json.gz"]
+
+
+@pytest.mark.usefixtures("nothing_kept")
+def test_each_row_is_compared_with_the_baseline_and_with_the_control(tiny_run, data_dir, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREFQA_DATA", str(data_dir))
+    kept.keep(tiny_run)
+    [first] = kept.folders()
+    for row, seed in [("baseline", 1), ("transfer_bart", 0), ("control", 0)]:
+        copy, record = shutil.copytree(first, kept.FOLDER / f"{row}-{seed}"), kept.record(first)
+        record["run"] |= {"setup": row, "seed": seed}
+        (copy / kept.RECORD).write_bytes(gzip.compress(json.dumps(record).encode()))
+    reports = experiment.report(tmp_path / "out", ["test"], divide=False)
+    assert [[(cell["system"], cell["seeds"], cell["baseline"]) for cell in each["table"]] for each in reports] == [
+        [("baseline", 2, None), ("transfer_bart", 1, "baseline"), ("control", 1, "baseline")],
+        [("baseline", 2, "control"), ("transfer_bart", 1, "control"), ("control", 1, None)],
+    ]
+    assert sorted(file.stem for file in (tmp_path / "out").glob("*.html")) == ["against-baseline", "against-control"]
 
 
 @pytest.mark.usefixtures("nothing_kept")
@@ -64,3 +83,8 @@ def test_the_kept_runs_follow_the_design():
         assert {file.name for file in folder.iterdir()} == {f"{name}.json.gz" for name in ("run", *experiment.SETS)}
         assert recipes.setdefault(run["setup"], run["experiment"]) == run["experiment"]
         assert [curve["metrics"][-1]["step"] for curve in curves] == updates[run["setup"]]
+    alike = [
+        {key: value for key, value in recipe.items() if not key.startswith(("stages[", "data in conll_bart"))}
+        for recipe in recipes.values()
+    ]
+    assert all(each == alike[0] for each in alike)

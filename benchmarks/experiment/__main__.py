@@ -4,7 +4,8 @@
     python -m benchmarks.experiment report runs/experiment
 
 `train` goes seed by seed through the runs that are not yet kept beside this file, and keeps each as it finishes. It
-resumes. `report` needs no run folder: it scores the kept predictions, and writes report.html and its tables.
+resumes. `report` needs no run folder: it scores the kept predictions, and writes a page and its tables for each row
+that others are compared with: against-baseline.html, and against-control.html once the control has a run.
 """
 
 import argparse
@@ -39,7 +40,10 @@ def check_training_sets() -> None:
     for name in ("quoref_both", "conll_bart"):
         checksum = data_prep.read(name).checksum[:8]
         if any(each.get(f"data in {name}", checksum) != checksum for each in experiments):
-            raise InputError(f"{name} holds other questions than the kept runs were trained on.")
+            raise InputError(
+                f"{name} holds other questions than the kept runs were trained on. "
+                f"To start again on these, move the runs out of {kept.FOLDER}."
+            )
 
 
 def train(workdir: pathlib.Path, rows: Sequence[str] = tuple(ROWS), seeds: Sequence[int] = SEEDS) -> None:
@@ -54,14 +58,18 @@ def train(workdir: pathlib.Path, rows: Sequence[str] = tuple(ROWS), seeds: Seque
                 kept.keep(workdir / name)
 
 
-def report(workdir: pathlib.Path, sets: Sequence[str], baseline: str, divide: bool) -> page.Report:
+def report(workdir: pathlib.Path, sets: Sequence[str], divide: bool) -> list[page.Report]:
     audits = [workdir / "audits" / name for name in sets if divide]
     for audit in audits:
         if not audit.exists():
             corefqa_jax.audit(audit.name, audit, probes=PROBES)
     with tempfile.TemporaryDirectory() as scratch:
         runs = [kept.rescored(folder, sets, pathlib.Path(scratch)) for folder in kept.folders()]
-    return page.write(runs, [], workdir / "report.html", by=audits, slices=divide, baseline=baseline)
+    return [
+        page.write(runs, [], workdir / f"against-{row}.html", by=audits, slices=divide, baseline=row)
+        for row in ("baseline", "control")
+        if any(run.setup == row for run in runs)
+    ]
 
 
 if __name__ == "__main__":
@@ -72,7 +80,6 @@ if __name__ == "__main__":
         action.add_argument("workdir", type=pathlib.Path)
     training.add_argument("--rows", nargs="+", choices=ROWS, default=tuple(ROWS), help="train only these rows")
     training.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS, help="train only these seeds")
-    reporting.add_argument("--baseline", choices=ROWS, default="baseline", help="the row to take differences from")
     reporting.add_argument("--whole-sets", action="store_true", help="leave out the tables by shortcut and by slice")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
@@ -81,6 +88,7 @@ if __name__ == "__main__":
         if args.action == "train":
             train(args.workdir, args.rows, args.seeds)
         else:
-            print("Wrote", ", ".join(report(args.workdir, SETS, args.baseline, not args.whole_sets)["files"]))
+            for written in report(args.workdir, SETS, not args.whole_sets):
+                print("Wrote", ", ".join(written["files"]))
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
