@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 import corefqa_jax
+from benchmarks.experiment import kept
 from corefqa_jax.cli import main
 from tests.helpers import ROOT
 
@@ -65,6 +66,11 @@ def test_the_pages_count_the_experiments_kept_runs():
     assert all(f"{finished} of 9" in (ROOT / page).read_text() for page in ("README.md", "docs/results.md"))
 
 
+def test_the_results_give_each_kept_runs_precision():
+    for folder in kept.folders():
+        assert cells(f"`{folder.name}`") == kept.record(folder)["dtypes"]
+
+
 def test_the_experiments_result_is_what_its_predictions_give(shared):
     assert cells("`baseline` |") == scores(compared(shared, "baseline", "baseline"), "a")
 
@@ -97,9 +103,14 @@ def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, sc
     ]
     assert cells(scores_row) == scores(found, "b")
     assert cells(differences_row) == differences(found)
+    assert runs[0] != "medium" or cells("`medium`, unshared") == scores(found, "a")
 
 
-def test_the_experiment_quotes_the_papers_differences(shared):
+@pytest.mark.parametrize(
+    ("setup", "label"),
+    [("Transfer-CoNLL_bart", "coreference questions from BART"), ("Transfer-SQuAD", "SQuAD, with no")],
+)
+def test_the_experiment_quotes_the_papers_differences(shared, setup, label):
     table = json.loads((shared / "golden/paper_results.json").read_text())["table_5"]["TASE"]
-    gains = [table["Transfer-CoNLL_bart"][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
-    assert cells("the transfer's gain in the paper's") == [f"{gain:+.1f}" for gain in gains]
+    gains = [table[setup][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
+    assert cells(label) == [f"{gain:+.1f}" for gain in gains]
