@@ -72,7 +72,10 @@ def test_the_results_give_each_kept_runs_precision():
 
 
 def test_the_experiments_result_is_what_its_predictions_give(shared):
-    assert cells("`baseline` |") == scores(compared(shared, "baseline", "baseline"), "a")
+    found = compared(shared, "baseline", "transfer_bart")
+    assert cells("`baseline` |") == scores(found, "a")
+    assert cells("`transfer_bart` |") == scores(found, "b")
+    assert cells("the transfer's difference from the baseline") == differences(found)
 
 
 def test_mediums_scores_are_what_its_predictions_give(shared):
