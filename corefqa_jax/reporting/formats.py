@@ -47,12 +47,12 @@ _OPENING = r"""% This compiles as it is. In a paper, \input it, after \usepackag
 def markdown(table: TextTable) -> str:
     def escaped(text: str) -> str:
         # An underscore inside a word, and a bracket that opens a number, mean nothing to Markdown.
-        special = r"[\\`*<>|&~$]|(?<![^\W_])_|_(?![^\W_])|\[(?![-+\d])|(?<=\])\("
+        special = r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|\[(?![-+\d])|(?<=\])\("
         return re.sub(special, r"\\\g<0>", " ".join(text.split()))
 
     header, *rows = ([escaped(text) for text in row] for row in table.rows)
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    return "\n\n".join(["\n".join(lines), *map(escaped, table.footnotes)]) + "\n"
+    return "\n\n".join([f"## {escaped(table.title)}", "\n".join(lines), *map(escaped, table.footnotes)]) + "\n"
 
 
 def _in_latex(text: str) -> str:
@@ -72,7 +72,8 @@ def _latex_table(table: TextTable, label: str) -> str:
     body = table.rows[1:]
     if not all(row[0] for row in body):  # A system has several lines, and only its first has a first cell.
         rows[1:] = [r"\addlinespace " * bool(row[0]) + line for row, line in zip(body[1:], rows[1:], strict=True)]
-    caption, *notes = table.footnotes
+    method, *notes = table.footnotes
+    caption = f"{table.title}. {method}"
     if not all(_IN_EVERY_LATEX.match(each) for row in table.rows for each in "".join(row) if each.isalpha()):
         notes.append("Some names are transliterated.")
     columns = "".join("r" if any(map(_FIGURES.fullmatch, column)) else "l" for column in zip(*body, strict=True))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -37,6 +37,15 @@ class Report(TypedDict):
     by: list[tables.Cell]
     slices: list[tables.Cell]
     audits: list[AuditLine]
+
+
+class _Sliced(NamedTuple):
+    """One set, divided by one family of slices."""
+
+    set: str
+    family: str
+    title: str
+    table: tables.Table
 
 
 def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
@@ -132,8 +141,7 @@ def _example(row: Mapping[str, Any]) -> Example:
     return Example(row["id"], row["question"], row["passage"], gold, anaphor=row.get("anaphor"))
 
 
-def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> Iterator[tuple[str, str, tables.Table]]:
-    """For each set and each family of slices, their names and their table."""
+def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> Iterator[_Sliced]:
     runs, labelled_set = [run for system in table.systems for run in system.runs], ""
     for key, name in table.sets.items() if standard or own else ():
         scored = next(run.sets[key] for run in runs if key in run.sets)
@@ -144,8 +152,10 @@ def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> 
                 f"{labels.name} has the ids of both {labelled_set} and {name}. Report on one of them at a time."
             )
         labelled_set = name if labels else labelled_set
-        for family, places in slicing.divide(examples, scored.summary["answer_mode"], name, standard, labels).items():
-            yield name, family, tables.divided(table, key, places)
+        families = slicing.divide(examples, scored.summary["answer_mode"], name, standard, labels)
+        for family, places in families.items():
+            title = f"{name}, by {slicing.meaning(family, families, labels)}"
+            yield _Sliced(name, family, title, tables.divided(table, key, places))
     if own and not labelled_set:
         raise InputError(f"{own.name} has the ids of no set that was scored here.")
 
@@ -214,18 +224,18 @@ def write(
     divided = list(_divided(table, dividers))
     sliced = list(_sliced(table, slices, slicing.Labels(slices_from) if slices_from else None))
 
-    worded = [tables.as_text(table)] if table.flat else []
-    worded += [tables.as_text(part, f"{name}, by the probes that solve its questions.") for name, part in divided]
-    worded += [tables.as_text(part, f"{name}, by {family}.") for name, family, part in sliced]
+    worded = [tables.as_text(table, "Scores")] if table.flat else []
+    worded += [tables.as_text(part, f"{name}, by the probes that solve its questions") for name, part in divided]
+    worded += [tables.as_text(each.table, each.title) for each in sliced]
     if audits:
-        worded.append(tables.TextTable(list(audit_page.rows(audits)), audit_page.footnotes(audits)))
+        worded.append(tables.TextTable("Shortcuts", list(audit_page.rows(audits)), audit_page.footnotes(audits)))
     parts: list[tables.Cell] = [
         {**cell, "set": name, "subset": cell["set"]} for name, part in divided for cell in part.flat
     ]
     by_slice: list[tables.Cell] = [
-        {**cell, "set": name, "subset": f"{family}: {cell['set']}"}
-        for name, family, part in sliced
-        for cell in part.flat
+        {**cell, "set": each.set, "subset": f"{each.family}: {cell['set']}"}
+        for each in sliced
+        for cell in each.table.flat
     ]
     shares = list(_audit_lines(audits))
     values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided, "sliced": sliced}

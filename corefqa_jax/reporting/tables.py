@@ -89,8 +89,9 @@ class Table:
 
 @dataclasses.dataclass(frozen=True)
 class TextTable:
-    """Any table, in words. The first row is its header."""
+    """Any table, in words. The first row is its header, and the first footnote says what its figures are."""
 
+    title: str
     rows: list[list[str]]
     footnotes: list[str]
 
@@ -285,9 +286,12 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
             texts = [show(cell).strip() if cell else "" for cell in cells]
             if any(texts):
                 yield head + [text or ("n/a" if show is score else "") for text in texts]
+    # A slice may hold a handful of questions, and its interval alone does not always show that.
+    sizes = {cell["set"]: cell["questions"] for cell in table.flat}
+    yield ["questions", "", "", *(f"{sizes.get(label, 0):,}" for label in table.sets.values())]
 
 
-def as_text(table: Table, title: str = "") -> TextTable:
+def as_text(table: Table, title: str) -> TextTable:
     notes = [f"({number}) {note}." for number, note in enumerate(table.notes, 1)]
-    caption = f"{title} {METHOD} {ONE_SEED if table.compares_one_seed else ''}".strip()
-    return TextTable(list(_text_rows(table)), [caption, *notes, *table.remarks])
+    method = f"{METHOD} {ONE_SEED}" if table.compares_one_seed else METHOD
+    return TextTable(title, list(_text_rows(table)), [method, *notes, *table.remarks])

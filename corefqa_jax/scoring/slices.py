@@ -22,6 +22,13 @@ _SPANS = {"0": 0, "1": 1, "2": 2, "3 or more": 3}
 _THIRDS = ("first third", "middle third", "last third")
 _PEOPLE = {"0 to 1": 0, "2 to 3": 2, "4 to 6": 4, "7 or more": 7}
 _WORDS = {"under 10 words": 0, "10 to 29 words": 10, "30 to 99 words": 30, "100 words or more": 100}
+_MEANINGS = {
+    "spans": "the number of spans in the gold answer",
+    "answer's place": "where in the passage the gold answer starts",
+    "people": "the number of people whom the passage names",
+    "anaphor": "the kind of anaphor",
+    "distance": "the distance from the anaphor to the gold answer",
+}
 
 _log = logging.getLogger(__name__)
 
@@ -101,6 +108,7 @@ class Labels:
                         self._ids[column.strip()][text].add(key)
         if not self._ids:
             raise InputError(f"{self.name} has no labels. It needs an id column and a label column.")
+        self.columns = set(self._ids)
         self._listed = {key for key, _ in rows}
 
     def are_for(self, examples: Sequence[Example]) -> bool:
@@ -133,6 +141,12 @@ def divide(examples: Sequence[Example], mode: AnswerMode, name: str, standard: b
     theirs = own.families(examples, name) if own else {}
     ours = built_in(examples, mode) if standard else {}
     return ours | {f"your {family}" if family in ours else family: labels for family, labels in theirs.items()}
+
+
+def meaning(family: str, families: Families, own: Labels | None) -> str:
+    """What one of the families that `divide` gave divides by. A user's column may have a built-in family's name."""
+    is_theirs = own is not None and family in own.columns and f"your {family}" not in families
+    return family if is_theirs else _MEANINGS.get(family, family)
 
 
 def of_set(gold: QASet, standard: bool, table: by_id.Source | None) -> dict[str, list[int]]:

@@ -308,6 +308,21 @@ def test_one_baseline_serves_every_row_and_is_named(cli, open_page, report, tmp_
     assert "matches 3 rows" in cli(*command, report["folder"], status=2).err
 
 
+def test_each_table_says_what_it_divides_by_and_how_many_questions_it_has(open_page, report, tmp_path):
+    labels = tmp_path / "labels.csv"
+    labels.write_text("id,spans,distance,C#\n" + "".join(f"q{i},x,{'near' if i < 3 else 'far'},y\n" for i in range(40)))
+    page.report([report["folder"] / "t"], tmp_path / "r.html", slices=True, slices_from=labels)
+    parts = dict(part.split("\n", 1) for part in re.split("(?m)^## ", (tmp_path / "r.md").read_text())[1:])
+    counted = {title: re.search(r"(?m)^\| questions \|  \|  \| (.*) \|$", text)[1] for title, text in parts.items()}
+    spans = "my_set, by the number of spans in the gold answer"
+    assert counted["Scores"] == counted[spans] == counted["my_set, by your spans"] == "40"
+    # This set marks no anaphors, so the only family called distance is the user's.
+    assert counted["my_set, by distance"] == "37 | 3" and r"my_set, by C\#" in counted
+    latex = (tmp_path / "r.tex").read_text()
+    assert r"questions &  &  & 37 & 3 \\" in latex and r"\caption{my\_set, by distance. F1 with" in latex
+    assert spans in open_page(tmp_path / "r.html").locator("#slices h3").all_inner_texts()
+
+
 def test_the_filters_and_the_list_agree_after_back_and_forward(open_page, report):
     tab = open_page(report["folder"] / "report.html")
     tab.select_option("[name=outcome]", "wrong")
