@@ -23,18 +23,16 @@ $(VENV)/.spacy: | $(VENV)/.dev
 	else $(BIN)/python -m spacy download en_core_web_sm; fi
 	touch $@
 
-# The report's tests take the system's Chromium if there is one, and otherwise Playwright's.
-$(VENV)/.browser: | $(VENV)/.dev
-	if command -v chromium >/dev/null; then :; \
-	elif [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
-		apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium fonts-dejavu-core; \
-	else $(BIN)/playwright install chromium; fi
+# Some tests need Chromium, and one skips without shellcheck. This waits for no Python package, so it runs beside pip.
+MISSING := $(if $(shell command -v chromium),,chromium fonts-dejavu-core) $(if $(shell command -v shellcheck),,shellcheck)
+$(VENV)/.programs: | $(BIN)/python
+	if [ -n "$(strip $(MISSING))" ] && [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
+		apt-get update -qq && apt-get install -y -qq --no-install-recommends $(MISSING); fi
 	touch $@
 
-# Elsewhere, its test skips unless shellcheck is installed.
-$(VENV)/.shellcheck: | $(VENV)/.browser
-	if ! command -v shellcheck >/dev/null && [ "$$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then \
-		apt-get update -qq && apt-get install -y -qq --no-install-recommends shellcheck; fi
+# Where the system has no Chromium, the tests take Playwright's.
+$(VENV)/.browser: | $(VENV)/.programs $(VENV)/.dev
+	command -v chromium >/dev/null || $(BIN)/playwright install chromium
 	touch $@
 
 # pip would spend minutes compiling all of PyTorch and TensorFlow. Python compiles what is used, if it may keep it.
@@ -67,7 +65,7 @@ lint: $(VENV)/.dev
 
 # Tests compile many programs and run each a few times, so optimising those would cost more than it saved.
 test:
-	$(MAKE) --jobs 2 lint $(VENV)/.shellcheck $(VENV)/.spacy
+	$(MAKE) --jobs 2 lint $(VENV)/.browser $(VENV)/.spacy
 	JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: $(VENV)/.spacy
