@@ -7,7 +7,7 @@ import pytest
 import corefqa_jax
 from benchmarks.experiment import kept
 from corefqa_jax.cli import main
-from tests.helpers import ROOT
+from tests.helpers import ROOT, read_lines
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -46,6 +46,17 @@ def compared(shared, first, second):
     ]
 
 
+def outcomes(shared, row, scratch):
+    """The percentages of a row's answers on dev, over all its seeds, that are exact, partly right and wholly wrong."""
+    answers = []
+    for predictions in EXPERIMENT.glob(f"{row}-*/quoref_dev.json.gz"):
+        out = scratch / predictions.parent.name
+        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD["quoref_dev"], predictions, out=out)
+        answers += read_lines(next(out.rglob("rows.jsonl")))
+    kinds = ["exact" if each["em"] else "partly" if each["f1"] else "wrong" for each in answers]
+    return [f"{100 * kinds.count(kind) / len(kinds):.1f}" for kind in ("exact", "partly", "wrong")]
+
+
 def cells(label):
     """The rest of the one row in the results that starts with `label`."""
     page = (ROOT / "docs/results.md").read_text().splitlines()
@@ -71,11 +82,24 @@ def test_the_results_give_each_kept_runs_precision():
         assert cells(f"`{folder.name}`") == kept.record(folder)["dtypes"]
 
 
-def test_the_experiments_result_is_what_its_predictions_give(shared):
-    found = compared(shared, "baseline", "transfer_bart")
-    assert cells("`baseline` |") == scores(found, "a")
-    assert cells("`transfer_bart` |") == scores(found, "b")
-    assert cells("the transfer's difference from the baseline") == differences(found)
+@pytest.mark.parametrize(
+    ("first", "second", "label"),
+    [
+        ("control", "transfer_bart", "**the transfer's difference from the control**"),
+        ("baseline", "transfer_bart", "the transfer's difference from the baseline"),
+        ("baseline", "control", "the control's difference from the baseline"),
+    ],
+)
+def test_the_experiments_result_is_what_its_predictions_give(shared, first, second, label):
+    found = compared(shared, first, second)
+    assert cells(f"`{first}` |") == scores(found, "a")
+    assert cells(f"`{second}` |") == scores(found, "b")
+    assert cells(label) == differences(found)
+
+
+def test_the_experiments_kinds_of_error_are_what_its_predictions_give(shared, tmp_path):
+    found = zip(*(outcomes(shared, row, tmp_path) for row in ("baseline", "transfer_bart", "control")), strict=True)
+    assert [cells(label) for label in ("exact |", "partly right |", "wholly wrong")] == list(map(list, found))
 
 
 def test_mediums_scores_are_what_its_predictions_give(shared):
