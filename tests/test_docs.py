@@ -28,6 +28,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
 
 EXPERIMENT = ROOT / "benchmarks/experiment"
 UNTAUGHT = "experiment/baseline-tase-seed0"
+LONGER = "experiment/control-tase-seed0"
 EXPERIMENT_GOLD = {
     "quoref_dev": "quoref/quoref-dev-v0.1.json",
     "challenge": "challenge/challenging.json",
@@ -79,7 +80,7 @@ def test_the_pages_count_the_experiments_kept_runs():
 
 def test_the_results_give_each_kept_runs_precision():
     for folder in kept.folders():
-        assert cells(f"`{folder.name}`") == kept.record(folder)["dtypes"]
+        assert cells(f"`{folder.name}`")[0] == " and ".join(kept.record(folder)["dtypes"])
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,8 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
     ("runs", "scores_row", "differences_row"),
     [
         (("medium", UNTAUGHT), "`medium,shared` |", "its difference from `medium`"),
+        (("medium", LONGER), "the longer run,", "the longer run's difference from `medium`"),
+        ((LONGER, "medium/student"), "the student,", "the student's difference from the longer run"),
         (("medium", "medium/student"), "the student,", "the student's difference from `medium` |"),
         ((UNTAUGHT, "medium/student"), "the student,", "the student's difference from `medium,shared`"),
     ],

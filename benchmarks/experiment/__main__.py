@@ -5,7 +5,7 @@
 
 `train` goes seed by seed through the runs that are not yet kept beside this file, and keeps each as it finishes. It
 resumes. `report` needs no run folder: it scores the kept predictions, and writes a page and its tables for each row
-that others are compared with: against-baseline.html, and against-control.html once the control has a run.
+that others are compared with: against-baseline.html and against-control.html.
 """
 
 import argparse
