@@ -58,6 +58,13 @@ def outcomes(shared, row, scratch):
     return [f"{100 * kinds.count(kind) / len(kinds):.1f}" for kind in ("exact", "partly", "wrong")]
 
 
+def own_scores(shared, folder):
+    found = (
+        corefqa_jax.score(shared / "data" / gold, folder / f"{name}.json.gz") for name, gold in EXPERIMENT_GOLD.items()
+    )
+    return [f"{each['f1']:.1f}" for each in found]
+
+
 def cells(label):
     """The rest of the one row in the results that starts with `label`."""
     page = (ROOT / "docs/results.md").read_text().splitlines()
@@ -81,6 +88,11 @@ def test_the_pages_count_the_experiments_kept_runs():
 def test_the_results_give_each_kept_runs_precision():
     for folder in kept.folders():
         assert cells(f"`{folder.name}`")[0] == " and ".join(kept.record(folder)["dtypes"])
+
+
+def test_the_results_give_each_kept_runs_own_scores(shared):
+    for folder in kept.folders():
+        assert cells(f"`{folder.name}`")[2:] == own_scores(shared, folder)
 
 
 @pytest.mark.parametrize(
