@@ -27,7 +27,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
 
 
 EXPERIMENT = ROOT / "benchmarks/experiment"
-UNTAUGHT = "experiment/baseline-tase-seed0"
+SEED_0, SEED_1 = "experiment/baseline-tase-seed0", "experiment/baseline-tase-seed1"
 LONGER = "experiment/control-tase-seed0"
 EXPERIMENT_GOLD = {
     "quoref_dev": "quoref/quoref-dev-v0.1.json",
@@ -129,11 +129,13 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
 @pytest.mark.parametrize(
     ("runs", "scores_row", "differences_row"),
     [
-        (("medium", UNTAUGHT), "`medium,shared` |", "its difference from `medium`"),
+        (("medium", SEED_0), "`medium,shared`, seed 0", "seed 0's difference from `medium`"),
+        (("medium", SEED_1), "`medium,shared`, seed 1", "seed 1's difference from `medium`"),
         (("medium", LONGER), "the longer run,", "the longer run's difference from `medium`"),
         ((LONGER, "medium/student"), "the student,", "the student's difference from the longer run"),
         (("medium", "medium/student"), "the student,", "the student's difference from `medium` |"),
-        ((UNTAUGHT, "medium/student"), "the student,", "the student's difference from `medium,shared`"),
+        ((SEED_0, "medium/student"), "the student,", "the student's difference from seed 0"),
+        ((SEED_1, "medium/student"), "the student,", "the student's difference from seed 1"),
     ],
 )
 def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, scores_row, differences_row):
