@@ -26,6 +26,7 @@ def test_a_kept_run_gives_its_folders_table(tiny_run, data_dir, tmp_path, monkey
     assert again["table"] == page.report([tiny_run], tmp_path / "report.html")["table"]
     [folder] = kept.folders()
     assert sorted(file.name for file in folder.iterdir()) == ["run.json.gz", "test.json.gz"]
+    assert kept.rescored(folder, ["test"], tmp_path / "scratch").dtypes == ["float32"]
 
 
 @pytest.mark.usefixtures("nothing_kept")

@@ -9,7 +9,7 @@ from typing import Any
 import corefqa_jax
 from corefqa_jax.reporting import results
 from corefqa_jax.storage.run_folder import RunFolder
-from data_prep.common import reading, writing
+from data_prep.common import writing
 from data_prep.errors import InputError
 
 FOLDER = pathlib.Path(__file__).parent
@@ -40,11 +40,7 @@ def keep(workdir: pathlib.Path) -> None:
         for curve in run.curves
     ]
     about = {name: getattr(run, name) for name in ("setup", "reader", "seed", "experiment", "departures")}
-    # The precision depends on the processor, and is not among the settings.
-    dtypes = sorted(
-        {dtype for plan in workdir.glob("stage-*/plan.json") for dtype in reading.read_json(plan)["dtypes"]}
-    )
-    files[RECORD] = json.dumps({"run": about, "curves": curves, "dtypes": dtypes}).encode()
+    files[RECORD] = json.dumps({"run": about, "curves": curves, "dtypes": run.dtypes}).encode()
     for name, contents in files.items():
         writing.write_bytes(FOLDER / workdir.name / name, gzip.compress(contents, mtime=0))
 
@@ -56,4 +52,4 @@ def rescored(folder: pathlib.Path, sets: Sequence[str], scratch: pathlib.Path) -
     [scored], _ = results.find([scratch / folder.name])
     stored = record(folder)
     curves = [results.Curve(**curve, dev=[]) for curve in stored["curves"]]
-    return results.Run(scored.path, sets=scored.sets, curves=curves, **stored["run"])
+    return results.Run(scored.path, sets=scored.sets, curves=curves, dtypes=stored["dtypes"], **stored["run"])

@@ -49,6 +49,7 @@ class Run:
     Attributes:
         experiment: All that makes it the experiment that it is, the seed aside.
         departures: How its data and recipe differ from the paper's.
+        dtypes: The precisions that it trained in. With `dtype=auto` they follow the hardware, and not the settings.
     """
 
     path: Path
@@ -60,6 +61,7 @@ class Run:
     departures: list[str] = dataclasses.field(default_factory=list)
     curves: list[Curve] = dataclasses.field(default_factory=list)
     unfinished: str = ""
+    dtypes: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def updates(self) -> int:
@@ -71,6 +73,10 @@ class Run:
 class System:
     name: str
     runs: list[Run]
+
+    @property
+    def dtypes(self) -> list[str]:
+        return sorted({dtype for run in self.runs for dtype in run.dtypes})
 
 
 def _folders_in(folder: Path) -> list[Path]:
@@ -157,7 +163,9 @@ def _from_run(run: RunFolder) -> Run:
         unfinished = f"unfinished, at step {step:,} of stage {max(len(curves), 1)} of {len(stages)}"
     elif not sets:
         unfinished = f"trained, but has no results in {run.evaluation.name}/"
-    return Run(run.path, settings["setup"], settings["reader"], seed, experiment, sets, departures, curves, unfinished)
+    dtypes = sorted({dtype for stage in stages for dtype in stage.read_dtypes()})
+    setup, reader = settings["setup"], settings["reader"]
+    return Run(run.path, setup, reader, seed, experiment, sets, departures, curves, unfinished, dtypes)
 
 
 def _from_evaluation(folder: Path, sets: dict[SetKey, Scored]) -> Run:

@@ -126,13 +126,17 @@ def _mismatches(run: Run, baseline: Run) -> list[str]:
     return [key for key in own if key in theirs and own[key] != theirs[key] and key not in ("datasets", "dev")]
 
 
-def _unlike(run: Run, baseline: Run, name: str) -> Iterator[str]:
-    """Notes on what else than its data may explain a row's difference from the baseline `name`."""
+def _unlike(system: System, baseline: System) -> Iterator[str]:
+    """Notes on what else than its data may explain a row's difference from the baseline."""
+    own, theirs, name = system.runs[0], baseline.runs[0], baseline.name
     # The last stage's length says little of a run with several, so the updates of all stages are compared.
-    if others := [key for key in _mismatches(run, baseline) if key not in ("folder", "epochs", "max_steps")]:
+    if others := [key for key in _mismatches(own, theirs) if key not in ("folder", "epochs", "max_steps")]:
         yield f"this row and {name} also differ in {', '.join(others)}"
-    if run.updates and baseline.updates and run.updates != baseline.updates:
-        yield f"this row had {run.updates:,} updates in all, and {name} had {baseline.updates:,}"
+    if own.updates and theirs.updates and own.updates != theirs.updates:
+        yield f"this row had {own.updates:,} updates in all, and {name} had {theirs.updates:,}"
+    # A row that mixes precisions has a note of its own.
+    if "dtype" not in others and len(system.dtypes) == len(baseline.dtypes) == 1 and system.dtypes != baseline.dtypes:
+        yield f"this row trained in {system.dtypes[0]}, and {name} in {baseline.dtypes[0]}"
 
 
 def _baseline(system: System, systems: Sequence[System]) -> System | None:
@@ -159,6 +163,9 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     first, summary = system.runs[0], scored[0].summary
     clusters = [row["cluster"] for row in scored[0].rows]
     notes = list(first.departures)
+    if len(system.dtypes) > 1:
+        precisions = (f"seed {run.seed} in {' and '.join(run.dtypes)}" for run in system.runs if run.dtypes)
+        notes.append(f"this row trained in more than one precision: {', '.join(precisions)}")
     if summary["chose_the_checkpoint"]:
         notes.append("the best epoch was picked by its score on this set, so that score is optimistic")
     if summary["passages_trained_on"]:
@@ -198,7 +205,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "f1_sd": float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
     }
     if baseline and any(key in run.sets for run in baseline.runs):
-        notes += _unlike(first, baseline.runs[0], baseline.name)
+        notes += _unlike(system, baseline)
         found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]

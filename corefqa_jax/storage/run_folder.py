@@ -100,6 +100,14 @@ class StageFolder:
         result = self.read_result()
         return result["weights"], result["step"]
 
+    def read_dtypes(self) -> list[str]:
+        """The precisions that the stage has trained in, if it recorded them. They decide nothing, so damage warns."""
+        try:
+            return reading.read_json(self.summary).get("dtypes", []) if self.summary.exists() else []
+        except InputError as error:
+            logging.getLogger(__name__).warning("The precision that a stage trained in is unknown: %s", error)
+            return []
+
     def read_metrics(self) -> list[dict[str, Any]]:
         """The log's lines that are whole. It decides nothing, so the others cost a warning alone."""
         lines = reading.read_bytes(self.metrics).splitlines() if self.metrics.exists() else []

@@ -26,9 +26,8 @@ from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.run_plan import RunPlan
 from corefqa_jax.training.stepper import Stepper
 from corefqa_jax.training.teaching import Teacher
-from data_prep.common import reading, seals, writing
+from data_prep.common import seals, writing
 from data_prep.common.locations import Path
-from data_prep.errors import InputError
 from data_prep.example import QASet
 
 _log = logging.getLogger(__name__)
@@ -111,11 +110,8 @@ def _lay_out(
 
     def record() -> None:
         # A stage with `dtype=auto` may be resumed on other hardware, so it lists all that it has used.
-        before = []
-        with contextlib.suppress(InputError):  # There is none yet, or it is damaged, and it decides nothing.
-            before = reading.read_json(folder.summary).get("dtypes", [])
-        hardware = {"devices": devices.describe(mesh), "dtypes": list(dict.fromkeys([*before, dtype]))}
-        writing.write_json(folder.summary, {**summary, **hardware})
+        dtypes = list(dict.fromkeys([*folder.read_dtypes(), dtype]))
+        writing.write_json(folder.summary, {**summary, "devices": devices.describe(mesh), "dtypes": dtypes})
 
     hosts.on_leader(record)
     weights = {name: f", mean weight {sum(own) / len(own):.3g}" for name, own in context.plan.weights.items()}

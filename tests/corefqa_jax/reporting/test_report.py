@@ -184,6 +184,38 @@ def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
     assert cells["joint_dec"]["notes"][-1] == f"this row and {cells['joint_dec']['baseline']} also differ in dtype"
 
 
+@pytest.mark.parametrize(
+    ("precisions", "notes"),
+    [
+        (["float32", "float32", "float32"], {}),
+        (["float32", "float32", "bfloat16"], {"joint_dec": "this row trained in bfloat16, and baseline in float32"}),
+        (
+            ["bfloat16", "float32", "float32"],
+            {"baseline": "this row trained in more than one precision: seed 0 in bfloat16, seed 1 in float32"},
+        ),
+        (
+            ["float32", "float32", "float32 bfloat16"],
+            {"joint_dec": "this row trained in more than one precision: seed 0 in bfloat16 and float32"},
+        ),
+        (["", "", "bfloat16"], {}),
+    ],
+    ids=["alike", "another than the baseline's", "seeds differ", "resumed on other hardware", "not recorded"],
+)
+def test_precisions_that_the_hardware_chose_are_marked(make_run, tmp_path, precisions, notes):
+    for (setup, seed), own in zip([("baseline", 0), ("baseline", 1), ("joint_dec", 0)], precisions, strict=True):
+        run = make_run(tmp_path / f"{setup}-{seed}", setup, 10, seed=seed)
+        (run / "stage-1/plan.json").write_text(json.dumps({"dtypes": own.split()} if own else {}))
+    cells = page.report([tmp_path], tmp_path / "r.html")["table"]
+    assert {cell["system"]: note for cell in cells for note in cell["notes"] if "float" in note} == notes
+    assert all(note in (tmp_path / f"r.{kind}").read_text() for note in notes.values() for kind in ("html", "md"))
+
+
+def test_a_damaged_record_of_precision_costs_a_warning_alone(make_run, tmp_path, caplog):
+    (make_run(tmp_path / "run", "baseline", 10) / "stage-1/plan.json").write_text('{"dtypes": ["flo')
+    assert page.report([tmp_path], tmp_path / "r.html")["table"][0]["f1"] == 25
+    assert "precision that a stage trained in is unknown" in caplog.text and "plan.json" in caplog.text
+
+
 def test_lengths_of_training_are_compared_over_all_stages(report):
     [run], _ = results.find([report["folder"] / "t"])
 
