@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import statistics
 
 import pytest
 
@@ -88,6 +89,12 @@ def test_the_pages_count_the_experiments_kept_runs():
 def test_the_results_give_each_kept_runs_precision():
     for folder in kept.folders():
         assert cells(f"`{folder.name}`")[0] == " and ".join(kept.record(folder)["dtypes"])
+
+
+def test_the_losses_in_each_precision_are_the_kept_ones():
+    curves = (kept.record(ROOT / "benchmarks" / run)["curves"][0]["metrics"] for run in (SEED_0, LONGER))
+    means = [statistics.mean(row["loss"] for row in metrics[:475]) for metrics in curves]
+    assert "mean loss is {:.2f}, where the control has {:.2f}".format(*means) in (ROOT / "docs/results.md").read_text()
 
 
 def test_the_results_give_each_kept_runs_own_scores(shared):
