@@ -12,6 +12,7 @@ from data_prep.example import Example
 RESAMPLES = 5000
 NO_INTERVAL = "One passage gives no interval, nor does one document whose questions mark an anaphor or an original."
 _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like the seeds' luck.
+_NO_VARIANCE = 1e-18  # Anything less is rounding.
 _DRAWS_AT_ONCE = 10_000  # So that they stay in the processor's cache.
 
 
@@ -73,11 +74,16 @@ def score_intervals(values: np.ndarray, clusters: Sequence[str]) -> list[tuple[f
     return [(None, None) if low is None or high is None else (max(low, 0.0), min(high, 100.0)) for low, high in found]
 
 
-def _error(weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]) -> tuple[float, float] | None:
-    """The standard error of a weighted sum of systems' means, each [seeds, questions], and its degrees of freedom.
+def _errors(
+    weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Standard errors of a weighted sum of systems' means, each [seeds, questions], and their degrees of freedom.
 
     Passages are resampled once for all systems, and each system's seeds by themselves. The draws give an error for
     Welch's t, and not percentiles: with few seeds those are too narrow, and no p could fall below 2 / RESAMPLES.
+
+    The first error covers seeds and passages, and the second passages alone. Callers take whichever is less sure,
+    because a few seeds can agree by chance, and the first then comes out far too small.
     """
     means = resampled_means(np.concatenate([values for _, values in weighted]), clusters)
     if means is None:
@@ -96,9 +102,12 @@ def _error(weighted: Sequence[tuple[float, np.ndarray]], clusters: Sequence[str]
     parts.append((max(by_passage.var() - luck, _LEAST_LEFT * by_passage.var()), passages))
     # Resampling n things understates their variance by (n - 1) / n.
     variances, freedoms = np.array([(variance * n / (n - 1), n - 1) for variance, n in parts]).T
-    if variances.sum() < 1e-18:
-        return 0.0, passages - 1
-    return float(variances.sum() ** 0.5), float(variances.sum() ** 2 / (variances**2 / freedoms).sum())
+    if variances.sum() < _NO_VARIANCE:
+        return np.zeros(1), np.array([passages - 1])
+    both = (variances.sum(), variances.sum() ** 2 / (variances**2 / freedoms).sum())
+    alone = (by_passage.var() * passages / (passages - 1), passages - 1)
+    variances, freedoms = np.array([both, alone] if alone[0] >= _NO_VARIANCE else [both]).T
+    return variances**0.5, freedoms
 
 
 def seed_average(values: np.ndarray, clusters: Sequence[str]) -> SeedAverage:
@@ -106,10 +115,11 @@ def seed_average(values: np.ndarray, clusters: Sequence[str]) -> SeedAverage:
     from scipy.special import stdtrit
 
     mean = float(values.mean())
-    if len(values) == 1 or not (found := _error([(1.0, values)], clusters)):
+    if len(values) == 1 or not (found := _errors([(1.0, values)], clusters)):
         low, high = score_intervals(values, clusters)[0]
         return {"f1": mean, "low": low, "high": high}
-    margin = found[0] * float(stdtrit(found[1], 0.975))
+    errors, freedoms = found
+    margin = float(max(errors * stdtrit(freedoms, 0.975)))
     return {"f1": mean, "low": max(mean - margin, 0.0), "high": min(mean + margin, 100.0)}
 
 
@@ -118,14 +128,18 @@ def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> Differe
     from scipy.special import stdtr, stdtrit
 
     observed = float(b.mean() - a.mean())
-    if not (found := _error([(-1.0, a), (1.0, b)], clusters)):
+    if not (found := _errors([(-1.0, a), (1.0, b)], clusters)):
         return {"difference": observed, "low": None, "high": None, "p": None, "detectable": None}
-    error, freedom = found
-    margin, unlucky = (error * stdtrit(freedom, [0.975, 0.8])).tolist()
-    # With no spread at all, every passage differs alike, and this is the sign test's p.
-    p = 2 * float(stdtr(freedom, -abs(observed) / error)) if error else 0.5**freedom if abs(observed) > 1e-9 else 1.0
+    errors, freedoms = found
+    margins = errors * stdtrit(freedoms, 0.975)
+    margin, detectable = float(max(margins)), float(max(margins + errors * stdtrit(freedoms, 0.8)))
+    if margin:
+        p = 2 * float(max(stdtr(freedoms, -abs(observed) / errors)))
+    else:
+        # With no spread at all, every passage differs alike, and this is the sign test's p.
+        p = 0.5 ** int(freedoms[0]) if abs(observed) > 1e-9 else 1.0
     low, high = observed - margin, observed + margin
-    return {"difference": observed, "low": low, "high": high, "p": p, "detectable": margin + unlucky or None}
+    return {"difference": observed, "low": low, "high": high, "p": p, "detectable": detectable or None}
 
 
 def p_text(p: float) -> str:

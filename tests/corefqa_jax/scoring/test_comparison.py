@@ -30,6 +30,39 @@ def test_equal_systems_differ_one_time_in_twenty(seeds, seed_spread):
     assert 0.03 <= rate <= 0.07
 
 
+def test_seeds_that_agree_by_chance_are_no_surer_than_the_passages_allow():
+    """Each seed gives the same scores to other questions, so the seeds' means are equal."""
+    random, clusters = np.random.default_rng(0), np.arange(300).astype(str)
+    a, b = random.permuted(np.tile(random.normal(50, 20, 300), (2, 3, 1)), axis=2)
+    found, expected = bootstrap.difference(a, b + 1, clusters), scipy.stats.ttest_rel(b.mean(0) + 1, a.mean(0))
+    assert found["p"] == pytest.approx(expected.pvalue, abs=0.015)
+    assert (found["low"], found["high"]) == pytest.approx(expected.confidence_interval(), abs=0.1)
+    average, expected = bootstrap.seed_average(a, clusters), scipy.stats.ttest_1samp(a.mean(0), 0)
+    assert (average["low"], average["high"]) == pytest.approx(expected.confidence_interval(), abs=0.1)
+
+
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_the_luck_of_seeds_never_makes_a_difference_surer(seeds):
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        a, b, clusters = simulated(random, seeds, gain=0.2)
+        found, alone = (
+            bootstrap.difference(a, b, clusters),
+            bootstrap.difference(a.mean(0)[None], b.mean(0)[None], clusters),
+        )
+        assert found["low"] <= alone["low"] + 1e-9
+        assert found["p"] >= alone["p"] - 1e-9
+        assert found["detectable"] >= alone["detectable"] - 1e-9
+        assert (found["p"] < 0.05) == (not found["low"] <= 0 <= found["high"])
+
+
+def test_seeds_alone_give_an_interval_where_every_passage_differs_alike():
+    a, b = np.array([40.0, 44, 42]), np.array([50.0, 53, 56])
+    found = bootstrap.difference(np.tile(a[:, None], 20), np.tile(b[:, None], 20), np.arange(20).astype(str))
+    expected = scipy.stats.ttest_ind(b, a, equal_var=False)
+    assert (found["low"], found["high"]) == pytest.approx(expected.confidence_interval(), abs=0.2)
+
+
 def test_the_detectable_difference_is_found_four_times_in_five():
     random = np.random.default_rng(0)
     results = [bootstrap.difference(*simulated(random, 1, gain=0.6)) for _ in range(200)]
