@@ -28,8 +28,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
 
 
 EXPERIMENT = ROOT / "benchmarks/experiment"
-SEED_0, SEED_1 = "experiment/baseline-tase-seed0", "experiment/baseline-tase-seed1"
-LONGER = "experiment/control-tase-seed0"
+SHARED, LONGER = "experiment/baseline-*", "experiment/control-*"
 EXPERIMENT_GOLD = {
     "quoref_dev": "quoref/quoref-dev-v0.1.json",
     "challenge": "challenge/challenging.json",
@@ -92,7 +91,7 @@ def test_the_results_give_each_kept_runs_precision():
 
 
 def test_the_losses_in_each_precision_are_the_kept_ones():
-    curves = (kept.record(ROOT / "benchmarks" / run)["curves"][0]["metrics"] for run in (SEED_0, LONGER))
+    curves = (kept.record(EXPERIMENT / f"{row}-tase-seed0")["curves"][0]["metrics"] for row in ("baseline", "control"))
     means = [statistics.mean(row["loss"] for row in metrics[:475]) for metrics in curves]
     assert "mean loss is {:.2f}, where the control has {:.2f}".format(*means) in (ROOT / "docs/results.md").read_text()
 
@@ -136,19 +135,18 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
 @pytest.mark.parametrize(
     ("runs", "scores_row", "differences_row"),
     [
-        (("medium", SEED_0), "`medium,shared`, seed 0", "seed 0's difference from `medium`"),
-        (("medium", SEED_1), "`medium,shared`, seed 1", "seed 1's difference from `medium`"),
-        (("medium", LONGER), "the longer run,", "the longer run's difference from `medium`"),
-        ((LONGER, "medium/student"), "the student,", "the student's difference from the longer run"),
+        (("medium", SHARED), "`medium,shared`, the", "its difference from `medium`"),
+        (("medium", LONGER), "the longer runs,", "their difference from `medium`"),
         (("medium", "medium/student"), "the student,", "the student's difference from `medium` |"),
-        ((SEED_0, "medium/student"), "the student,", "the student's difference from seed 0"),
-        ((SEED_1, "medium/student"), "the student,", "the student's difference from seed 1"),
+        ((SHARED, "medium/student"), "the student,", "the student's difference from `medium,shared`"),
+        ((LONGER, "medium/student"), "the student,", "the student's difference from the longer runs"),
     ],
 )
 def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, scores_row, differences_row):
     found = [
         corefqa_jax.compare(
-            shared / "data" / EXPERIMENT_GOLD[name], *(ROOT / f"benchmarks/{run}/{name}.json.gz" for run in runs)
+            shared / "data" / EXPERIMENT_GOLD[name],
+            *(sorted(ROOT.glob(f"benchmarks/{run}/{name}.json.gz")) for run in runs),
         )
         for name in ("quoref_dev", "challenge", "contrast")
     ]
