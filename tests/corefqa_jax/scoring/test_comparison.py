@@ -22,17 +22,20 @@ def simulated(random, seeds, seed_spread=0.0, gain=0.0):
     return system(0), system(gain), clusters.astype(str)
 
 
-@pytest.mark.parametrize(("seeds", "seed_spread"), [(1, 0), (2, 0.3), (3, 0), (3, 0.3)])
-def test_equal_systems_differ_one_time_in_twenty(seeds, seed_spread):
+def false_alarm_rate(seeds, seed_spread):
     random = np.random.default_rng(0)
     rate = np.mean([bootstrap.difference(*simulated(random, seeds, seed_spread))["p"] < 0.05 for _ in range(500)])
     print(f"p < 0.05 in {rate:.1%}")
-    assert 0.03 <= rate <= 0.07
+    return rate
+
+
+@pytest.mark.parametrize(("seeds", "seed_spread"), [(1, 0), (2, 0.3), (3, 0), (3, 0.3)])
+def test_equal_systems_differ_one_time_in_twenty(seeds, seed_spread):
+    assert 0.03 <= false_alarm_rate(seeds, seed_spread) <= 0.07
 
 
 def test_two_seeds_of_equal_skill_err_towards_caution():
-    random = np.random.default_rng(0)
-    assert 0.01 <= np.mean([bootstrap.difference(*simulated(random, 2))["p"] < 0.05 for _ in range(500)]) <= 0.05
+    assert 0.01 <= false_alarm_rate(seeds=2, seed_spread=0) <= 0.05
 
 
 def test_seeds_that_agree_by_chance_are_no_surer_than_the_passages_allow():
