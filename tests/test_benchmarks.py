@@ -1,10 +1,14 @@
+import dataclasses
+
 import pytest
 
+import corefqa_jax
 import data_prep
-from benchmarks import answer_position
+from benchmarks import answer_position, precision
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import answering, peers, processes, work
 from benchmarks.speed.training import Training, idle_share
+from corefqa_jax.core import recipe
 from data_prep.common import reading, writing
 from tests import helpers
 
@@ -80,3 +84,11 @@ def test_an_answer_is_moved_with_its_neighbours_behind_the_same_other_text():
         for example in (own, first, last):
             assert example.passage[example.answers[0].start :].startswith(example.answers[0].text)
         assert first.answers[0].start < 300 and last.answers[0].start > 2700
+
+
+def test_rounding_moves_a_gradient_a_little_and_no_dropout_moves_it_not_at_all(tiny_run):
+    model, questions = corefqa_jax.load(tiny_run), data_prep.read(TEST)
+    without = dataclasses.replace(model, spec=dataclasses.replace(model.spec, dropout=recipe.Dropout(0.0, 0.0, 0.0)))
+    rounding, dropout = precision.measure(without, questions, 2)
+    assert 0 < rounding["median"] <= rounding["most"] < 0.1 and 0 < rounding["of_the_sum"] < 0.1
+    assert dropout == {"moved_by": "dropout", "updates": 2, "median": 0, "most": 0, "of_the_sum": 0}
