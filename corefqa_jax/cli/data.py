@@ -1,6 +1,7 @@
 """`inspect`, `prepare` and `fetch`."""
 
 import argparse
+from collections.abc import Sequence
 
 import data_prep
 from corefqa_jax.cli import display, options
@@ -8,6 +9,7 @@ from corefqa_jax.cli.options import Result
 from data_prep.datasets import catalog, download, inspection
 from data_prep.errors import InputError
 
+_ABSENT_SHOWN = 50
 _CORPUS = (
     "  {documents:,} documents, {sentences:,} sentences, {words:,} words, "
     "{mentions:,} mentions in {chains:,} chains ({singletons:,} singletons)."
@@ -16,6 +18,16 @@ _CORPUS = (
 
 def _inspect(args: argparse.Namespace) -> Result:
     return inspection.inspect(args.files, args.data_dir, args.answers, args.columns, args.ends)
+
+
+def _absent_answers(absent: Sequence[inspection.AbsentAnswer]) -> list[str]:
+    lines = ["  Answers that are not in their passage:"] if absent else []
+    for each in absent[:_ABSENT_SHOWN]:
+        cause = f" ({display.printable(each['cause'])})" if each["cause"] else ""
+        lines.append(f"    {display.quoted(each['question'])}: {display.quoted(each['answer'])}{cause}")
+    if len(absent) > _ABSENT_SHOWN:
+        lines.append(f"    and {len(absent) - _ABSENT_SHOWN:,} more, which --json lists")
+    return lines
 
 
 def _show_inspection(result: Result) -> str:
@@ -32,6 +44,7 @@ def _show_inspection(result: Result) -> str:
         for what in ("a passage", "a question", "an answer"):
             if words := each[f"{what.split()[1]}_words"]:
                 lines.append("  words in {}: median {median:,}, longest {longest:,}".format(what, **words))
+        lines += _absent_answers(each["absent_answers"])
     for pair in result["shared"]:
         shared = ", ".join(f"{count:,} {kind}" for kind, count in pair.items() if kind != "files")
         lines.append(f"{' and '.join(pair['files'])} share {shared}.")

@@ -2,13 +2,14 @@
 
 import itertools
 import statistics
-from collections.abc import Hashable, Iterable, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from typing import TypedDict
 
 from data_prep.common.locations import Path, PathLike
 from data_prep.coref import corpus
 from data_prep.datasets import preparation, records
 from data_prep.example import AnswerMode, QASet, SetSummary
+from data_prep.qa import near_misses
 
 _Contents = dict[str, Set[Hashable]]
 """What a source may share with another, by kind: its passages, questions and ids, or its documents."""
@@ -19,6 +20,15 @@ class WordCounts(TypedDict):
     longest: int
 
 
+class AbsentAnswer(TypedDict):
+    """A gold answer that is not in its passage. `cause` is empty where none can be told."""
+
+    id: str
+    question: str
+    answer: str
+    cause: str
+
+
 class InspectedSet(SetSummary):
     file: str
     layouts: list[str]
@@ -27,6 +37,7 @@ class InspectedSet(SetSummary):
     passage_words: WordCounts | None
     question_words: WordCounts | None
     answer_words: WordCounts | None
+    absent_answers: list[AbsentAnswer]
 
 
 class InspectedCorpus(corpus.CorpusSummary):
@@ -45,6 +56,14 @@ def _word_counts(texts: Iterable[str]) -> WordCounts | None:
     return {"median": round(statistics.median(counts)), "longest": max(counts)} if counts else None
 
 
+def _absent_answers(qa_set: QASet) -> Iterator[AbsentAnswer]:
+    for example in qa_set:
+        for answer in example.answers or ():
+            if answer.start is None:
+                cause = near_misses.cause(answer.text, example.passage)
+                yield {"id": example.id, "question": example.question, "answer": answer.text, "cause": cause}
+
+
 def _describe(qa_set: QASet, contents: _Contents) -> InspectedSet:
     layouts = (source.get("layout") for source in qa_set.provenance.get("sources", ()))
     return {
@@ -56,6 +75,7 @@ def _describe(qa_set: QASet, contents: _Contents) -> InspectedSet:
         "passage_words": _word_counts({example.passage for example in qa_set}),
         "question_words": _word_counts(example.question for example in qa_set),
         "answer_words": _word_counts(text for example in qa_set for text in example.answer_texts),
+        "absent_answers": list(_absent_answers(qa_set)),
     }
 
 

@@ -100,8 +100,8 @@ def of(data: bytes, path: str, is_header: tables.IsHeader, columns: str, tally: 
     if not (header := tables.find_header(text, is_header)):
         first_line = text.lstrip()[:400].partition("\n")[0]
         raise InputError(
-            f"{path} is neither JSON nor a table with a header in its first {tables.HEADER_WITHIN} lines. A header "
-            f"names {columns}, between commas, semicolons, tabs or bars. The file starts: {first_line!r}"
+            f"{path} has no header that is understood in its first {tables.HEADER_WITHIN} lines, and is not JSON. "
+            f"A header names {columns}, between commas, semicolons, tabs or bars. The file starts: {first_line!r}"
         )
     container = "TSV" if header.separator == "\t" else "CSV"
     return Entries(container, list(tables.rows(text, header, path, tally)), Fields({}, path))

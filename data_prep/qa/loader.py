@@ -88,6 +88,9 @@ def _without_no_answer_words(example: Example, tally: Tally) -> Example:
 
 def _entries(data: bytes, path: str, columns: Columns, tally: Tally) -> Entries:
     def is_header(names: Fields) -> bool:
+        # One of the user's own names is enough, so that a slip in another can be pointed out.
+        if len(names.value) > 1 and any(map(names.key, columns.values())):
+            return True
         names = named_columns.renamed(names, columns, strict=False)
         return rows.matches(names) or gap.matches(names)
 
@@ -153,8 +156,10 @@ def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
             tally.add("empty_passages", f"id {question_id}")
         if not example.question.strip():
             tally.add("empty_questions", f"id {question_id}")
+        # A derived id is not in the user's file, so it would not help them to find the question.
+        place = f"id {question_id}" if example.id else f"question {example.question!r:.80}"
         answers = example.answers and tuple(
-            offsets.locate(answer, example.passage, f"id {question_id}", tally) for answer in example.answers
+            offsets.locate(answer, example.passage, place, tally) for answer in example.answers
         )
         yield dataclasses.replace(example, id=question_id, answers=answers)
 

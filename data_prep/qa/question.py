@@ -58,10 +58,14 @@ def offset(holder: Fields, key: str) -> int | None:
     return None if _is_blank(holder.get(key)) else holder.integer(key)
 
 
+def pieces(cell: str) -> list[str]:
+    return [piece.strip() for piece in re.split(r"[;|\n]", cell) if piece.strip()]
+
+
 def pieces_of_cell(cell: str, passage: str) -> list[str]:
     """The answers in a cell such as `Ada; Bo`, if the passage lacks the whole but holds each. Otherwise none."""
-    pieces = [piece.strip() for piece in re.split(r"[;|\n]", cell) if piece.strip()]
-    return pieces if len(pieces) > 1 and cell.strip() not in passage and all(p in passage for p in pieces) else []
+    found = pieces(cell)
+    return found if len(found) > 1 and cell.strip() not in passage and all(each in passage for each in found) else []
 
 
 def answers_among(spans: Sequence[Fields], tally: Tally) -> list[Fields]:

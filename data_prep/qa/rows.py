@@ -9,7 +9,7 @@ from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
 from data_prep.parsing import tables
 from data_prep.parsing.fields import Fields
-from data_prep.qa import columns, question
+from data_prep.qa import columns, near_misses, question
 
 NAME = "rows"
 COLUMNS = (
@@ -35,14 +35,31 @@ def _count_unused(first: Fields, tally: Tally) -> None:
         tally.add("columns_ignored", ascii(name), name not in used)
 
 
+def _respelt(example: Example, row: Fields, tally: Tally) -> Example:
+    """A keyboard and a word processor give different quotes for one keystroke, and people mind no capitals."""
+
+    def answer_of(typed: Answer) -> Answer:
+        text = near_misses.respelt(typed.text, example.passage)
+        if text == typed.text and text.strip() not in example.passage:
+            pieces = question.pieces(text)
+            found = [near_misses.respelt(piece, example.passage) for piece in pieces]
+            if found != pieces and all(piece in example.passage for piece in found):
+                text = "; ".join(found)
+        tally.add("answers_respelt_as_in_passage", f"{row.place}: {typed.text!r} is {text!r}", text != typed.text)
+        return Answer(text, typed.start)
+
+    return dataclasses.replace(example, answers=example.answers and tuple(map(answer_of, example.answers)))
+
+
 def _typed(example: Example, row: Fields, tally: Tally) -> Example:
     """A table's row, checked for what goes wrong in a spreadsheet."""
     for what in ("question", "passage"):
         if not getattr(example, what).strip():
             raise InputError(f"{row.place}: the {what} is empty. Give it in every row, and remove notes and totals.")
     # Not an entry of a list, which already says where each answer ends.
-    cell = example.answer_texts[0] if len(example.answer_texts) == 1 else ""
-    if cell in row.value.values() and (pieces := question.pieces_of_cell(cell, example.passage)):
+    is_cell = len(example.answer_texts) == 1 and example.answer_texts[0] in row.value.values()
+    example = _respelt(example, row, tally)
+    if is_cell and (pieces := question.pieces_of_cell(example.answer_texts[0], example.passage)):
         tally.add("cells_split_into_several_answers", f"{row.place}: {pieces!r:.80}")
         example = dataclasses.replace(example, answers=tuple(map(Answer, pieces)))
     return dataclasses.replace(example, question=example.question.strip())
@@ -71,6 +88,8 @@ def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
     keys = question.answer_keys(first)
     if in_table or not keys:
         _count_unused(first, tally)
+    if not keys and "columns_ignored" in tally.counts:
+        tally.add("no_column_of_answers", "if an ignored column holds them, pass --columns answers=ITS_NAME")
     examples = []
     for row in entries:
         passage = sys.intern(question.passage_of(row))  # One copy, however many questions it has.

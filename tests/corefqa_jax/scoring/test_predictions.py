@@ -61,7 +61,7 @@ def test_without_ids_the_passage_tells_equal_questions_apart(score, tmp_path):
         (b'{"id": "1", "prediction": null}', "id '1': expected a string"),
         (b'{"id": "1", "guess": "Bo"}', '"prediction" is missing'),
         (b'{"1": 0.25}', "id '1': expected a string"),
-        (b"1,Osric", "nor a table with a header"),
+        (b"1,Osric", "no header that is understood"),
         (b"id,prediction,prediction 2\n1,Osric,Pell", "another span or another guess"),
         (b'{"id": 1, "predictions": ["Osric", "Bo"], "scores": [0.9, 0.1]}', "an n-best list"),
         (b'[{"score": 0.9, "answer": "Osric"}]', "neither an id nor a question"),
