@@ -7,6 +7,12 @@ from typing import Any
 _KINDS = {"single_span": "one span", "multi_span": "several spans", "unanswerable": "unanswerable"}
 _WINDOWS = {"first": "in the first window", "later": "past the first window"}
 _OWN_FIGURES = {"partial_f1": "partial", "masculine": "masculine", "feminine": "feminine", "bias": "bias"}
+_QUESTIONS = {
+    "several_answers": "questions with several answers",
+    "unanswerable": "unanswerable questions",
+    "unextractable": "questions whose answer is not in the passage, which training leaves out",
+    "unlabelled": "questions whose answers are not given, which can be neither scored nor trained on",
+}
 _MODES = {"parts": "parts of one answer", "alternatives": "alternatives"}
 
 
@@ -43,9 +49,7 @@ def answer_mode(mode: str) -> str:
 
 
 def qa_set(summary: Mapping[str, Any]) -> list[str]:
-    others = {
-        key: summary[key] for key in ("several_answers", "unanswerable", "unextractable", "unlabelled") if summary[key]
-    }
+    others = {label: summary[key] for key, label in _QUESTIONS.items() if summary[key]}
     return [
         "  {questions:,} questions on {passages:,} passages. ".format(**summary) + answer_mode(summary["answer_mode"]),
         *counts(others | summary["notes"]),
@@ -97,8 +101,8 @@ def scores(summary: Mapping[str, Any]) -> str:
         lines.append(f"{summary['failed_requests']:,} requests failed.")
     if "path" in summary:
         lines.append(f"Wrote {summary['path']}")
-    if summary["low"] is None:
-        lines.append(bootstrap.NO_INTERVAL)
+    # Results that an earlier release stored do not count their clusters.
+    lines += [bootstrap.NO_INTERVAL] if summary["low"] is None else bootstrap.caveats(summary.get("clusters", 0))
     if summary["repeated_ids"]:
         lines.append(f"{summary['repeated_ids']} rows share an id with a later one, which alone is counted.")
     if summary["unextractable"]:
@@ -117,7 +121,7 @@ def scores(summary: Mapping[str, Any]) -> str:
             points = estimate(change["difference"], change["low"], change["high"], "+")
             lines.append(f"F1 minus that of each question's original: {points}.")
     if "ceiling" in summary:
-        lines.append(f"The gold labels themselves would score {summary['ceiling']:.2f} F1 with this reader.")
+        lines.append(f"If this reader marked exactly the gold spans, it would score {summary['ceiling']:.2f} F1.")
     if (confidence := summary.get("confidence")) and confidence["auroc"] is not None:
         name = "Confidence" if confidence["calibrated"] else "Confidence (not calibrated)"
         lines.append("{}: calibration error {calibration_error:.3f}, AUROC {auroc:.3f}.".format(name, **confidence))

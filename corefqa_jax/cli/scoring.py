@@ -37,7 +37,7 @@ def _show_prompts(result: Result) -> str:
 def _show_comparison(result: Result) -> str:
     from corefqa_jax.scoring import bootstrap
 
-    rows = [["", "seeds", "EM", "F1 [95%]", "missing", "not in the passage"]]
+    rows = [["", "seeds", "EM", "F1 [95%]", "missing", "predictions not in the passage"]]
     for name in "ab":
         each = result[name]
         f1 = display.estimate(each["f1"], each["low"], each["high"])
@@ -53,7 +53,7 @@ def _show_comparison(result: Result) -> str:
         )
     difference = display.estimate(result["difference"], result["low"], result["high"], "+")
     lines = [display.table(rows), f"B minus A: {difference} F1 on {result['questions']:,} questions."]
-    lines.append(f"Metric: {result['metric']}.")
+    lines.append(f"A is the first system that was named, and B the second. Metric: {result['metric']}.")
     if result["p"] is None:
         return "\n".join([*lines, bootstrap.NO_INTERVAL])
     verdict = (
@@ -61,9 +61,10 @@ def _show_comparison(result: Result) -> str:
     )
     lines.append(f"{verdict} (p {bootstrap.p_text(result['p'])}).")
     if result["detectable"]:
-        lines.append(f"A true difference of {result['detectable']:.1f} F1 or more would be found four times in five.")
+        lines.append(f"The test has 80% power for a true difference of {result['detectable']:.1f} F1.")
+    lines += bootstrap.caveats(result["clusters"])
     if 1 in (result["a"]["seeds"], result["b"]["seeds"]):
-        lines.append("With one seed, this does not cover the luck of training.")
+        lines.append("With one seed, this does not cover the variance between seeds.")
     if result["a"]["not_in_passage"] or result["b"]["not_in_passage"]:
         lines.append("Some answers are not word for word in their passage, and the metric gives paraphrase no credit.")
     if parts := result.get("also", {}) | display.sides(result.get("by", {})) | result.get("slices", {}):

@@ -11,6 +11,8 @@ from data_prep.example import Example
 
 RESAMPLES = 5000
 NO_INTERVAL = "One passage gives no interval, nor does one document whose questions mark an anaphor or an original."
+ENOUGH_CLUSTERS = 10
+"""With fewer, resampling has too little to go on, and a score's interval is much too narrow."""
 _LEAST_LEFT = 0.05  # Of the passages' variance, however much of it looks like the seeds' luck.
 _NO_VARIANCE = 1e-18  # Anything less is rounding.
 _DRAWS_AT_ONCE = 10_000  # So that they stay in the processor's cache.
@@ -23,7 +25,10 @@ class SeedAverage(TypedDict):
 
 
 class Difference(TypedDict):
-    """`detectable` is the least true difference that is found 4 times in 5. One cluster gives `difference` alone."""
+    """`detectable` is the least true difference that is found with 80% power, or None if not even 100 would be.
+
+    One cluster gives `difference` alone.
+    """
 
     difference: float | None
     low: float | None
@@ -124,7 +129,7 @@ def seed_average(values: np.ndarray, clusters: Sequence[str]) -> SeedAverage:
 
 
 def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> Difference:
-    """B's mean minus A's, paired by question."""
+    """B's mean minus A's, paired by question. Scores lie between 0 and 100, so the interval ends at ±100."""
     from scipy.special import stdtr, stdtrit
 
     observed = float(b.mean() - a.mean())
@@ -138,8 +143,19 @@ def difference(a: np.ndarray, b: np.ndarray, clusters: Sequence[str]) -> Differe
     else:
         # With no spread at all, every passage differs alike, and this is the sign test's p.
         p = 0.5 ** int(freedoms[0]) if abs(observed) > 1e-9 else 1.0
-    low, high = observed - margin, observed + margin
-    return {"difference": observed, "low": low, "high": high, "p": p, "detectable": detectable or None}
+    return {
+        "difference": observed,
+        "low": max(observed - margin, -100.0),
+        "high": min(observed + margin, 100.0),
+        "p": p,
+        "detectable": detectable if 0 < detectable <= 100 else None,
+    }
+
+
+def caveats(clusters: int) -> list[str]:
+    """What a reader must know of intervals that rest on this many passages, or documents."""
+    few = f"The intervals are not to be trusted, since they rest on only {clusters} passages or documents."
+    return [few] if 1 < clusters < ENOUGH_CLUSTERS else []
 
 
 def p_text(p: float) -> str:

@@ -104,7 +104,10 @@ def caveats(summary: AuditSummary) -> list[str]:
     }
     lines = [f"{count:,} {what}." for what, count in counts.items() if count]
     if "random-entity" in summary["probes"]:
-        lines.append("Random entity's figure is an expectation. Its flags, and what no probe solves, use one draw.")
+        lines.append(
+            "The figure for random-entity is the mean over every name that it could draw. "
+            "Which questions count as solved depends on one draw."
+        )
     if summary["unsolved"]["low"] is None:
         lines.append(bootstrap.NO_INTERVAL)
     for name, probe in summary["probes"].items():

@@ -46,6 +46,7 @@ class Comparison(bootstrap.Difference):
     """What `compare` returns. `also` has the other figures of a metric that has several."""
 
     questions: int
+    clusters: int
     metric: str
     a: SystemScores
     b: SystemScores
@@ -145,7 +146,14 @@ def compare(
     (rows_a, about_a), (rows_b, about_b) = (_system(qa_set, each, metric, allow_missing, extract) for each in (a, b))
     clusters = [row["cluster"] for row in rows_a[0]]
     difference = bootstrap.difference(_f1(rows_a), _f1(rows_b), clusters)
-    result: Comparison = {**difference, "questions": len(clusters), "metric": metric, "a": about_a, "b": about_b}
+    result: Comparison = {
+        **difference,
+        "questions": len(clusters),
+        "clusters": len(set(clusters)),
+        "metric": metric,
+        "a": about_a,
+        "b": about_b,
+    }
     if own := _own_comparisons(rows_a, rows_b, metric):
         result["also"] = own
     if sliced := slicing.of_set(qa_set, slices, slices_from):

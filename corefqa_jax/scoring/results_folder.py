@@ -58,6 +58,8 @@ def predictions_in(folder: Path, gold: QASet) -> Path:
             if summary["unfinished"]:
                 logging.getLogger(__name__).warning("%s holds the answers of an UNFINISHED run.", place)
             return place / PREDICTIONS
+    if any(place.name == gold.name for place in found):
+        raise InputError(f"{folder} has results on other questions or answers than {gold.name} holds now. {_REMEDY}")
     raise InputError(
         f"{folder} holds no results on {gold.name} (it has {', '.join(place.name for place in found) or 'none'}). "
         f"Evaluate it on that set, or name a {PREDICTIONS}."

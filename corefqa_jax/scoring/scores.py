@@ -60,8 +60,9 @@ class OwnFigures(gap.ByGender, total=False):
 
 
 class Summary(Means, OwnFigures):
-    """A whole set's scores."""
+    """A whole set's scores. Its intervals resample `clusters` passages, or documents."""
 
+    clusters: int
     missing: int
     repeated_ids: int
     unextractable: int
@@ -100,7 +101,8 @@ def check_labelled(gold: QASet) -> None:
     if hidden:
         raise InputError(
             f"{gold.name} has no answers for {len(hidden):,} of its {len(gold):,} questions (such as {hidden[0]}), "
-            'so it cannot be scored or trained on. `predict` works; an unanswerable question needs "answers": [].'
+            "so it cannot be scored or trained on, though `predict` works. If a table has them under another heading, "
+            'prepare it with --columns answers=HEADING. In JSON, an unanswerable question needs "answers": [].'
         )
 
 
@@ -176,6 +178,7 @@ def summarize(rows: Sequence[ScoredRow], gold: QASet, metric: str) -> Summary:
     return {
         **means(counted),
         **own_figures(counted, metric),
+        "clusters": len({row["cluster"] for row in counted}),
         "missing": sum(row["missing"] for row in counted),
         "repeated_ids": len(rows) - len(counted),
         "unextractable": sum(not gold.is_extractable(example) for example in gold.counted),

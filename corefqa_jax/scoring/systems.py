@@ -153,7 +153,8 @@ def read(
     if extract:
         return Answers(given, texts, rows, unknown, tally.counts, rules, None)
     other = _f1(scores.score_rows(gold, texts, metric) if rules else rows)
-    if differs := abs(other - _f1(rows)) >= 1:
+    differs = abs(other - _f1(rows)) >= 1
+    if differs and other > _f1(rows):
         _log.warning("%s: with --extract, which takes answers out of free text, F1 would be %.2f.", name, other)
     return Answers(given, given, rows, unknown, tally.counts, None, other if differs else None)
 

@@ -111,6 +111,30 @@ def test_the_command(cli, gold, tmp_path):
     assert "once" in cli("compare", gold, f"{tmp_path}/a0,{tmp_path}/a0", tmp_path / "b", status=2).err
 
 
+@pytest.mark.parametrize(("passages", "is_warned"), [(2, True), (9, True), (10, False)])
+def test_few_passages_give_a_warning_and_no_impossible_difference(cli, tmp_path, passages, is_warned):
+    gold = write_qa(tmp_path / "few.json", *((f"Ada met Bo {i}.", qa(str(i), "Bo")) for i in range(passages)))
+    for name, right in (("a", 1), ("b", 2)):
+        (tmp_path / name).write_text(json.dumps({str(i): "Bo" if i < right else "Ada" for i in range(passages)}))
+    for command in (["score", gold, tmp_path / "a"], ["compare", gold, tmp_path / "a", tmp_path / "b"]):
+        assert (f"only {passages} passages" in cli(*command).out) == is_warned
+    found = corefqa_jax.compare(gold, tmp_path / "a", tmp_path / "b")
+    assert found["clusters"] == passages
+    assert ((found["low"], found["high"], found["detectable"]) == (-100, 100, None)) == (passages == 2)
+
+
+def test_results_on_a_set_that_has_changed_since_say_so(cli, tmp_path):
+    def prepare(answer):
+        questions = ((f"Ada met Bo {i}.", qa(str(i), answer)) for i in range(60))
+        cli("prepare", write_qa(tmp_path / "mine.json", *questions), "--name=mine", "--data-dir", tmp_path)
+
+    prepare("Bo")
+    corefqa_jax.score("mine", right_on(30), out=tmp_path / "a", data_dir=tmp_path)
+    prepare("Ada")
+    failed = cli("compare", "mine", tmp_path / "a", tmp_path / "a", "--data-dir", tmp_path, status=2)
+    assert "other questions or answers than mine holds now" in failed.err
+
+
 def test_a_system_does_not_differ_from_itself(gold):
     found = corefqa_jax.compare(gold, right_on(30), right_on(30))
     assert (found["difference"], found["p"], found["detectable"]) == (0, 1, None)

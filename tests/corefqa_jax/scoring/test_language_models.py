@@ -32,6 +32,14 @@ def test_each_runners_responses_are_read_and_scored_as_they_are_unless_extracted
     assert (found["f1"], found["extracted"]) == (100, {"lead_in": 4, "separators": 1})
 
 
+def test_extraction_is_not_suggested_where_it_would_lower_the_score(tmp_path, caplog):
+    said = "The answer is Bo"
+    found = corefqa_jax.score(
+        helpers.write_qa(tmp_path / "g.json", ("Ada met Bo.", helpers.qa("q", said))), {"q": said}
+    )
+    assert found["f1_if_extracted"] < found["f1"] == 100 and "--extract" not in caplog.text
+
+
 def test_failed_requests_are_counted_and_score_nothing(gold, tmp_path):
     rows = [json.loads(line) for line in layouts.RESPONSES["chat.jsonl"].splitlines()]
     rows[0] |= {"response": None, "error": {"message": "expired"}}
