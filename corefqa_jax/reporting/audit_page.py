@@ -38,7 +38,7 @@ def rows(audits: NamedAudits) -> Iterator[list[str]]:
         if probe in paper.PROBES:
             papers = [f"{figures[paper.PROBES.index(probe)]:.2f}" for figures in paper.SHORTCUTS.values()]
         yield [probe, *(share(summary["probes"].get(probe)) for _, summary in audits), *papers]
-    yield ["none that ran", *(share(summary["unsolved"]) for _, summary in audits), *blank]
+    yield ["solved by no probe", *(share(summary["unsolved"]) for _, summary in audits), *blank]
     for probe in dict.fromkeys(probe for _, summary in audits for probe in summary.get("apart", ())):
         yield [f"apart from those: {probe}", *(share(each.get("apart", {}).get(probe)) for _, each in audits), *blank]
     yield ["questions", *(f"{summary['questions']:,}" for _, summary in audits), *blank]

@@ -42,6 +42,16 @@ _OPENING = r"""% This compiles as it is. In a paper, \input it, after \usepackag
 \fi
 \makeatother
 """
+_AS_WRITTEN = {
+    ".md": rb"(## (Scores|Shortcuts)\s+)?\| (reader \| system \| seeds|probe) \|.*",
+    ".tex": rb"% (This compiles as it is|Needs \\usepackage\{booktabs,graphicx\})\..*\\(corefqaEnd|end\{table\*\})\s*",
+    ".csv": rb"system,reader,set,.*",
+}
+
+
+def is_a_reports(contents: bytes, suffix: str) -> bool:
+    """Whether a file has the shape that any release gives it. A paper that merely holds such a table has not."""
+    return bool(re.fullmatch(_AS_WRITTEN[suffix], contents, re.DOTALL))
 
 
 def markdown(table: TextTable) -> str:
@@ -68,15 +78,18 @@ def _latex_cell(text: str) -> str:
 
 
 def _latex_table(table: TextTable, label: str) -> str:
-    header, *rows = (" & ".join(map(_latex_cell, row)) + r" \\" for row in table.rows)
-    body = table.rows[1:]
+    def line_of(row: Sequence[str], names: int) -> str:
+        return " & ".join([*map(_in_latex, row[:names]), *map(_latex_cell, row[names:])]) + r" \\"
+
+    titles, *body = table.rows
+    header, rows = line_of(titles, len(titles)), [line_of(row, table.name_columns) for row in body]
     if not all(row[0] for row in body):  # A system has several lines, and only its first has a first cell.
         rows[1:] = [r"\addlinespace " * bool(row[0]) + line for row, line in zip(body[1:], rows[1:], strict=True)]
     method, *notes = table.footnotes
     caption = f"{table.title}. {method}"
     if not all(_IN_EVERY_LATEX.match(each) for row in table.rows for each in "".join(row) if each.isalpha()):
         notes.append("Some names are transliterated.")
-    columns = "".join("r" if any(map(_FIGURES.fullmatch, column)) else "l" for column in zip(*body, strict=True))
+    columns = "l" * table.name_columns + "r" * (len(titles) - table.name_columns)
     lines = [
         r"\begin{table*}[htp]\centering\small",
         # It is made narrower if it must be, and never wider.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from corefqa_jax.reporting import audit_page, formats, results, tables
+from corefqa_jax.reporting import audit_page, formats, paper, results, tables
 from corefqa_jax.reporting.results import Run, SetKey
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring import slices as slicing
@@ -17,7 +17,8 @@ from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example
 
-_POINTS = 120
+_POINTS = 30
+_NO_BASELINE = "No row has a baseline, so there are no differences. Name one with --baseline."
 
 
 class AuditLine(Share):
@@ -58,7 +59,16 @@ def _stage(curve: results.Curve) -> dict[str, Any]:
     sets, metrics, epochs = curve
     held_out = [[row["step"], round(f1, 2)] for row in metrics if (f1 := row.get("held_out", {}).get("f1")) is not None]
     dev = [[row["step"], round(row["f1"], 2)] for row in epochs]
-    return {"sets": sets, "steps": metrics[-1]["step"], "loss": _curve(metrics), "held_out": held_out, "dev": dev}
+    # Training only warns if the watched set is not held out, so the curve is named for the set and claims no more.
+    samples = (f"{row['held_out']['questions']:,} questions of {row['watched']}" for row in metrics if "watched" in row)
+    return {
+        "sets": sets,
+        "steps": metrics[-1]["step"],
+        "loss": _curve(metrics),
+        "held_out": held_out,
+        "watched": list(dict.fromkeys(samples)),
+        "dev": dev,
+    }
 
 
 def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> dict[str, Any]:
@@ -182,6 +192,12 @@ def _audit_lines(audits: audit_page.NamedAudits) -> Iterator[AuditLine]:
 
 def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
     remarks = [f"Left out: {run.path.name} is {run.unfinished}." for run in runs if run.unfinished]
+    remarks += [
+        f"Left out: {run.path.name}'s results on {name}, which are of earlier weights or decoding settings."
+        for run in runs
+        for name in run.outdated
+        if not run.unfinished
+    ]
     remarks += [f"Left out: {name} failed." for name in failed]
     hidden = dict.fromkeys(key[0] for run in runs for key, scored in run.sets.items() if not scored.rows)
     return remarks + [f"The answers of {name} are hidden, so it has predictions and no score." for name in hidden]
@@ -238,13 +254,16 @@ def write(
         for cell in each.table.flat
     ]
     shares = list(_audit_lines(audits))
-    values = {"p_text": bootstrap.p_text, "table": table, "tables": tables, "divided": divided, "sliced": sliced}
+    values = {"p_text": bootstrap.p_text, "paper": paper, "tables": tables}
+    values |= {"table": table, "divided": divided, "sliced": sliced}
     data = _data(table) if table.flat else {}
     cut = [each for each in data.get("sets", ()) if len(each["questions"]) < each["total"]]
     left_out = [pages.left_out(each["name"], len(each["questions"]), each["total"]) for each in cut]
+    advice = [_NO_BASELINE] if len(systems) > 1 and not any(table.against.values()) else []
     values |= {
         "data": data or [],
         "left_out": left_out,
+        "advice": advice,
         **(audit_page.section(audits) if audits else {"shortcuts": None}),
     }
     texts = {
@@ -260,7 +279,7 @@ def write(
     return {
         "files": list(map(str, texts)),
         "table": table.flat,
-        "remarks": [*table.remarks, *left_out],
+        "remarks": [*table.remarks, *left_out, *advice],
         "by": parts,
         "slices": by_slice,
         "audits": shares,
@@ -271,10 +290,5 @@ def _check_ours(page: Path, paths: Sequence[Path]) -> None:
     """The user named the page alone, and `paper.html` must not cost them `paper.tex`."""
     for path in paths:
         writing.check_output(path, [])
-        text = reading.read_bytes(path) if path != page and path.exists() else None
-        if (
-            text is not None
-            and b"by a bootstrap over passages" not in text
-            and not text.startswith(b"system,reader,set,")
-        ):
+        if path != page and path.exists() and not formats.is_a_reports(reading.read_bytes(path), path.suffix):
             raise InputError(f"{path} would be replaced, and is not a report's table. Choose another --out.")

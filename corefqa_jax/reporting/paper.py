@@ -3,6 +3,13 @@
 # The five that the paper ran, in the order of SHORTCUTS. The audit's own list is in `auditing.probes`.
 PROBES = ("random-entity", "wh-word", "empty-question", "semantic-overlap", "short-distance")
 SETS = ("quoref_dev", "quoref_test", "challenge", "contrast", "multirc")
+SET_MEANINGS = {
+    "quoref_dev": "The development set of Quoref: questions that depend on coreference (Dasigi et al. 2019).",
+    "quoref_test": "The test set of Quoref (Dasigi et al. 2019).",
+    "challenge": "The paper's own questions, written so that shortcuts fail.",
+    "contrast": "Quoref questions that were edited so that their answer changes (Gardner et al. 2020).",
+    "multirc": "Questions that need several sentences (Khashabi et al. 2018), where the answer is in the passage.",
+}
 
 # Tables 5 and 9.
 F1 = {
@@ -23,7 +30,10 @@ SHORTCUTS = {
     "CoNLL_bart": (1.52, 13.12, 11.6, 21.38, 9.86),
     "CoNLL_dec": (2.11, 12.97, 11.24, 35.32, 21.05),
 }
-SHORTCUT_METHOD = "The paper's probes used roberta-large, all of the training set, and bert-base-nli-mean-tokens."
+SHORTCUT_METHOD = (
+    "The paper's probes used roberta-large, all of the training set, and bert-base-nli-mean-tokens. Its CoNLL sets are "
+    "made from the coreference in OntoNotes: CoNLL_bart has generated questions, and CoNLL_dec declarative sentences."
+)
 _AUDITED = {"quoref_dev": "Quoref dev", "challenge": "challenge", "conll_bart_dev_published": "CoNLL_bart"}
 
 

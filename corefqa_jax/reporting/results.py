@@ -20,7 +20,11 @@ from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _SETTINGS_NAMED = 4
+_NAMED_FIRST = ("encoder", "shared_layers", "adapter_rank")
+"""These change what the model is, and so its scores most."""
 _SETTINGS_IN_A_NAME = 3
+_CHECKSUMS = ("data in ", "question weights", "encoder weights")
+"""How the keys of an experiment begin that are no settings."""
 
 SetKey = tuple[str, str]
 """An evaluation set's name and checksum. One name may have stood for other data in another run."""
@@ -28,10 +32,11 @@ SetKey = tuple[str, str]
 
 @dataclasses.dataclass(frozen=True)
 class Scored:
-    """One set's scores.json, and the rows that count."""
+    """One set's scores.json, and the rows that count. A slice names the set that it is `part_of`."""
 
     summary: dict[str, Any]
     rows: list[dict[str, Any]]
+    part_of: str = ""
 
 
 class Curve(NamedTuple):
@@ -50,6 +55,7 @@ class Run:
         experiment: All that makes it the experiment that it is, the seed aside.
         departures: How its data and recipe differ from the paper's.
         dtypes: The precisions that it trained in. With `dtype=auto` they follow the hardware, and not the settings.
+        outdated: The sets whose stored results are of earlier weights or decoding settings.
     """
 
     path: Path
@@ -62,6 +68,12 @@ class Run:
     curves: list[Curve] = dataclasses.field(default_factory=list)
     unfinished: str = ""
     dtypes: list[str] = dataclasses.field(default_factory=list)
+    outdated: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def training_sets(self) -> list[str]:
+        stages = (names for key, names in self.experiment.items() if key.endswith(".datasets"))
+        return list(dict.fromkeys(name for names in stages for name in names))
 
     @property
     def updates(self) -> int:
@@ -126,8 +138,8 @@ def _departures(settings: stored_config.Settings, datasets: dict[str, run_folder
     if (stages[-1]["dev"] and (datasets[stages[-1]["dev"]]["paper_set"] or "other")) != papers["data"]["dev"]:
         changed.append(f"stages[{len(stages) - 1}].dev")
     if changed:
-        more = ", and more" if len(changed) > _SETTINGS_NAMED else ""
-        shown = sorted(changed, key=lambda key: key != "encoder")[:_SETTINGS_NAMED]
+        more = f", and {len(changed) - _SETTINGS_NAMED} more" if len(changed) > _SETTINGS_NAMED else ""
+        shown = sorted(changed, key=lambda key: (key != "encoder", key not in _NAMED_FIRST))[:_SETTINGS_NAMED]
         found.append("other settings than the paper's: " + ", ".join(f"{key}={ours[key]!r}" for key in shown) + more)
     return found
 
@@ -156,7 +168,9 @@ def _from_run(run: RunFolder) -> Run:
     seed = experiment.pop("seed")
     # Results from before the run ended, or under other decoding settings, are not this model's.
     current = {"weights": manifest["identity"], "settings": manifest["model"]}
-    sets = {key: each for key, each in _scored_sets(run.evaluation).items() if each.summary | current == each.summary}
+    stored = _scored_sets(run.evaluation)
+    sets = {key: each for key, each in stored.items() if each.summary | current == each.summary}
+    outdated = [name for name, checksum in stored if (name, checksum) not in sets]
     unfinished = ""
     if not stages[-1].finished:
         step = curves[-1].metrics[-1]["step"] if curves else 0
@@ -165,7 +179,7 @@ def _from_run(run: RunFolder) -> Run:
         unfinished = f"trained, but has no results in {run.evaluation.name}/"
     dtypes = sorted({dtype for stage in stages for dtype in stage.read_dtypes()})
     setup, reader = settings["setup"], settings["reader"]
-    return Run(run.path, setup, reader, seed, experiment, sets, departures, curves, unfinished, dtypes)
+    return Run(run.path, setup, reader, seed, experiment, sets, departures, curves, unfinished, dtypes, outdated)
 
 
 def _from_evaluation(folder: Path, sets: dict[SetKey, Scored]) -> Run:
@@ -209,9 +223,10 @@ def _differences(experiments: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
     for key in dict.fromkeys(key for experiment in experiments for key in experiment):
         values = [experiment.get(key) for experiment in experiments]
         texts = [" + ".join(value) if isinstance(value, list) else str(value) for value in values]
-        short = re.sub(r"^stages\[\d+\]\.", "", key)
-        if len(set(texts)) > 1 and found.setdefault(short, texts) != texts:
-            found[key] = texts
+        if len(set(texts)) > 1:
+            short = re.sub(r"^stages\[\d+\]\.", "", key)
+            is_as_in_other_stages = found.get(short, texts) == texts
+            found[short if is_as_in_other_stages else key] = texts
     return found
 
 
@@ -225,11 +240,12 @@ def _distinguished(groups: Sequence[list[Run]]) -> Iterator[System]:
     def told_apart(keys: Sequence[str]) -> int:
         return len(set(zip(*(differences[key] for key in keys), strict=True))) or 1
 
-    # A key with a space in it is a checksum, which is named only where no setting tells the rows apart.
-    settings = [key for key in differences if " " not in key]
+    # A checksum is named only where no setting tells the rows apart.
+    settings = [key for key in differences if not key.startswith(_CHECKSUMS)]
     named = list(settings) if len(settings) <= _SETTINGS_IN_A_NAME else []
     for key in differences:
-        named += [key] * (told_apart([*named, key]) > told_apart(named))
+        if told_apart([*named, key]) > told_apart(named):
+            named.append(key)
     more = [f"and {count} more"] if (count := len(set(settings) - set(named))) else []
     for index, group in enumerate(groups):
         own = ", ".join([*(f"{key}={differences[key][index]}" for key in named), *more])

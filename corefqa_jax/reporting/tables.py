@@ -1,24 +1,23 @@
 """The table of results: a cell for each system and set, and that table in words."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
-from corefqa_jax.reporting import paper
+from corefqa_jax.reporting import baselines, paper
 from corefqa_jax.reporting.results import Run, Scored, SetKey, System
 from corefqa_jax.scoring import bootstrap, pooling
-from corefqa_jax.scoring.systems import OTHER_READER
 from data_prep.errors import InputError
 
 METHOD = (
     "F1 with 95% intervals, by a bootstrap over passages and, where there are several, seeds. "
     "A difference is from the row that it names, paired by question. "
-    "A star marks p < 0.05 after Holm's correction over all the differences in the table."
+    "A star marks p < 0.05 after Holm's correction over all the differences in the table. "
+    "The intervals are not corrected."
 )
-ONE_SEED = "Where a row or its baseline has one seed, their difference does not cover the luck of training."
+ONE_SEED = "Where a row or its baseline has one seed, their difference does not cover the variance between seeds."
 
 
 class Cell(TypedDict):
@@ -58,13 +57,14 @@ class Cell(TypedDict):
 class Table:
     """`cells[i][j]` is system i on set j, or None. Each note says how a system or a cell must be read.
 
-    `baseline` is the one that the user chose for all rows, if any.
+    `against` has each row's baseline, if it has one. `baseline` is the one that the user chose for all rows, if any.
     """
 
     systems: list[System]
     sets: dict[SetKey, str]
     cells: list[list[Cell | None]]
     remarks: list[str]
+    against: dict[System, System | None]
     baseline: System | None = None
 
     @property
@@ -78,10 +78,21 @@ class Table:
     @property
     def compares_one_seed(self) -> bool:
         """A single run shows no spread between seeds, whichever side of a difference it is on."""
-        compared = [cell for cell in self.flat if cell["p"] is not None]
-        baselines = {(cell["baseline"], cell["set"]) for cell in compared}
-        others = [cell for cell in self.flat if (cell["system"], cell["set"]) in baselines]
-        return any(cell["seeds"] == 1 for cell in compared + others)
+        by_system = dict(zip(self.systems, self.cells, strict=True))
+        return any(
+            own and theirs and own["p"] is not None and 1 in (own["seeds"], theirs["seeds"])
+            for system, baseline in self.against.items()
+            if baseline in by_system
+            for own, theirs in zip(by_system[system], by_system[baseline], strict=True)
+        )
+
+    def baseline_of(self, system: System) -> str:
+        baseline = self.against[system]
+        return baselines.name_for(system, baseline) if baseline else ""
+
+    def row_notes(self, system: System) -> list[str]:
+        """Those that are about the system, whatever the set. The page marks its name with them, and not each cell."""
+        return system.runs[0].departures if any(self.cells[self.systems.index(system)]) else []
 
     def marks(self, notes: Sequence[str]) -> str:
         return ",".join(str(number) for number, note in enumerate(self.notes, 1) if note in notes)
@@ -89,11 +100,15 @@ class Table:
 
 @dataclasses.dataclass(frozen=True)
 class TextTable:
-    """Any table, in words. The first row is its header, and the first footnote says what its figures are."""
+    """Any table, in words. The first row is its header, and the first footnote says what its figures are.
+
+    The first `name_columns` of a row are text, even where they look like a number or a date.
+    """
 
     title: str
     rows: list[list[str]]
     footnotes: list[str]
+    name_columns: int = 1
 
 
 def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
@@ -115,45 +130,28 @@ def _f1_by_seed(system: System, key: SetKey) -> np.ndarray:
     return np.array([pooling.f1_values(run.sets[key].rows) for run in system.runs if key in run.sets])
 
 
-def _mismatches(run: Run, baseline: Run) -> list[str]:
-    """The settings that differ, other than the data that a setup adds."""
-
-    def comparable(each: Run) -> dict[str, Any]:
-        # A later stage overwrites an earlier, so the last stages are compared.
-        return {re.sub(r"^stages\[\d+\]\.", "", key): value for key, value in each.experiment.items()}
-
-    own, theirs = comparable(run), comparable(baseline)
-    return [key for key in own if key in theirs and own[key] != theirs[key] and key not in ("datasets", "dev")]
-
-
-def _unlike(system: System, baseline: System) -> Iterator[str]:
-    """Notes on what else than its data may explain a row's difference from the baseline."""
-    own, theirs, name = system.runs[0], baseline.runs[0], baseline.name
-    # The last stage's length says little of a run with several, so the updates of all stages are compared.
-    if others := [key for key in _mismatches(own, theirs) if key not in ("folder", "epochs", "max_steps")]:
-        yield f"this row and {name} also differ in {', '.join(others)}"
-    if own.updates and theirs.updates and own.updates != theirs.updates:
-        yield f"this row had {own.updates:,} updates in all, and {name} had {theirs.updates:,}"
-    # A row that mixes precisions has a note of its own.
-    if "dtype" not in others and len(system.dtypes) == len(baseline.dtypes) == 1 and system.dtypes != baseline.dtypes:
-        yield f"this row trained in {system.dtypes[0]}, and {name} in {baseline.dtypes[0]}"
-
-
-def _baseline(system: System, systems: Sequence[System]) -> System | None:
-    """Of the reader's trained baselines, the one that differs least. Further baselines are set against the one
-    whose folder comes first in the alphabet. So is a system that was only scored here, whatever the reader.
-    """
-    own = system.runs[0]
-    found = [
-        s
-        for s in sorted(systems, key=lambda each: str(each.runs[0].path))
-        if s.runs[0].setup == "baseline"
-        and own.reader in (s.runs[0].reader, OTHER_READER)
-        and s.runs[0].seed is not None
-    ]
-    if system in found:
-        return None if found[0] is system else found[0]
-    return min(found, key=lambda other: len(_mismatches(own, other.runs[0])), default=None)
+def _notes(system: System, key: SetKey, label: str) -> Iterator[str]:
+    """How a system's score on a set, or on a part of one, must be read."""
+    scored = [run.sets[key] for run in system.runs if key in run.sets]
+    summary, rows, whole = scored[0].summary, scored[0].rows, scored[0].part_of or label
+    yield from system.runs[0].departures
+    if len(system.dtypes) > 1:
+        precisions = (f"seed {run.seed} in {' and '.join(run.dtypes)}" for run in system.runs if run.dtypes)
+        yield f"this row trained in more than one precision: {', '.join(precisions)}"
+    if summary["chose_the_checkpoint"]:
+        yield "the best epoch was picked by its score on this set, so that score is optimistic"
+    if summary["passages_trained_on"]:
+        yield f"{whole} shares {summary['passages_trained_on']:,} passages with the training data"
+    if summary["metric"] not in ("quoref", "squad"):
+        yield f"{whole} is scored by the metric {summary['metric']}"
+    if "extracted" in summary:
+        yield "its answers were extracted from free text"
+    if missing := sum(row["missing"] for row in rows):
+        yield f"{system.name} has no answer to {missing:,} of these {len(rows):,} questions, which score 0"
+    if len(scored) < len(system.runs):
+        yield "not every seed was evaluated on this set"
+    if 1 < len({row["cluster"] for row in rows}) < bootstrap.ENOUGH_CLUSTERS:
+        yield f"these questions are on fewer than {bootstrap.ENOUGH_CLUSTERS} passages, too few to trust an interval"
 
 
 def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> Cell | None:
@@ -162,22 +160,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         return None
     first, summary = system.runs[0], scored[0].summary
     clusters = [row["cluster"] for row in scored[0].rows]
-    notes = list(first.departures)
-    if len(system.dtypes) > 1:
-        precisions = (f"seed {run.seed} in {' and '.join(run.dtypes)}" for run in system.runs if run.dtypes)
-        notes.append(f"this row trained in more than one precision: {', '.join(precisions)}")
-    if summary["chose_the_checkpoint"]:
-        notes.append("the best epoch was picked by its score on this set, so that score is optimistic")
-    if summary["passages_trained_on"]:
-        notes.append(f"{label} shares {summary['passages_trained_on']:,} passages with the training data")
-    if summary["metric"] not in ("quoref", "squad"):
-        notes.append(f"{label} is scored by the metric {summary['metric']}")
-    if "extracted" in summary:
-        notes.append("its answers were extracted from free text")
-    if summary["missing"]:
-        notes.append(f"{summary['missing']:,} questions of {label} have no answer from {system.name}, and score 0")
-    if len(scored) < len(system.runs):
-        notes.append("not every seed was evaluated on this set")
+    notes = list(_notes(system, key, label))
     consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]
     seeds = [run.seed for run in system.runs if key in run.sets]
     by_seed = _f1_by_seed(system, key).mean(1).tolist()
@@ -205,7 +188,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "f1_sd": float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
     }
     if baseline and any(key in run.sets for run in baseline.runs):
-        notes += _unlike(system, baseline)
+        notes += baselines.notes(system, baseline)
         found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
@@ -217,14 +200,14 @@ def build(
     systems: list[System], remarks: list[str], baseline: System | None = None, sets: dict[SetKey, str] | None = None
 ) -> Table:
     sets = sets or _set_labels(systems)
-    baselines = {each: None if each is baseline else baseline or _baseline(each, systems) for each in systems}
-    cells = [[_cell(s, baselines[s], key, label) for key, label in sets.items()] for s in systems]
+    against = {each: None if each is baseline else baseline or baselines.nearest(each, systems) for each in systems}
+    cells = [[_cell(s, against[s], key, label) for key, label in sets.items()] for s in systems]
     if baseline:
         lacking = [label for key, label in sets.items() if not any(key in run.sets for run in baseline.runs)]
         remarks = remarks + [
             f"{label} has no differences, since {baseline.name} has no score on it." for label in lacking
         ]
-    table = Table(systems, sets, cells, remarks, baseline)
+    table = Table(systems, sets, cells, remarks, against, baseline)
     tested = [(cell, p) for cell in table.flat if (p := cell["p"]) is not None]
     for (cell, _), corrected in zip(tested, bootstrap.holm([p for _, p in tested]), strict=True):
         cell["p_holm"] = corrected
@@ -238,8 +221,8 @@ def divided(table: Table, key: SetKey, places_by_label: Mapping[str, Sequence[in
     def part(whole: Scored, places: Sequence[int]) -> Scored:
         rows = [whole.rows[place] for place in places]
         summary = {name: value for name, value in whole.summary.items() if name != "consistency"}
-        own = {"em": 100 * float(np.mean([row["em"] for row in rows])), "paper_set": "", "passages_trained_on": 0}
-        return Scored(summary | own, rows)
+        own = {"em": 100 * float(np.mean([row["em"] for row in rows])), "paper_set": ""}
+        return Scored(summary | own, rows, part_of=table.sets[key])
 
     def cut(run: Run) -> Run:
         sets = {name: part(run.sets[key], places) for name, places in parts.items() if places and key in run.sets}
@@ -283,10 +266,7 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
         lines: list[tuple[list[str], Callable[[Cell], str]]] = [
             ([system.runs[0].reader, system.name, str(len(system.runs))], score),
             (["", "each seed", ""], seeds),
-            (
-                ["", f"difference from {next((c['baseline'] for c in cells if c and c['baseline']), '')}", ""],
-                difference,
-            ),
+            (["", f"difference from {table.baseline_of(system)}", ""], difference),
             (["", "the paper", ""], papers),
         ]
         for head, show in lines:
@@ -301,4 +281,4 @@ def _text_rows(table: Table) -> Iterator[list[str]]:
 def as_text(table: Table, title: str) -> TextTable:
     notes = [f"({number}) {note}." for number, note in enumerate(table.notes, 1)]
     method = f"{METHOD} {ONE_SEED}" if table.compares_one_seed else METHOD
-    return TextTable(title, list(_text_rows(table)), [method, *notes, *table.remarks])
+    return TextTable(title, list(_text_rows(table)), [method, *notes, *table.remarks], name_columns=2)

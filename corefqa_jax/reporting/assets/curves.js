@@ -1,7 +1,10 @@
 // Training curves: a figure for each system, with a line for each seed and stage.
-const STAGE_COLOURS = ["#2457a6", "#b85c00", "#136c43", "#8a3fa8"];
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [520, 230, 44, 508, 10, 204];
-const colourOf = (stage) => STAGE_COLOURS[stage % STAGE_COLOURS.length];
+const COLOURS = ["#2457a6", "#b85c00", "#136c43", "#8a3fa8", "#1c2430"];
+const DASHES = ["none", "7 4", "1 4", "9 4 1 4"]; // So that seeds differ in print and in forced colours too.
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [520, 230, 52, 508, 10, 204];
+const SEEDS = [...new Set(data.runs.map(({ seed }) => seed))];
+const colourOf = (seed) => COLOURS[SEEDS.indexOf(seed) % COLOURS.length];
+const strokeOf = (seed) => ({ stroke: colourOf(seed), "stroke-dasharray": DASHES[SEEDS.indexOf(seed) % DASHES.length] });
 const rounded = (value) => Number(value.toPrecision(3));
 const counted = (steps) => Math.round(steps).toLocaleString("en");
 
@@ -9,38 +12,49 @@ const counted = (steps) => Math.round(steps).toLocaleString("en");
 function linesOf(runs, kind) {
   const lines = runs.flatMap((run) => {
     let before = 0;
-    return run.curves.map((curve, stage) => {
+    return run.curves.map((curve) => {
       const points = curve[kind].map(([step, value]) => [before + step, value]);
       before += curve.steps;
-      return { points, stage, seed: run.seed, end: before };
+      return { points, seed: run.seed, end: before };
     });
   });
   return lines.filter(({ points }) => points.length);
 }
 
+// Round values from `low` to `high`, such as 0.5, 1, 2 and 5 on a log scale, or 40, 45 and 50.
+function ticks(low, high, isLog) {
+  const round = Array.from({ length: 8 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** (power - 4))).flat();
+  const within = round.filter((value) => low <= value && value <= high);
+  if (isLog && within.length > 2) return within;
+  const gap = round.find((each) => (high - low) / each <= 5);
+  const first = Math.ceil(low / gap);
+  return high > low ? Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, index) => (first + index) * gap) : [low];
+}
+
 // `scale` is the lines of every system, which decide the axes.
 function chart(lines, scale, name, isLog) {
-  const scaled = (value) => (isLog ? Math.log10(Math.max(value, 1e-3)) : value);
+  const drawn = (value) => (isLog ? Math.max(value, 1e-3) : value);
+  const level = (value) => (isLog ? Math.log10(drawn(value)) : value);
   const all = lines.flatMap((line) => line.points);
   const last = Math.max(...scale.map(({ end }) => end));
-  const levels = scale.flatMap(({ points }) => points.map(([, value]) => scaled(value)));
-  const [low, high] = [Math.min(...levels), Math.max(...levels)];
+  const values = scale.flatMap(({ points }) => points.map(([, value]) => drawn(value)));
+  const [low, high] = [Math.min(...values), Math.max(...values)];
   const x = (step) => LEFT + ((RIGHT - LEFT) * step) / last;
-  const y = (level) => BOTTOM - ((BOTTOM - TOP) * (level - low)) / (high - low || 1);
+  const y = (value) => BOTTOM - ((BOTTOM - TOP) * (level(value) - level(low))) / (level(high) - level(low) || 1);
   const svg = make("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": name, tabindex: 0 });
-  for (const level of new Set([0, 1, 2, 3].map((third) => low + ((high - low) * third) / 3))) {
-    const label = make("text", { x: LEFT - 5, y: y(level) + 4, "text-anchor": "end" }, String(rounded(isLog ? 10 ** level : level)));
-    svg.append(make("line", { x1: LEFT, x2: RIGHT, y1: y(level), y2: y(level) }), label);
+  for (const tick of ticks(low, high, isLog)) {
+    const label = make("text", { x: LEFT - 5, y: y(tick) + 4, "text-anchor": "end" }, String(rounded(tick)));
+    svg.append(make("line", { x1: LEFT, x2: RIGHT, y1: y(tick), y2: y(tick) }), label);
   }
   for (const end of new Set(lines.map((line) => line.end))) {
     const label = make("text", { x: x(end), y: HEIGHT - 8, "text-anchor": "end" }, `step ${counted(end)}`);
     svg.append(make("line", { x1: x(end), x2: x(end), y1: TOP, y2: BOTTOM }), label);
   }
-  for (const { points, stage } of lines) {
-    const path = [points[0], ...points].map(([step, value]) => `${x(step)},${y(scaled(value))}`).join(" ");
-    svg.append(make("polyline", { points: path, stroke: colourOf(stage), class: stage % 2 ? "later" : "" }));
+  for (const { points, seed } of lines) {
+    const path = [points[0], ...points].map(([step, value]) => `${x(step)},${y(value)}`).join(" ");
+    svg.append(make("polyline", { points: path, ...strokeOf(seed) }));
     // Scores are few, and a stage may have only one.
-    if (!isLog) svg.append(...points.map(([step, value]) => make("circle", { cx: x(step), cy: y(value), r: 3.5, fill: colourOf(stage) })));
+    if (!isLog) svg.append(...points.map(([step, value]) => make("circle", { cx: x(step), cy: y(value), r: 3.5, fill: colourOf(seed) })));
   }
 
   const [cursor, reading] = [make("line", { class: "cursor", y1: TOP, y2: BOTTOM }), make("output", {}, name)];
@@ -49,8 +63,8 @@ function chart(lines, scale, name, isLog) {
   function read(index) {
     at = Math.min(Math.max(index, 0), steps.length - 1);
     for (const side of ["x1", "x2"]) cursor.setAttribute(side, x(steps[at]));
-    const values = lines.flatMap(({ points, seed }) => points.filter(([step]) => step === steps[at]).map(([, value]) => `${rounded(value)} (seed ${seed})`));
-    reading.textContent = `${name} at step ${counted(steps[at])}: ${values.join(", ")}`;
+    const found = lines.flatMap(({ points, seed }) => points.filter(([step]) => step === steps[at]).map(([, value]) => `${rounded(value)} (seed ${seed})`));
+    reading.textContent = `${name} at step ${counted(steps[at])}: ${found.join(", ")}`;
     svg.append(cursor);
   }
   svg.addEventListener("pointermove", ({ clientX }) => {
@@ -63,12 +77,15 @@ function chart(lines, scale, name, isLog) {
 }
 
 function figure(title, runs) {
-  const stages = runs[0].curves.map(({ sets, steps }, stage) => make("span", { style: `color: ${colourOf(stage)}` }, `${sets}, ${counted(steps)} steps`));
-  const charts = Object.entries({ loss: "Loss", held_out: "Held-out F1", dev: "Dev F1" }).flatMap(([kind, name]) => {
+  const stages = runs[0].curves.map(({ sets, steps }) => `${sets}, ${counted(steps)} steps`).join("; then ");
+  const sample = (seed) => make("svg", { class: "sample", viewBox: "0 0 28 8", "aria-hidden": true }, make("polyline", { points: "1,4 27,4", ...strokeOf(seed) }));
+  const key = runs.map(({ seed }) => make("span", {}, sample(seed), ` seed ${seed}`));
+  const watched = [...new Set(runs.flatMap((run) => run.curves.flatMap((curve) => curve.watched)))].join(", or ");
+  const charts = Object.entries({ loss: "Loss", held_out: `F1 on ${watched}`, dev: "Dev F1" }).flatMap(([kind, name]) => {
     const lines = linesOf(runs, kind);
     return lines.length ? chart(lines, linesOf(data.runs, kind), name, kind === "loss") : [];
   });
-  return make("figure", {}, make("figcaption", {}, title, make("small", {}, ...stages)), ...charts);
+  return make("figure", {}, make("figcaption", {}, title, make("small", {}, stages), make("small", {}, ...key)), ...charts);
 }
 
 function drawCurves() {

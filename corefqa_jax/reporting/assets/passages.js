@@ -12,12 +12,19 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
-// What the search box holds, as a pattern that takes any kind of quotation mark, dash or space for any other.
+// What the search box holds, as a pattern that takes any kind of quotation mark, dash or space for any other,
+// and a Latin letter with any accent or none.
 let sought = null;
+const bare = (letter) => letter.normalize("NFD")[0].toLowerCase();
+const ACCENTED = Map.groupBy(Array.from({ length: 0x1f00 - 0xc0 }, (_, index) => String.fromCodePoint(0xc0 + index)), bare);
 
 function patternOf(typed) {
   const kinds = [/['‘’ʼ]/, /["“”„]/, /[-‐‑–—]/];
-  const sourceOf = (character) => kinds.find((kind) => kind.test(character))?.source ?? character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
+  function sourceOf(character) {
+    const letter = bare(character);
+    if (/[a-z]/.test(letter)) return `[${letter}${ACCENTED.get(letter)?.join("") ?? ""}]\\p{M}*`;
+    return kinds.find((kind) => kind.test(character))?.source ?? character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
+  }
   const words = typed.normalize().split(/\s+/).filter(Boolean).map((word) => Array.from(word, sourceOf).join(""));
   return words.length ? new RegExp(words.join("\\s+"), "giu") : null;
 }
@@ -88,7 +95,14 @@ function questionList(card) {
 
 // The filters are kept in the history entry. A browser's own restoring comes after this script, and tells it nothing.
 function followFilters(form, filter, changed = () => {}) {
-  const remember = () => history.replaceState(Object.fromEntries(new FormData(form)), "");
+  let inForce = ""; // The filters that the list was made with. Making it again would undo "Show more".
+  const values = () => Object.fromEntries(new FormData(form));
+  const remember = () => history.replaceState(values(), "");
+
+  function list() {
+    filter();
+    inForce = JSON.stringify(values());
+  }
 
   function restore() {
     for (const [name, value] of Object.entries(history.state ?? {})) {
@@ -96,13 +110,13 @@ function followFilters(form, filter, changed = () => {}) {
       if (field && (!field.options || [...field.options].some((option) => option.value === value))) field.value = value;
       changed(field);
     }
-    filter();
+    if (inForce !== JSON.stringify(values())) list();
     remember(); // A link within the page starts an entry that has none.
   }
 
   form.addEventListener("input", ({ target }) => {
     changed(target);
-    filter();
+    list();
     remember();
   });
   form.addEventListener("submit", (event) => event.preventDefault());

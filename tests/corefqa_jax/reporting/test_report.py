@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import itertools
 import json
 import re
 import shutil
@@ -15,10 +16,12 @@ import data_prep
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
 from corefqa_jax.inference.results import Answer, Candidate
-from corefqa_jax.reporting import page, results, tables
+from corefqa_jax.reporting import formats, page, results, tables
+from corefqa_jax.scoring import results_folder
 from corefqa_jax.storage import run_folder
 from corefqa_jax.training import settings
 from data_prep import InputError
+from data_prep.common import seals
 from data_prep.datasets import catalog
 from tests import helpers
 
@@ -141,18 +144,48 @@ def test_other_settings_make_another_row_and_a_seed_counts_once(make_run, tmp_pa
 def test_the_output_of_evaluate_is_a_row_and_a_users_tex_file_is_safe(cli, tiny_run, tmp_path):
     assert cli("report", tiny_run / "eval", "--out", tmp_path / "r.html", "--json").json["table"][0]["system"] == "eval"
     assert "Wrote" in cli("report", tiny_run, "--out", tmp_path / "r.html").out
-    (tmp_path / "paper.tex").write_text("mine")
-    assert "paper.tex" in cli("report", tiny_run, "--out", tmp_path / "paper.html", status=2).err
+    for suffix in ("tex", "md", "csv"):
+        paper = tmp_path / f"paper.{suffix}"
+        paper.write_text(text := f"My paper.\n{(tmp_path / f'r.{suffix}').read_text()}\nIts conclusion.")
+        assert paper.name in cli("report", tiny_run, "--out", tmp_path / "paper.html", status=2).err
+        assert paper.read_text() == text
+        paper.unlink()
     assert "holds no results" in cli("report", tmp_path, "--out", tmp_path / "r.html", status=2).err
+
+
+def test_the_first_releases_tables_are_replaced(report, tmp_path):
+    (tmp_path / "r.md").write_text("| reader | system | seeds | my_set |\n| --- | --- | --- | --- |\n")
+    (tmp_path / "r.tex").write_text("% Needs \\usepackage{booktabs,graphicx}.\n\\begin{table*}\n\\end{table*}\n")
+    page.report([report["folder"] / "t"], tmp_path / "r.html")
+    assert all("90.00" in (tmp_path / f"r.{suffix}").read_text() for suffix in ("md", "tex"))
+
+
+def test_every_format_gives_the_figures(open_page, report):
+    assert [cell["em"] for cell in report["table"]] == [27.5, 90, 32.5]
+    tab = open_page(report["folder"] / "report.html")
+    assert tab.locator("#scores td b").all_inner_texts() == ["27.50", "90.00", "32.50"]
+    assert re.findall(r"EM ([\d.]+)", tab.inner_text("#scores")) == ["27.5", "90.0", "32.5"]
+    detectable = [f"can detect {cell['detectable']:.1f}" for cell in report["table"][1:]]
+    assert tab.locator(".detectable").all_inner_texts() == detectable and len(set(detectable)) == 2
+    assert "| each seed |  | 25.0, 30.0 (sd 3.5) |" in (report["folder"] / "report.md").read_text()
+    assert "each seed &  & 25.0, 30.0 (sd 3.5)" in (report["folder"] / "report.tex").read_text()
+
+
+def test_latex_spells_any_name_in_latin_letters_and_takes_none_for_a_number():
+    rows = [["reader", "system", "seeds", "2024-06"], ["tase", "2024-05-13", "1", "-1.40"], ["tase", "Модель", "1", ""]]
+    latex = formats.latex([tables.TextTable("Scores", rows, ["F1."], name_columns=2)], "r")
+    assert latex.isascii() and "Model'" in latex and "Some names are transliterated." in latex
+    assert r"seeds & 2024-06 \\" in latex and r"tase & 2024-05-13 & 1 & $-$1.40 \\" in latex and "{llrr}" in latex
 
 
 def test_the_page_in_chromium(open_page, report):
     tab = open_page(report["folder"] / "report.html")
     assert "1 of 2" in tab.inner_text(".lead") and "=SUM(A1)|<u>50%_x" in tab.inner_text("#scores")
     assert tab.locator("#differences td.better b").all_inner_texts() == ["+62.50*"]
-    assert tab.locator("#curves polyline").count() == 4
+    assert tab.locator("#curves svg[role=img] polyline").count() == 4
     assert tab.inner_text("#count") == "26 of 40 questions." and tab.locator("article").count() == 15
     tab.click("#more")
+    tab.click("nav a[href='#errors']")
     assert tab.locator("article").count() == 26 and tab.locator("#more").is_hidden()
 
     first = tab.locator("article").first
@@ -250,7 +283,7 @@ def test_one_seed_on_either_side_is_noted_in_every_format(make_run, report, tmp_
     ]
     page.report(runs, tmp_path / "r.html", baseline=baseline)
     for suffix in ("html", "md", "tex"):
-        assert ("luck of training" in (tmp_path / f"r.{suffix}").read_text()) == is_warned
+        assert ("variance between seeds" in (tmp_path / f"r.{suffix}").read_text()) == is_warned
 
 
 def test_a_users_own_setup_is_not_set_against_the_papers_data(report):
@@ -375,6 +408,8 @@ def test_search_marks_its_hits_takes_any_quotes_and_counts_what_is_hidden(open_p
     tab = open_page(report["folder"] / "report.html")
     tab.fill("[name=search]", "bo  10. it's")
     assert tab.locator(".passage").first.locator(".hit").all_inner_texts() == ["Bo", " 10. It’s"]
+    tab.fill("[name=search]", "ADÁ mët")
+    assert tab.locator(".passage").first.locator(".hit").all_inner_texts() == ["Ada", " met"]
     tab.fill("[name=search]", "Bo 3.")
     assert tab.inner_text("#count") == "0 of 40 questions. The filters hide 1 more that match the search."
 
@@ -386,7 +421,7 @@ def test_the_page_by_keyboard_on_a_phone_and_in_forced_colours(open_page, report
     for run in ("0", "2"):  # As arrow keys would, by way of A's own run.
         tab.select_option("[name=b]", run)
     assert tab.input_value("[name=outcome]") == "differ"
-    tab.locator("#curves svg").first.press("ArrowRight")
+    tab.locator("#curves svg[role=img]").first.press("ArrowRight")
     assert re.fullmatch(r"Loss at step 1: [\d.]+ \(seed 0\), [\d.]+ \(seed 1\)", tab.inner_text("output"))
     assert "train, 8 steps" in tab.inner_text("figcaption")
     tab.set_viewport_size({"width": 375, "height": 700})
@@ -394,10 +429,12 @@ def test_the_page_by_keyboard_on_a_phone_and_in_forced_colours(open_page, report
     assert tab.locator("#scores tbody tr:not(.reader) th").first.bounding_box()["x"] >= 0
     assert tab.evaluate("document.documentElement.scrollWidth") <= 375
     tab.emulate_media(forced_colors="active")
-    colours = tab.evaluate(
-        "['mark.gold', 'body'].map((each) => getComputedStyle(document.querySelector(each)).backgroundColor)"
+    gold, predicted, body = tab.evaluate(
+        "(selectors) => selectors.map((each) => getComputedStyle(document.querySelector(each)).backgroundColor)",
+        ["mark.gold", "mark.said:not(.gold)", "body"],
     )
-    assert colours[0] not in (colours[1], "rgba(0, 0, 0, 0)")
+    # Left to itself, the browser would give every mark one background.
+    assert gold not in (predicted, body, "rgba(0, 0, 0, 0)")
 
 
 def test_each_epochs_dev_score_is_drawn(make_run, open_page, tmp_path):
@@ -407,6 +444,87 @@ def test_each_epochs_dev_score_is_drawn(make_run, open_page, tmp_path):
     tab = open_page(tmp_path / "r.html")
     tab.press("svg[aria-label='Dev F1']", "ArrowRight")
     assert "Dev F1 at step 8: 12.5" in tab.inner_text("#curves") and tab.locator("#curves circle").count() == 1
+
+
+def test_stages_follow_each_other_and_pointing_reads_the_watched_scores(open_page, report, tmp_path):
+    [run], _ = results.find([report["folder"] / "t"])
+
+    def stage(steps, f1):
+        last = {"step": steps, "loss": 1.0, "watched": "mine", "held_out": {"f1": f1, "questions": 200}}
+        return results.Curve("train", [{"step": 1, "loss": 4.0}, last], [])
+
+    curves = [stage(10, 41), stage(20, 52), stage(30, 63)]
+    page.write([dataclasses.replace(run, curves=curves, seed=seed) for seed in (0, 1)], [], tmp_path / "r.html")
+    tab = open_page(tmp_path / "r.html")
+    chart = tab.locator("svg[aria-label='F1 on 200 questions of mine']")
+    assert chart.locator("text").all_text_contents() == ["45", "50", "55", "60", "step 10", "step 30", "step 60"]
+    assert len({line.get_attribute("stroke") for line in chart.locator("polyline").all()}) == 2
+    chart.hover()
+    assert "mine at step 30: 52 (seed 0), 52 (seed 1)" in tab.inner_text("#curves")
+
+
+def rows_of(report, *described):
+    """Rows that have one run's scores, each with its own setup, reader, training sets and learning rate."""
+    [run], _ = results.find([report["folder"] / "t"])
+    runs = []
+    for number, (setup, reader, sets, rate) in enumerate(described):
+        experiment = {f"stages[{stage}].datasets": [name] for stage, name in enumerate(sets.split())} | {"rate": rate}
+        own = {"setup": setup, "reader": reader, "experiment": experiment, "path": run.path / str(number)}
+        runs.append(dataclasses.replace(run, departures=[], **own))
+    return runs
+
+
+def test_each_row_takes_the_baseline_of_its_own_reader_data_and_settings(report):
+    baselines = [("baseline", *own) for own in itertools.product(["span", "tase"], ["few", "many"], [1, 2])]
+    transfers = [("transfer_bart", reader, f"bart {sets}", rate) for _, reader, sets, rate in baselines]
+    table = tables.build(results.systems(rows_of(report, *baselines, *transfers)), [])
+    rows = {row.runs[0].path.name: baseline and baseline.runs[0].path.name for row, baseline in table.against.items()}
+    assert [rows[str(8 + number)] for number in range(8)] == list("01234567")
+    assert not any(cell["notes"] for cell in table.flat if cell["system"].startswith("transfer"))
+
+
+def test_another_readers_baseline_and_its_other_data_are_named(open_page, report, tmp_path):
+    runs = rows_of(report, ("baseline", "span", "few", 1), ("baseline", "tase", "many", 1))
+    found = page.write(runs, [], tmp_path / "r.html", baseline=str(runs[0].path))
+    assert found["table"][0]["notes"] == ["baseline (span reader) trained on few, and this row did not"]
+    assert open_page(tmp_path / "r.html").inner_text(".baseline") == "The baseline is baseline, of the span reader."
+    assert all("difference from baseline (span reader)" in (tmp_path / f"r.{s}").read_text() for s in ("html", "md"))
+
+
+def test_rows_without_a_baseline_are_told_how_to_get_one(report, tmp_path):
+    found = page.report([report["folder"] / name for name in ("t", "odd")], tmp_path / "r.html")
+    assert "--baseline" in found["remarks"][0] and "--baseline" in (tmp_path / "r.html").read_text()
+
+
+def test_a_slice_has_its_own_counts_and_its_sets_warnings(report):
+    runs = rows_of(report, ("mine", "tase", "train", 1))
+    [(key, scored)] = runs[0].sets.items()
+    scored.summary["passages_trained_on"] = 4
+    for row in scored.rows[2:6]:
+        row["missing"] = True
+    parts = {"early": range(3), "middle": range(3, 20), "late": range(20, 40)}
+    shared = "my_set shares 4 passages with the training data"
+    assert [cell["notes"] for cell in tables.divided(tables.build(results.systems(runs), []), key, parts).flat] == [
+        [
+            shared,
+            "mine has no answer to 1 of these 3 questions, which score 0",
+            "these questions are on fewer than 10 passages, too few to trust an interval",
+        ],
+        [shared, "mine has no answer to 3 of these 17 questions, which score 0"],
+        [shared],
+    ]
+
+
+def test_results_of_earlier_weights_are_left_out_with_a_word(make_run, tmp_path):
+    run = make_run(tmp_path / "run", "baseline", 10)
+    shutil.copytree(run / "eval/my_set", run / "eval/earlier")
+    summary = results_folder.read_scores(run / "eval/earlier") | {"weights": "others"}
+    (run / "eval/earlier/scores.json").write_text(json.dumps(seals.sealed(summary)))
+    found = page.report([run], tmp_path / "r.html")
+    assert [cell["set"] for cell in found["table"]] == ["my_set"]
+    assert found["remarks"] == [
+        "Left out: run's results on earlier, which are of earlier weights or decoding settings."
+    ]
 
 
 def test_a_single_run_is_not_set_beside_itself(open_page, report, tmp_path):
