@@ -428,13 +428,16 @@ def test_the_page_by_keyboard_on_a_phone_and_in_forced_colours(open_page, report
     tab.evaluate("document.querySelector('.scroll').scrollLeft = 1000")
     assert tab.locator("#scores tbody tr:not(.reader) th").first.bounding_box()["x"] >= 0
     assert tab.evaluate("document.documentElement.scrollWidth") <= 375
-    tab.emulate_media(forced_colors="active")
-    gold, predicted, body = tab.evaluate(
-        "(selectors) => selectors.map((each) => getComputedStyle(document.querySelector(each)).backgroundColor)",
-        ["mark.gold", "mark.said:not(.gold)", "body"],
-    )
-    # Left to itself, the browser would give every mark one background.
-    assert gold not in (predicted, body, "rgba(0, 0, 0, 0)")
+    tab.emulate_media(forced_colors="active", color_scheme="dark")
+
+    def colours(selector):
+        read = "(node) => ['color', 'backgroundColor'].map((name) => getComputedStyle(node)[name])"
+        return tab.locator(selector).first.evaluate(read)
+
+    assert colours("body") == ["rgb(255, 255, 255)", "rgb(0, 0, 0)"]
+    assert colours("mark.gold") == ["rgb(0, 0, 0)", "rgb(255, 255, 0)"]
+    # Left to itself, the browser gives every mark black text, though this one has no background.
+    assert colours("mark.said:not(.gold)") == ["rgb(255, 255, 255)", "rgba(0, 0, 0, 0)"]
 
 
 def test_each_epochs_dev_score_is_drawn(make_run, open_page, tmp_path):
