@@ -11,6 +11,10 @@ from data_prep.parsing import inputs, tables
 from data_prep.parsing.fields import Fields
 
 
+class NoHeader(InputError):
+    """The file is text, and no line of it is the header that was looked for."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Entries:
     """`top` holds whatever stands beside a `data` list."""
@@ -99,7 +103,7 @@ def of(data: bytes, path: str, is_header: tables.IsHeader, columns: str, tally: 
         return of_json(text, path, is_header)
     if not (header := tables.find_header(text, is_header)):
         first_line = text.lstrip()[:400].partition("\n")[0]
-        raise InputError(
+        raise NoHeader(
             f"{path} has no header that is understood in its first {tables.HEADER_WITHIN} lines, and is not JSON. "
             f"A header names {columns}, between commas, semicolons, tabs or bars. The file starts: {first_line!r}"
         )

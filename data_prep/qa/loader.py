@@ -88,13 +88,17 @@ def _without_no_answer_words(example: Example, tally: Tally) -> Example:
 
 def _entries(data: bytes, path: str, columns: Columns, tally: Tally) -> Entries:
     def is_header(names: Fields) -> bool:
-        # One of the user's own names is enough, so that a slip in another can be pointed out.
-        if len(names.value) > 1 and any(map(names.key, columns.values())):
-            return True
         names = named_columns.renamed(names, columns, strict=False)
         return rows.matches(names) or gap.matches(names)
 
-    found = entries.of(data, path, is_header, rows.COLUMNS, tally)
+    def has_a_named_column(names: Fields) -> bool:
+        return len(names.value) > 1 and any(map(names.key, columns.values()))
+
+    try:
+        found = entries.of(data, path, is_header, rows.COLUMNS, tally)
+    except entries.NoHeader:
+        # A line with only some of the user's names is the header if no line is a better one, and shows their slip.
+        found = entries.of(data, path, has_a_named_column, rows.COLUMNS, tally)
     if not found.objects:
         raise InputError(f"{path} holds no questions.")
     if not columns:

@@ -75,3 +75,9 @@ def test_a_slip_in_columns_and_an_unknown_heading_of_answers_are_named(tmp_path,
         )
     found = data_prep.read(table(tmp_path, "Wen", header=("passage", "question", "Correct answer")))
     assert found.notes["no_column_of_answers"] == 1 and "--columns answers=" in caplog.text
+
+
+def test_a_line_above_the_header_may_use_one_of_its_names(tmp_path):
+    path = table(tmp_path, "Wen", header=("Story", "Asked", "answer"))
+    path.write_bytes(b"Story,The bakery\n" + path.read_bytes())
+    assert data_prep.read(path, columns="question=Asked,context=Story")[0].answer_texts == ["Wen"]
