@@ -80,9 +80,19 @@ def differences(found):
     return ["{difference:+.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in found]
 
 
-def test_the_pages_count_the_experiments_kept_runs():
-    finished = len(list(EXPERIMENT.glob("*/run.json.gz")))
-    assert all(f"{finished} of 9" in (ROOT / page).read_text() for page in ("README.md", "docs/results.md"))
+def test_every_row_of_the_experiment_has_its_three_seeds():
+    runs = [kept.record(folder)["run"] for folder in kept.folders()]
+    assert sorted((run["setup"], run["seed"]) for run in runs) == [
+        (row, seed) for row in ("baseline", "control", "transfer_bart") for seed in (0, 1, 2)
+    ]
+    assert len({json.dumps([run["setup"], run["experiment"]], sort_keys=True) for run in runs}) == 3
+
+
+def test_the_readme_repeats_the_experiments_result():
+    readme = (ROOT / "README.md").read_text()
+    from_baseline = cells("the transfer's difference from the baseline")[0]
+    behind, most, least = re.findall(r"-([\d.]+)", cells("**the transfer's difference from the control**")[0])
+    assert f"on dev by {from_baseline}." in readme and f"{behind} [{least}, {most}] more" in readme
 
 
 def test_the_results_give_each_kept_runs_precision():
