@@ -94,7 +94,7 @@ def test_offsets_may_count_a_cells_line_breaks_either_way(read, start):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (BODY, "nor a table with a header"),
+        (BODY, "no header that is understood"),
         (HEADER + "1,Who ran?,Bo, not Ada, ran.,Bo\n", "line 2: this row has 6 cells"),
         (HEADER + BODY + '3,Who?,"Bo ran', "line 4: the quotation marks"),
         (HEADER + BODY + "3,Who?,,Bo\n", "line 4.*the passage is empty"),
