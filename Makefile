@@ -66,7 +66,7 @@ lint: $(VENV)/.dev
 # Tests compile many programs and run each a few times, so optimising those would cost more than it saved.
 test:
 	$(MAKE) --jobs 2 lint $(VENV)/.browser $(VENV)/.spacy
-	JAX_DISABLE_MOST_OPTIMIZATIONS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	JAX_DISABLE_MOST_OPTIMIZATIONS=1 XLA_FLAGS=--xla_cpu_opt_preset=FAST_COMPILE $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: $(VENV)/.spacy
 	$(BIN)/pytest -m slow

@@ -86,6 +86,7 @@ def test_an_answer_is_moved_with_its_neighbours_behind_the_same_other_text():
         assert first.answers[0].start < 300 and last.answers[0].start > 2700
 
 
+@pytest.mark.slow
 def test_rounding_moves_a_gradient_a_little_and_no_dropout_moves_it_not_at_all(tiny_run):
     model, questions = corefqa_jax.load(tiny_run), data_prep.read(TEST)
     without = dataclasses.replace(model, spec=dataclasses.replace(model.spec, dropout=recipe.Dropout(0.0, 0.0, 0.0)))

@@ -58,7 +58,8 @@ def compare(meshes, **changes):
 
 
 KINDS = {
-    "plain": lambda: compare([(1, 8, 1), (2, 2, 2)]),
+    "every_axis": lambda: compare([(2, 2, 2)]),
+    "one_axis": lambda: compare([(1, 8, 1)]),
     "adapted": lambda: compare([(1, 8, 1)], **ADAPTED),
     "shared": lambda: compare([(1, 4, 2)], **ADAPTED, shared_layers=1, bridge=True),
 }
