@@ -1,9 +1,30 @@
-"""The sentence around a place in plain English text."""
+"""The sentence around a place in plain English text.
+
+spaCy's rules would do, but importing it takes seconds and loads PyTorch, and it knows few titles.
+"""
 
 import re
 
-# A dot after an initial or a title ends no sentence.
-_END = re.compile(r"(?<!\b[A-Z])(?<!\b[DJMS]r)(?<!\bSt)(?<!\bMrs)[.!?]['\"”’)]*\s+(?![a-z])|\n\s*\n")
+_TITLES = """
+    Mr Mrs Ms Mx Messrs Mme Mlle Dr Drs Prof Rev Revd Fr Msgr Hon Pres Gov Sen Rep Amb Atty Supt Insp Det
+    Adm Brig Capt Cmdr Col Cpl Gen Lieut Lt Maj Pvt Sgt St Mt Ft Jr Sr
+""".split()
+ABBREVIATIONS = frozenset([*_TITLES, *map(str.upper, _TITLES), *"v vs cf viz e.g i.e E.g I.e".split()])
+"""A dot after one of these ends no sentence."""
+
+# These may close a sentence, but not before a number or a bracket, as in "Jan. 5" and "Acme Inc. (Leeds)".
+_BEFORE_DETAILS = (
+    "No Nos no Vol vol Fig fig Ch ch p pp c ca approx Inc Corp Co Ltd Bros al a.m p.m "
+    "Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec"
+).split()
+
+
+def _not_after(words: list[str]) -> str:
+    return "".join(rf"(?<!\b{re.escape(word)}\.)" for word in words)
+
+
+_DOT = rf"\.(?<!\b[A-Z]\.){_not_after(sorted(ABBREVIATIONS))}(?:(?!\s++[\d(])|{_not_after(_BEFORE_DETAILS)})"
+_END = re.compile(rf"(?:{_DOT}|[!?])['\"”’)]*+\s++(?![a-z])|\n\s*\n")
 
 
 def around(text: str, start: int, end: int, reach: int | None = None) -> tuple[int, int]:

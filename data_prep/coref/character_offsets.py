@@ -5,13 +5,15 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from data_prep.common import sentences
 from data_prep.coref import spacing
 from data_prep.coref.document import Builder
 from data_prep.errors import InputError
 from data_prep.parsing.fields import Fields
 from data_prep.qa import offsets
 
-_WORD = re.compile(r"(?:Mrs?|Ms|Dr|St|Jr|[A-Z])\.|\w+(?:[-.,'’]\w+)*|\S")
+_ABBREVIATION = "|".join(map(re.escape, sorted(sentences.ABBREVIATIONS)))
+_WORD = re.compile(rf"(?:{_ABBREVIATION}|[A-Z])\.|\w+(?:[-.,'’]\w+)*|\S")
 
 
 def _splits_word(text: str, at: int) -> bool:

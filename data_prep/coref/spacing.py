@@ -8,6 +8,8 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from data_prep.common import sentences
+
 _ESCAPES = {
     **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
     **{"/.": ".", "/?": "?", "/-": "-", "``": "“", "''": "”", "`": "‘"},
@@ -61,10 +63,12 @@ def spaces_after(words: Sequence[str]) -> list[bool]:
 
 
 def sentence_starts(words: Sequence[str], spaces: Sequence[bool]) -> Iterator[int]:
-    """For a corpus with no sentence breaks. An abbreviation keeps its dot, so a lone one ends a sentence."""
+    """For a corpus with no sentence breaks. Most abbreviations keep their dot, so a lone one ends a sentence."""
     ended, unspaced = False, is_unspaced(words)
     for at, word in enumerate(words[:-1]):
         ended = not word.strip(".!?。！？") or (ended and word in "\"'”’)]」』）")
+        if at and word == "." and words[at - 1] in sentences.ABBREVIATIONS:
+            ended = False
         is_parted = words[at + 1] not in "”’」』）" if unspaced else spaces[at]
         if ended and is_parted and not words[at + 1][0].islower():
             yield at + 1

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 from data_prep.common import extras, hashing, locations, reading, writing
 from data_prep.common.locations import Path, PathLike
+from data_prep.common.sentences import ABBREVIATIONS
 from data_prep.common.tally import Tally
 from data_prep.conversion import wording
 from data_prep.conversion.seq2seq import generation, prompts
@@ -37,6 +38,8 @@ def triples(examples: Iterable[Example], min_overlap: float, tally: Tally) -> It
 
     splitter = spacy.blank("en")
     splitter.add_pipe("sentencizer")
+    for word in ABBREVIATIONS:
+        splitter.tokenizer.add_special_case(f"{word}.", [{"ORTH": f"{word}."}])
     splitter.max_length = sys.maxsize  # The limit guards the parser's memory, and there is no parser here.
     sentences = functools.lru_cache(maxsize=1)(lambda text: [(s.start_char, s.end_char) for s in splitter(text).sents])
     for example in examples:

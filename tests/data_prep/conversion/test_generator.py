@@ -136,6 +136,11 @@ def test_triples_come_from_the_answers_sentence():
     assert tally.counts == {"question_not_about_its_sentence": 1, "no_answer_in_the_passage": 1}
 
 
+def test_a_title_does_not_cut_the_answers_sentence():
+    example = helpers.example("It rained. Capt. Roe sold the farm.", "the farm", question="What was sold?")
+    assert [triple[0] for triple in finetuning.triples([example], 0.7, Tally())] == ["Capt. Roe sold "]
+
+
 def test_without_torch_the_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match=r"pip install 'corefqa\[torch\]'"):
