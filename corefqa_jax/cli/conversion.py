@@ -43,7 +43,7 @@ def add_commands(commands: options.Commands) -> None:
         _convert,
         _show_conversion,
     )
-    parser.add_argument("corpora", nargs="+", metavar="CORPUS", help="a CoNLL, CorefUD or jsonlines file, or a folder")
+    parser.add_argument("corpora", nargs="+", metavar="CORPUS", help="a CoNLL, CorefUD or JSON file, or a folder")
     where = parser.add_mutually_exclusive_group(required=True)
     where.add_argument("--name", help="write a prepared set of this name")
     where.add_argument("--out", metavar="F.json", help="write a file in the Quoref layout")

@@ -33,11 +33,21 @@ class ConversionResult(WrittenSet):
     skipped: dict[str, int]
 
 
+def _chain_texts(document: Document) -> list[list[str]]:
+    """The same for the same annotation, however a format splits the words."""
+    return sorted(sorted("".join(document.words[slice(*span)]) for span in chain) for chain in document.chains)
+
+
 def _distinct(documents: Sequence[Document], skipped: Tally, notes: Tally) -> Iterator[Document]:
     by_key: dict[str, Document] = {}
     for document in documents:
         if (twin := by_key.setdefault(document.key, document)) is document:
             yield document
+        elif _chain_texts(twin) != _chain_texts(document):
+            raise InputError(
+                f"The document {document.name} is there twice, with different chains: at {twin.place}, and at "
+                f"{document.place}. They would give different answers, so convert one annotation at a time."
+            )
         else:
             skipped.add("repeated_document", count=sum(map(len, document.chains)))
             notes.add("repeated_documents_skipped", f"{document.place} repeats {twin.place}")
@@ -147,7 +157,7 @@ def convert(
         sample: Keep this many questions, drawn by `seed`.
         challenge: Keep only pairs in different sentences whose antecedent is the more informative.
         english: The corpora are English, however few common English words they have.
-        ends: In jsonlines, whether a mention's end is "inclusive" or "exclusive"; by default, what the data shows.
+        ends: In jsonlines, whether a mention's end is "inclusive" or "exclusive". Needed if the data does not show.
         pronoun_tags: For a tag set that is not known, how the tags of pronouns start.
         max_words: The longest passage; 0 for whole documents.
         seed: For `sample`.

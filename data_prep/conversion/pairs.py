@@ -103,8 +103,13 @@ def _with_those_near(pair: Pair, antecedents: Sequence[Span], max_words: int) ->
 def _pairs(document: Document, kinds: dict[Span, Kind], wanted: Selection, tally: Tally) -> Iterator[Pair]:
     chains_of = collections.Counter(span for chain in document.chains for span in chain)
     least, whole_chain = Kind.NAME if wanted.antecedent == "name" else Kind.DESCRIPTION, wanted.antecedent == "chain"
-    for index, chain in enumerate(document.chains):
+    for index, marked in enumerate(document.chains):
+        chain = [span for span in marked if not document.is_masked(span)]
+        tally.add("masked_text", count=len(marked) - len(chain))
         answers = [s for s in chain if kinds[s] >= least and not mentions.is_form_of_address(document.text_of(s))]
+        if not whole_chain:
+            # A span in several chains may be a group, as "the team" is, and so not the same as any of its members.
+            answers = [span for span in answers if chains_of[span] == 1]
         if not whole_chain and (len(chain) == 1 or not answers):
             lacking = "chain_without_a_name" if least == Kind.NAME else "pronoun_only_chain"
             tally.add("singleton" if len(chain) == 1 else lacking, count=len(chain))
@@ -115,6 +120,8 @@ def _pairs(document: Document, kinds: dict[Span, Kind], wanted: Selection, tally
             pair = _with_those_near(Pair(document, index, anaphor, ()), different, wanted.max_words)
             if not _is_wanted(document, anaphor, kinds[anaphor], wanted.anaphors):
                 tally.add("other_kind_of_anaphor")
+            elif document.is_in_masked_sentence(anaphor):
+                tally.add("masked_text")
             elif chains_of[anaphor] > 1:
                 tally.add("anaphor_in_several_chains")
             elif pair.antecedents or (whole_chain and not found and kinds[anaphor] == Kind.PRONOUN):
@@ -125,8 +132,9 @@ def _pairs(document: Document, kinds: dict[Span, Kind], wanted: Selection, tally
 
 def _unlinked(document: Document, mentioned: Container[Span]) -> Iterator[Pair]:
     for at, word in enumerate(document.words):
-        if mentions.is_third_person(word) and (at, at + 1) not in mentioned:
-            yield Pair(document, _NO_CHAIN, (at, at + 1), ())
+        span = at, at + 1
+        if mentions.is_third_person(word) and span not in mentioned and not document.is_in_masked_sentence(span):
+            yield Pair(document, _NO_CHAIN, span, ())
 
 
 def _grow(document: Document, sentences: tuple[int, int], max_words: int, generator: random.Random) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from typing import TypedDict
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
-from data_prep.coref import conll, corefud, jsonlines, mentions, tagsets
+from data_prep.coref import conll, corefud, jsonlines, masking, mentions, other_formats, tagsets
 from data_prep.coref.document import Document
 from data_prep.errors import InputError
 from data_prep.parsing import entries, inputs, tables
@@ -78,7 +78,7 @@ def is_corpus(path: PathLike) -> bool:
     text = inputs.text_of(data, path)
     if inputs.is_json(text):  # QA data may have clusters too.
         return bool(_parser(text)) and not re.search(r'(?i)(?<!\\)"question"\s*+:', text)
-    return bool(_parser(text)) and not tables.find_header(text, rows.matches)
+    return bool(_parser(text) or other_formats.refusal(text)) and not tables.find_header(text, rows.matches)
 
 
 def _walk(folder: Path, tally: Tally) -> Iterator[Path]:
@@ -102,8 +102,37 @@ def _files(source: PathLike, tally: Tally) -> list[Path]:
     path = Path(source)
     found = list(_walk(path, tally)) if path.is_dir() else [path]
     if not found:
-        raise InputError(f"{source} holds no coreference files, whose names end in {', '.join(_ENDINGS)}.")
+        raise InputError(
+            f"{source} holds no coreference files, whose names end in {', '.join(_ENDINGS)}. Name any others one by "
+            f"one. The files of {other_formats.NAMES} are not read."
+        )
     return found
+
+
+def _documents(data: bytes, path: Path, ends: str | None, tally: Tally) -> Iterator[Document]:
+    if entries.is_parquet(data):
+        raise InputError(f"{path}: a corpus is not read from Parquet. Save it as JSON Lines, as Dataset.to_json does.")
+    text = inputs.text_of(data, path)
+    if refusal := other_formats.refusal(text):
+        raise InputError(f"{path}: {refusal}")
+    if not (parse := _parser(text, ends)):
+        raise InputError(
+            f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "
+            "or one JSON object a line with `sentences` and `clusters`."
+        )
+    return parse(text, str(path), tally)
+
+
+def _unmasked(documents: Sequence[Document], tally: Tally) -> Iterator[Document]:
+    for document in documents:
+        if masking.is_mostly_masked(document.words, document.masked):
+            tally.add("masked_documents_skipped", document.place)
+        else:
+            yield document
+
+
+def _in_brief(sources: Sequence[PathLike]) -> str:
+    return ", ".join(map(str, sources)) if len(sources) <= 2 else f"{sources[0]} and {len(sources) - 1:,} more"
 
 
 def read(
@@ -126,13 +155,10 @@ def read(
             paths.append(path)
             data = inputs.unpacked(path)
             checksum.update(data)
-            text = inputs.text_of(data, path)
-            if not (parse := _parser(text, ends)):
-                raise InputError(
-                    f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "
-                    "or one JSON object a line with `sentences` and `clusters`."
-                )
-            found += parse(text, str(path), tally)
+            found += _documents(data, path, ends, tally)
+        checksums.append({"file": locations.absolute(source).name, "sha256": checksum.hexdigest()})
+        if not (found := list(_unmasked(found, tally))):
+            continue
         if not any(document.chains for document in found):
             raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
         in_english = english or mentions.looks_english(found)
@@ -143,6 +169,10 @@ def read(
             if not any(tag.startswith(tag_set.pronouns) for tag in tags):
                 raise InputError(f"No tag of {source} starts as --pronoun-tags says. {mentions.commonest_tags(tags)}")
         documents += [dataclasses.replace(document, english=in_english, tag_set=tag_set) for document in found]
-        checksums.append({"file": locations.absolute(source).name, "sha256": checksum.hexdigest()})
-    tally.warn(", ".join(map(str, sources)))
+    if sources and not documents:
+        raise InputError(
+            f"{_in_brief(sources)}: the words are masked, as in a corpus that may not publish its text, so there is "
+            "nothing to ask about. Restore the text with the corpus's own script, which for GUM is get_text.py."
+        )
+    tally.warn(_in_brief(sources))
     return Corpus(documents, tally.counts, checksums, paths)

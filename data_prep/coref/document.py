@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from data_prep.common import hashing
 from data_prep.common.tally import Tally
-from data_prep.coref import spacing
+from data_prep.coref import masking, spacing
 from data_prep.coref.tagsets import TagSet
 from data_prep.errors import InputError
 
@@ -54,6 +54,18 @@ class Document:
     def bare_text(self) -> str:
         """The same for the same words, however they are spaced or split."""
         return "".join(self.words)
+
+    @functools.cached_property
+    def masked(self) -> frozenset[int]:
+        """The words that the corpus hides."""
+        return masking.masked_words(self.words)
+
+    def is_masked(self, span: Span) -> bool:
+        return not self.masked.isdisjoint(range(*span)) or self.text_of(span) == "_"
+
+    def is_in_masked_sentence(self, span: Span) -> bool:
+        """One blank, as in "the year 17__", leaves a sentence readable."""
+        return bool(self.masked) and len(self.masked.intersection(range(*self.words_of(self.sentences_of(span))))) > 1
 
     def characters(self, span: Span) -> tuple[int, int]:
         return self.starts[span[0]], self.starts[span[1] - 1] + len(self.words[span[1] - 1])

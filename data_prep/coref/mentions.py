@@ -124,7 +124,7 @@ def are_english(words: Sequence[str]) -> bool:
 
 
 def looks_english(documents: Sequence[Document]) -> bool:
-    return are_english([word for document in documents for word in document.words])
+    return are_english([word for each in documents for at, word in enumerate(each.words) if at not in each.masked])
 
 
 def without_possessive(text: str) -> str:

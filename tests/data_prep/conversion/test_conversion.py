@@ -205,6 +205,59 @@ def test_one_text_under_two_names_is_one_source(convert, caplog):
     assert len(found) == 6 and {e.document for e in found} == {"novel"} and "two names" in caplog.text
 
 
+def test_two_annotations_of_one_document_are_refused(convert):
+    with pytest.raises(InputError, match=r"doc is there twice, with different chains: at .*line 1, and at .*line 19"):
+        convert(conll(STORY) + conll(STORY.replace("She/(1)", "She")))
+
+
+def test_a_group_is_no_answer_for_its_member(convert):
+    found, _ = convert(conll("Ada/(1) met Bo/(2) . | The/(1|(2 team/1)|2) won . | She/(1) sang ."))
+    assert [e.answer_texts for e in found] == [["Ada"]]
+
+
+@pytest.mark.parametrize("mask", ["_", "____", "███", "***"])
+def test_a_masked_document_is_skipped_and_counted(tmp_path, mask):
+    paths = [tmp_path / "masked.conll", tmp_path / "plain.conll"]
+    paths[0].write_text(conll("M/(1 M/1) M , M . | M/(1) M M .".replace("M", mask), "masked"))
+    paths[1].write_text(conll(STORY))
+    for sources in (tmp_path, paths):
+        result = data_prep.convert(sources, out=tmp_path / ".a.json")
+        assert (result["documents"], result["questions"], result["notes"]) == (1, 3, {"masked_documents_skipped": 1})
+    for english in (False, True):
+        with pytest.raises(InputError, match="the words are masked"):
+            data_prep.convert(paths[0], out=tmp_path / ".a.json", english=english)
+
+
+@pytest.mark.parametrize("options", [{}, {"antecedent": "chain", "unlinked": True}])
+@pytest.mark.parametrize("mask", ["_", "____"])
+def test_the_masked_part_of_a_document_is_in_no_question_or_answer(convert, mask, options):
+    text = "Ada/(1) ran to the mill . | M/(1 M/1) M it M her/(1) . | Then M/(1) sat . | She/(1) fell ."
+    found, skipped = convert(conll(text.replace("M", mask)), **options)
+    assert [(e.question, e.answer_texts[-1]) for e in found] == [("<ref> She </ref> fell.", "Ada")]
+    assert "_" not in "".join(found[0].answer_texts) and skipped == {"masked_text": 3, "no_antecedent": 1}
+
+
+def test_italics_and_a_blank_are_no_masks(convert):
+    found, _ = convert(conll("The/(1 _ Swift _/1) sailed . | In 17 __ , _ she/(1) _ sank ."))
+    assert [e.answer_texts for e in found] == [["The _ Swift _"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "mentions_read", "answers"),
+    [
+        ("gum", 4, ["Odile Marsh", "the ferry"]),
+        ("stray_line.conll", 5, ["Tessaly Brook", "the Wendle Press", "Tessaly Brook"]),
+        ("novel.jsonl", 5, ["Hester Quill", "Jonah", "Jonah"]),
+        ("hub_rows.jsonl", 6, ["Ruben Achterberg", "a bakery", "Mirela"]),
+        ("predictor.json", 4, ["Farah Denholm", "the old piano"]),
+        ("token_offsets.json", 4, ["Noor Vance", "the snow plough"]),
+    ],
+)
+def test_files_in_the_shapes_of_public_ones(shared, tmp_path, name, mentions_read, answers):
+    assert data_prep.convert(shared / "data/field2" / name, out=tmp_path / "a.json")["mentions"] == mentions_read
+    assert [e.answer_texts[0] for e in data_prep.read(tmp_path / "a.json")] == answers
+
+
 def test_a_possessive_ending_makes_no_other_answer(convert):
     assert convert(conll("Ada/(1) ran . | Ada/(1 's/1) cat saw her/(1) ."))[1]["anaphor_equals_answer"] == 1
 

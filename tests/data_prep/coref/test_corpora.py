@@ -9,9 +9,9 @@ from data_prep.coref import corpus
 from tests.helpers import conll
 
 
-def read(tmp_path, text, name="a.conll"):
+def read(tmp_path, text, name="a.conll", **options):
     (tmp_path / name).write_bytes(text.encode())
-    return corpus.read([tmp_path / name])
+    return corpus.read([tmp_path / name], **options)
 
 
 def chains(document):
@@ -112,7 +112,7 @@ def test_random_mentions_read_back_however_the_file_was_saved(tmp_path, format):
             clean.replace(" 0 ", "\t0\t"),
             "\n\n" + clean.replace("\n", " \n") + "\n\n",
         ):
-            [document] = read(tmp_path, text).documents
+            [document] = read(tmp_path, text, ends="inclusive").documents
             assert (document.name, document.chains) == ("d", tuple(sorted(found)))
             assert document.text == " ".join(word for words in sentences for word in words)
 
@@ -195,7 +195,7 @@ def test_corefud_ranges_empty_nodes_and_discontinuous_mentions(tmp_path):
         (conll("Ada met Bo/1)"), "line 4: a mention of 1 closes"),
         (conll("Ada/(1) met").replace("  -\n", "  x\n"), "line 3: 'x' is not coreference"),
         (conll("Ada/(1) met").replace("#end document", ""), "line 1: .* may be cut off"),
-        (conll("Ada/(1)") + "stray words", "line 5: this line is in no document"),
+        (conll("Ada/(1)") + "doc 0 1 ran -", "line 5: this line is in no document"),
         (conll("Ada/(1)").replace("  0  0  Ada", ""), "line 2: expected 3 columns"),
         (conll("[WORD]/(1) [WORD]"), "line 1: the words are all .WORD."),
         (conll("Ada/(PERSON) met"), "line 2: the last column holds"),
@@ -248,6 +248,7 @@ def test_a_tree_gives_its_gold_files(tmp_path):
         ("gum/gum_conll", {"documents": 8, "mentions": 1970}),
         ("gum/gum_conllu", {"documents": 20, "mentions": 4653}),
         ("gum/ontogum_conllu", {"documents": 8, "mentions": 817}),
+        ("emailcoref", {"documents": 46, "words": 28835, "mentions": 4279, "chains": 868, "singletons": 234}),
         ("layouts/singe_fr.jsonlines", {"documents": 1, "mentions": 562}),
     ],
 )

@@ -54,6 +54,9 @@ def answers(tmp_path, text, **options):
             None,
         ),
         ({"cased_words": WORDS, "sent_id": [0] * 5 + [1] * 4, "span_clusters": EXCLUSIVE}, None),
+        ({"document": WORDS, "clusters": INCLUSIVE}, "documents_with_guessed_sentences"),
+        ({"tokens": WORDS, "clusters": INCLUSIVE}, "documents_with_guessed_sentences"),
+        ({"tokens": WORDS, "clusters_token_offsets": INCLUSIVE}, "documents_with_guessed_sentences"),
         (
             {"text": "Ada sold the mill.\nShe missed it.", "clusters": [[[0, 3], [19, 22]], [[9, 17], [30, 32]]]},
             "documents_with_guessed_sentences",
@@ -67,10 +70,131 @@ def test_every_tools_jsonlines_gives_the_same_document(tmp_path, value, note):
     assert corpus.is_corpus(tmp_path / "file")
 
 
-def test_ends_that_could_be_either_are_pointed_out(tmp_path):
-    value = {"sentences": SENTENCES, "clusters": [[[0, 1], [5, 6]]]}
-    assert "files_taken_to_have_inclusive_ends" in read(tmp_path, layouts.lines([value])).notes
-    assert chains(read(tmp_path, layouts.lines([value]), ends="exclusive"))[0] == ["Ada", "She"]
+def test_ends_that_could_be_either_are_refused_with_both_readings(tmp_path):
+    data = layouts.lines([{"sentences": SENTENCES, "clusters": [[[0, 1], [5, 6]]]}])
+    with pytest.raises(InputError, match="'Ada sold' with --ends inclusive, and 'Ada' with --ends exclusive"):
+        read(tmp_path, data)
+    assert chains(read(tmp_path, data, ends="exclusive")) == [["Ada", "She"]]
+    assert chains(read(tmp_path, data, ends="inclusive")) == [["Ada sold", "She missed"]]
+
+
+def test_an_end_past_the_last_word_is_exclusive(tmp_path):
+    value = {"sentences": [["Ada", "saw", "herself"]], "clusters": [[[0, 1], [2, 3]]]}
+    assert chains(read(tmp_path, layouts.lines([value]))) == [["Ada", "herself"]]
+
+
+def test_one_empty_mention_does_not_make_exclusive_ends_inclusive(tmp_path):
+    rows = [{"sentences": SENTENCES, "clusters": EXCLUSIVE}] * 5 + [{"sentences": SENTENCES, "clusters": [[[1, 1]]]}]
+    with pytest.raises(InputError, match=r"line 6: .* an exclusive end"):
+        read(tmp_path, layouts.lines(rows))
+
+
+def test_predicted_clusters_are_not_mixed_with_gold_ones(tmp_path):
+    rows = [{"sentences": SENTENCES, "clusters": gold, "predicted_clusters": [[[1, 1]]]} for gold in (INCLUSIVE, [])]
+    assert chains(read(tmp_path, layouts.lines(rows))) == [["Ada", "She"], ["the mill", "it"]]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"document": WORDS, "top_spans": [], "clusters": [[[0, 1], [2, 3]]]},
+        {"tokens": WORDS, "clusters_token_offsets": [[[0, 1], [2, 3]]], "clusters_char_offsets": None},
+    ],
+)
+def test_allennlps_and_mavericks_ends_are_inclusive_without_a_mention_of_one_word(tmp_path, value):
+    assert chains(read(tmp_path, layouts.lines([value]))) == [["Ada sold", "the mill"]]
+
+
+def test_white_space_as_a_word_keeps_its_position_and_is_in_no_mention(tmp_path):
+    sentences = [["\n\n", "Ada", "\n", "Lee", "ran", "."], ["\n"], [" ", "She", "\n", "fell", "."]]
+    found = read(tmp_path, layouts.lines([{"sentences": sentences, "clusters": [[[0, 3], [6, 6], [8, 9]]]}]))
+    assert (found.documents[0].text, chains(found)) == ("Ada Lee ran. She fell.", [["Ada Lee", "She"]])
+    assert found.notes == {"mentions_without_text_skipped": 1}
+
+
+def hub_row(*sentences):
+    names = ("part_id", "words", "pos_tags", "coref_spans")
+    rows = [dict(zip(names, (part, text.split(), *rest), strict=True)) for part, text, *rest in sentences]
+    return layouts.lines([{"document_id": "nw/a_0001", "sentences": rows}]).decode()
+
+
+def test_the_hubs_ontonotes_numbers_its_chains_within_a_part(tmp_path):
+    row = hub_row(
+        (0, "Ada Lee ran .", [25, 25, 40, 7], [[0, 0, 1]]),
+        (0, "Then she fell .", [32, 30, 40, 7], [[0, 1, 1]]),
+        (1, "Bo sat .", [25, 40, 7], [[0, 0, 0]]),
+        (1, "He slept .", [30, 40, 7], [[0, 0, 0]]),
+    )
+    assert [(each.name, each.part) for each in read(tmp_path, row).documents] == [("nw/a_0001", n) for n in "01"]
+    assert answers(tmp_path, row) == ["Ada Lee", "Bo"]
+    with pytest.raises(InputError, match=r"sentences.0.: .0, 0, 3. is no chain, first word and last word"):
+        read(tmp_path, hub_row((0, "Bo sat .", [25, 40, 7], [[0, 0, 3]])))
+
+
+def test_the_hubs_chinese_needs_the_number_of_the_pronouns_tag(tmp_path):
+    row = hub_row(
+        (0, "林舟 买 了 船 。", [22, 35, 2, 21, 28], [[4, 0, 0]]),
+        (0, "他 说 他 后悔 。", [27, 35, 27, 35, 28], [[4, 0, 0], [4, 2, 2]]),
+    )
+    with pytest.raises(InputError, match="--pronoun-tags"):
+        answers(tmp_path, row)
+    assert answers(tmp_path, row, pronoun_tags="27") == ["林舟", "林舟"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "format"),
+    [
+        ("a.ann", "*\tCoreference T1 T2\nT1\tMention 0 3\tAda\nT2\tMention 9 12\tShe\n", "brat"),
+        ("a.tsv", "#FORMAT=WebAnno TSV 3.2\n\n#Text=Ada\n1-1\t0-3\tAda\t*->1-1\t*[1]\n", "WebAnno"),
+        ("a.entities", "COREF\tstart_token\tend_token\tprop\tcat\ttext\n1\t0\t4\tNOM\tPER\ta b c d e\n", "BookNLP"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, name, text, format):
+    (tmp_path / name).write_text(text)
+    assert corpus.is_corpus(tmp_path / name)
+    for source in (tmp_path / name, tmp_path):
+        with pytest.raises(InputError, match=f"{format}.* not read"):
+            corpus.read([source])
+
+
+def test_parquet_is_refused_with_a_way_out(tmp_path):
+    with pytest.raises(InputError, match="Save it as JSON Lines"):
+        read(tmp_path, b"PAR1\0")
+
+
+@pytest.mark.parametrize(
+    "row", ["{word}\tJo Ng\t(P0) | (P1)\t{mark}", "{n} {word} X {mark}", "d\t{n}\t{word}\t{mark}", "d {word} X {mark}"]
+)
+def test_four_columns(tmp_path, row):
+    marks = {"Ada": "(1)", "she": "(1)"}
+    words = "Ada took # 5 , and she won".split()
+    rows = [row.format(n=n, word=word, mark=marks.get(word, "-")) for n, word in enumerate(words)]
+    lines = ["#begin document (d)", "#word\tspeaker\ttype\tcoreference", *rows, "#end document"]
+    found = read(tmp_path, "\n".join(lines))
+    assert (found.documents[0].words, chains(found)) == (tuple(words), [["Ada", "she"]])
+    with pytest.raises(InputError, match="line 4: expected 4 columns"):
+        read(tmp_path, "\n".join([*lines[:3], "1\ttook\t-", *lines[4:]]))
+
+
+def test_a_stray_line_between_documents_is_counted(tmp_path):
+    found = read(tmp_path, helpers.conll("Ada/(1)") + "null\n" + helpers.conll("Bo/(1)", "b") + "The end\n")
+    assert (chains(found), found.notes) == ([["Ada"], ["Bo"]], {"lines_outside_documents_skipped": 2})
+
+
+def test_a_warning_names_one_of_many_files(tmp_path, caplog):
+    paths = [tmp_path / f"{number}.conll" for number in range(9)]
+    for path in paths:
+        path.write_text(helpers.conll("Ada/(1)") + "null")
+    corpus.read(paths)
+    assert caplog.messages[0].startswith(f"{paths[0]} and 8 more:\n")
+
+
+def test_a_title_ends_no_guessed_sentence(tmp_path):
+    text = "Ada met Prof. Lee. She left."
+    [document] = read(tmp_path, layouts.lines([{"text": text, "clusters": [[[0, 3]]]}])).documents
+    assert document.around((0, 1)) == ("", "Ada", " met Prof. Lee.")
+    [document] = read(tmp_path, helpers.conll("Ada/(1) met Ms . Lee . She left .")).documents
+    assert document.around((0, 1)) == ("", "Ada", " met Ms. Lee.")
 
 
 def test_character_offsets_that_miss_their_strings_are_refused(tmp_path):
