@@ -42,6 +42,17 @@ def _check(args: argparse.Namespace) -> Result:
     return {**result, "agreement": scores.means([scores.AnswerScore(**each) for each in second])}
 
 
+def _account(result: Result) -> str:
+    """What became of all that was read."""
+    fates = [f"{result['questions']:,} questions" + (f", written to {result['path']}" if result["path"] else "")]
+    if second := result["agreement"]["questions"]:
+        fates.append(f"{second:,} second answers")
+    if left_out := result["left_out"]:
+        reasons = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in left_out.items())
+        fates.append(f"{sum(left_out.values()):,} left out ({reasons})")
+    return f"{result['read']:,} read: {'; '.join(fates)}."
+
+
 def _show_check(result: Result) -> str:
     lines = []
     for problem, count in result["problems"].items():
@@ -59,13 +70,14 @@ def _show_check(result: Result) -> str:
         em = display.estimate(agreed["em"], agreed["em_low"], agreed["em_high"])
         f1 = display.estimate(agreed["f1"], agreed["low"], agreed["high"])
         lines.append(f"Agreement, over {agreed['questions']:,} second answers: EM {em}, F1 {f1}.")
-        if skipped := result["problems"].get("not_answered_blind"):
-            lines.append(f"That leaves out {skipped:,} which were not answered, and may be the hardest.")
-    fate = "were left out" if result["strict"] else "are kept; --strict leaves them out"
+        if skipped := result["without_second_answer"]:
+            lines.append(f"Questions with no second answer, which may be the hardest: {skipped:,}.")
     if result["unfit"]:
-        lines.append(f"{result['unfit']:,} questions break the guideline, lack their answer or are copies, and {fate}.")
-    wrote = f", written to {result['path']}" if result["path"] else ""
-    return "\n".join([*lines, f"{result['read']:,} read; {result['questions']:,} questions{wrote}."])
+        fate = "They were left out." if result["strict"] else "They are kept; --strict leaves them out."
+        lines.append(
+            f"Unfit, since they break the guideline, lack an answer or are copies: {result['unfit']:,}. {fate}"
+        )
+    return "\n".join([*lines, _account(result)])
 
 
 def add_commands(commands: options.Commands) -> None:

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import re
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from data_prep.challenge import guideline, sheets
@@ -34,6 +35,18 @@ def _question(example: Example, hide: bool) -> dict[str, Any]:
     }
 
 
+def _by_passage(examples: Sequence[Example], hide: bool, tally: Tally) -> dict[str, list[dict[str, Any]]]:
+    questions = collections.defaultdict(list)
+    for example in loader.checked(examples, tally):
+        questions[example.passage].append(_question(example, hide))
+    return questions
+
+
+def _respelt(example: Example) -> Example:
+    answers = example.answers and tuple(sheets.as_in_passage(each, example.passage) for each in example.answers)
+    return dataclasses.replace(example, answers=answers)
+
+
 def _make_ids_unique(questions: Any) -> None:
     """The page keeps a change by its question's id."""
     taken: set[str] = set()
@@ -51,10 +64,15 @@ def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir:
     if not (prefix := "-".join(re.findall(r"\w+", annotator.lower()))):
         raise InputError("--annotator must be a name, with a letter or a digit in it.")
     sheet, tally = sheets.read_written(source, data_dir), Tally()
-    resumed = sheet.blind and sheet.annotator.casefold() == annotator.casefold()
-    questions = collections.defaultdict(list)
-    for example in loader.checked(sheet.examples, tally):
-        questions[example.passage].append(_question(example, hide=blind and not resumed))
+    if sheet.blind and not blind:
+        raise InputError(
+            f"{source} holds the blind answers of {sheet.annotator or 'a second person'}. "
+            "To go on answering, add --blind. To write or edit questions, name the writer's file."
+        )
+    resumed = bool(sheet.blind) == blind and sheet.annotator.casefold() == annotator.casefold()
+    hide = blind and not resumed
+    questions = _by_passage(list(map(_respelt, sheet.examples)), hide, tally)
+    as_read = _by_passage(sheet.examples, hide, Tally())
     tally.warn(sheet.name)
     documents = {passage: title for passage, title in sheet.documents.items() if not blind or passage in questions}
     if not documents:
@@ -66,12 +84,12 @@ def page(source: PathLike, annotator: str, out: PathLike, blind: bool, data_dir:
     for each in passages:
         # Work is stored by the passage's text, so that any later page of this person finds it, whatever else changed.
         each["key"] = hashing.digest([annotator.casefold(), blind, each["text"]])[:16]
-        each["first_release_key"] = hashing.digest([annotator, blind, each["text"], each["questions"]])[:16]
+        each["first_release_key"] = hashing.digest([annotator, blind, each["text"], as_read[each["text"]]])[:16]
         _make_ids_unique(each["questions"])
     key = hashing.digest([each["key"] for each in passages])[:16]
     data = {"annotator": annotator, "prefix": prefix, "blind": blind, "key": key, "passages": passages}
     saved_at = sheet.saved_at.get(annotator.casefold(), 0) if bool(sheet.blind) == blind else 0
-    data |= {"saved_at": saved_at, "naming_nobody": sorted(guideline.NAMING_NOBODY)}
-    data |= {"rules": guideline.RULES, "faults": guideline.FAULTS}
+    data |= {"saved_at": saved_at, "removed": sorted(sheet.removed or ()) if resumed else []}
+    data |= {"rules": guideline.RULES, "faults": guideline.FAULTS, "naming_nobody": sorted(guideline.NAMING_NOBODY)}
     writing.write_text(out, pages.render(__package__, "page.html", data=data))
     return {"path": str(out), "passages": len(passages), "questions": len(sheet.examples), "blind": blind}

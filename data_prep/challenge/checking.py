@@ -5,7 +5,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypedDict
 
-from data_prep.challenge import guideline, sheets
+from data_prep.challenge import guideline, merging, sheets
+from data_prep.challenge.merging import Entry, Problem, plain
 from data_prep.challenge.sheets import Sheet
 from data_prep.common import hashing, writing
 from data_prep.common.locations import PathLike
@@ -20,14 +21,6 @@ Metric = Callable[[Sequence[str], Sequence[str]], tuple[float, float]]
 _UNFIT = (*guideline.RULES, "answer_not_in_passage", "no_answer", "copy_of_reference")
 
 
-class Problem(TypedDict):
-    problem: str
-    file: str
-    id: str
-    question: str
-    detail: str
-
-
 class SecondAnswer(TypedDict):
     """How well a second person's answer agrees with the writer's. `cluster` stands for the passage."""
 
@@ -37,48 +30,37 @@ class SecondAnswer(TypedDict):
 
 
 class CheckResult(TypedDict):
-    """`read` counts every answer in the files, and `questions` those that were kept. `problems` counts `findings`."""
+    """`problems` counts `findings`.
+
+    Each entry that was `read` is one of the `questions` that were kept, a second answer, or `left_out` for one reason.
+    """
 
     path: str | None
     read: int
     questions: int
+    left_out: dict[str, int]
     unfit: int
     strict: bool
     without_anaphor: int
+    without_second_answer: int
     problems: dict[str, int]
     findings: list[Problem]
 
 
-@dataclasses.dataclass
-class _Entry:
-    """One person's answer to one question, and what is amiss with it."""
-
-    example: Example
-    sheet: Sheet
-    findings: list[Problem] = dataclasses.field(default_factory=list)
-
-    def note(self, problem: str, detail: str = "") -> None:
-        example = self.example
-        self.findings.append(
-            Problem(problem=problem, file=self.sheet.name, id=example.id, question=example.question, detail=detail)
-        )
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _entries(sheet: Sheet) -> Iterator[_Entry]:
+def _entries(sheet: Sheet) -> Iterator[Entry]:
     for example in sheet.examples:
-        answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in example.answers or ())
-        entry = _Entry(
+        respelt = [sheets.as_in_passage(answer, example.passage) for answer in example.answers or ()]
+        answers = tuple(offsets.locate(answer, example.passage, "", Tally()) for answer in respelt)
+        entry = Entry(
             dataclasses.replace(
                 example, id=example.id or loader.derived_id(example), answers=example.answers and answers
             ),
             sheet,
         )
         for given, found in zip(example.answers or (), answers, strict=True):
-            if given.start is None or given.start < 0 or not example.passage.startswith(given.text, given.start):
+            if found.text != given.text.strip():
+                entry.note("answer_spelt_otherwise", f"{given.text!r} is now {found.text!r}, which is at {found.start}")
+            elif given.start is None or given.start < 0 or not example.passage.startswith(given.text, given.start):
                 place = "it is not in the passage" if found.start is None else f"it is at {found.start}"
                 entry.note("wrong_offset", f"{given.text!r} is given at {given.start}, but {place}")
             if found.start is None:
@@ -90,48 +72,7 @@ def _entries(sheet: Sheet) -> Iterator[_Entry]:
         yield entry
 
 
-def _current(entries: Sequence[_Entry]) -> Iterator[_Entry]:
-    """Our files share an id only where one was made from the other, so the later-named copy is no second opinion."""
-    holders: dict[tuple[str, ...], _Entry] = {}
-    for entry in entries:
-        example, sheet = entry.example, entry.sheet
-        if sheet.blind is not None:
-            own = (_plain(sheet.annotator) or sheet.name, _plain(example.question)) if sheet.blind else (example.id,)
-            holder = holders.setdefault((*own, example.passage), entry)
-            if holder.sheet is not entry.sheet:
-                entry.findings.clear()
-                entry.note("superseded", f"by its copy in {holder.sheet.name}")
-                continue
-        yield entry
-
-
-def _merged(entries: Sequence[_Entry]) -> tuple[list[_Entry], list[tuple[_Entry, _Entry]]]:
-    """Each question once, as first written; and each with any other person's answer to it."""
-    first: dict[tuple[str, str], _Entry] = {}
-    answered: set[tuple[str, str, str]] = set()
-    pairs = []
-    # Blanks come last, so that none takes the place of an answer in another file.
-    answers_first = sorted(entries, key=lambda entry: not entry.example.answers)
-    for entry in sorted(_current(answers_first), key=lambda entry: bool(entry.sheet.blind)):
-        key = _plain(entry.example.question), _plain(entry.example.passage)
-        person = _plain(entry.sheet.annotator) or entry.sheet.name
-        if key not in first and entry.sheet.blind:
-            entry.note("blind_answer_to_no_question", "name the writer's file too, as it was when it was answered")
-        elif key not in first:
-            first[key] = entry
-        elif (person, *key) in answered:
-            kept = first[key].example
-            same = sorted(map(_plain, kept.answer_texts)) == sorted(map(_plain, entry.example.answer_texts))
-            problem = "repeated_question" if same else "repeated_question_with_another_answer"
-            entry.note(problem, f"merged with id {kept.id}, whose answer {kept.answer_texts} is kept")
-        elif entry.example.answers and first[key].example.answers:
-            pairs.append((first[key], entry))
-        answered.add((person, *key))
-    firsts = set(map(id, first.values()))
-    return [entry for entry in entries if id(entry) in firsts], pairs
-
-
-def _make_ids_unique(kept: Sequence[_Entry]) -> None:
+def _make_ids_unique(kept: Sequence[Entry]) -> None:
     """The official scorer would count only the last question of an id."""
     taken, seen = {entry.example.id for entry in kept}, set()
     for entry in kept:
@@ -143,25 +84,25 @@ def _make_ids_unique(kept: Sequence[_Entry]) -> None:
         seen.add(own)
 
 
-def _compare(kept: Sequence[_Entry], reference: Sheet) -> None:
+def _compare(kept: Sequence[Entry], reference: Sheet) -> None:
     """A copy has the same words, and the same passage, id or answer. "Who is he?" about another text is none."""
     by_question = collections.defaultdict(list)
     for example in reference.examples:
-        by_question[_plain(example.question)].append(example)
+        by_question[plain(example.question)].append(example)
     ids = {example.id for example in reference.examples}
 
     def marks(example: Example) -> set[Any]:
-        return {("passage", _plain(example.passage)), ("id", example.id), tuple(map(_plain, example.answer_texts))}
+        return {("passage", plain(example.passage)), ("id", example.id), tuple(map(plain, example.answer_texts))}
 
     for entry in kept:
         own = entry.example
-        if copied := [other for other in by_question.get(_plain(own.question), ()) if marks(other) & marks(own)]:
+        if copied := [other for other in by_question.get(plain(own.question), ()) if marks(other) & marks(own)]:
             entry.note("copy_of_reference", f"id {copied[0].id} of {reference.name}")
         if own.id in ids:
             entry.note("id_in_reference", reference.name)
 
 
-def _agreement(pairs: Sequence[tuple[_Entry, _Entry]], metric: Metric) -> list[SecondAnswer]:
+def _agreement(pairs: Sequence[tuple[Entry, Entry]], metric: Metric) -> list[SecondAnswer]:
     rows: list[SecondAnswer] = []
     for writer, second in pairs:
         em, f1 = metric(second.example.answer_texts, writer.example.answer_texts)
@@ -184,7 +125,7 @@ def check(
         sheets.check_output(out, [*sources, *references])
     read = [sheets.read_written(source, data_dir) for source in sources]
     entries = [entry for sheet in read for entry in _entries(sheet)]
-    kept, pairs = _merged(entries)
+    kept, pairs = merging.merged(entries, read)
     if not kept:
         raise InputError(
             f"{', '.join(sheet.name for sheet in read)}: no written questions. Name a writer's saved file."
@@ -205,14 +146,19 @@ def check(
         # A person's page made from it takes their changes up to then as already judged.
         times = [each for sheet in read if not sheet.blind for each in sheet.saved_at.items()]
         writing.write_json(out, merged | ({"merged_from": dict(sorted(times))} if times else {}))
+    used = {*kept, *(second for _, second in pairs)}
+    left_out = collections.Counter(entry.findings[-1]["problem"] for entry in entries if entry not in used)
+    left_out += collections.Counter(unfit=len(kept) - len(written))
     findings = [found for entry in entries for found in entry.findings]
     result: CheckResult = {
         "path": str(out) if out else None,
         "read": len(entries),
         "questions": len(written),
+        "left_out": dict(left_out.most_common()),
         "unfit": len(kept) - len(fit),
         "strict": strict,
-        "without_anaphor": sum(not entry.example.anaphor for entry in kept),
+        "without_anaphor": sum(not example.anaphor for example in written),
+        "without_second_answer": len(kept) - len({writer for writer, _ in pairs}),
         "problems": dict(collections.Counter(found["problem"] for found in findings).most_common()),
         "findings": findings,
     }

@@ -26,7 +26,7 @@ FAULTS = {
     "answer_in_question": "The question gives away the answer, or a part of its name",
 }
 """What is wrong, where a rule is broken."""
-NAMING_NOBODY = TITLES | set("the of van von der de du la le di da bin ibn al In Who What Which When Where How".split())
+NAMING_NOBODY = TITLES | set("An At His Her In Its Their Who What Which When Where How".split())
 """Words of a name that give nothing away."""
 
 
@@ -78,14 +78,24 @@ def _spaced(text: str) -> str:
     return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.lower())))
 
 
+def _name_words(answer: str) -> list[str]:
+    """The capitalised words of each name in it. "Ada's mother" and "the mayor of London" are descriptions."""
+
+    def is_name(part: str) -> bool:
+        head = [word for word in re.split(" (?:of|in|from|at|the) ", part)[0].split() if any(map(str.isalpha, word))]
+        return bool(head) and any(map(str.isupper, head[-1]))
+
+    words = re.findall(r"[^\W_]+", " ".join(filter(is_name, re.split("[,(]| and ", answer))))
+    return [word for word in words if word[0].isupper() and len(word) > 1 and word not in NAMING_NOBODY]
+
+
 def _gives_away(question: str, answer: str) -> bool:
     """Whether it holds the whole answer in any case, or with its capital, one word of a name."""
     answer = re.sub(r"['’][sS]\b", "", answer)
     if _spaced(answer).strip() and _spaced(answer) in _spaced(question):
         return True
-    words = [word for word in re.findall(r"[^\W_]+", answer) if word not in NAMING_NOBODY and len(word) > 1]
     asked = set(re.findall(r"[^\W_]+", question))
-    return all(word[0].isupper() for word in words) and any({word, f"{word}s"} & asked for word in words)
+    return any({word, f"{word}s"} & asked for word in _name_words(answer))
 
 
 def broken(example: Example, analysis: Analysis | None) -> list[str]:

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from data_prep.common import locations, reading, writing
+from data_prep.common import locations, places, reading, writing
 from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.datasets import preparation
 from data_prep.errors import InputError
-from data_prep.example import AnswerMode, Example
+from data_prep.example import Answer, AnswerMode, Example
 from data_prep.parsing import inputs
 from data_prep.qa import loader, question, squad
 
@@ -21,7 +21,8 @@ class Sheet:
     """`documents` has every passage, with its title. `examples` are as written: their offsets are unchecked.
 
     `blind` is None unless a page or `check` wrote the file. `saved_at` has, for each person whose work it
-    holds, when their page saved that, in milliseconds since 1970.
+    holds, when their page saved that, in milliseconds since 1970. `removed` has the ids of the questions that its
+    person deleted, or whose answers they withdrew. It is None if the file does not say.
     """
 
     name: str
@@ -31,6 +32,12 @@ class Sheet:
     annotator: str = ""
     blind: bool | None = None
     saved_at: dict[str, int] = dataclasses.field(default_factory=dict)
+    removed: frozenset[str] | None = None
+
+    def follows(self, other: "Sheet") -> bool:
+        """Whether it holds a later save of somebody's work, and an earlier save of nobody's."""
+        gaps = [time - other.saved_at[person] for person, time in self.saved_at.items() if person in other.saved_at]
+        return self.blind == other.blind and any(gaps) and min(gaps) >= 0
 
 
 def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
@@ -52,7 +59,8 @@ def read(source: PathLike, data_dir: PathLike | None) -> Sheet:
         saved_at = {
             person: top.object("merged_from").integer(person) or 0 for person in top.object("merged_from").value
         }
-    return Sheet(name, documents, file.examples, file.stated_mode, annotator, blind, saved_at)
+    removed = frozenset(map(str, top.items("removed"))) if annotator and "removed" in top else None
+    return Sheet(name, documents, file.examples, file.stated_mode, annotator, blind, saved_at, removed)
 
 
 def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:
@@ -65,6 +73,12 @@ def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:
             'For its passages alone, use `challenge rank`. If they are parts, add "answer_mode": "parts" beside "data".'
         )
     return sheet
+
+
+def as_in_passage(answer: Answer, passage: str) -> Answer:
+    """In the passage's own spelling, if that differs only in case, spacing, quotation marks or dashes."""
+    place = None if answer.text.strip() in passage else places.find(answer.text, passage)
+    return Answer(passage[slice(*place)], place[0]) if place else answer
 
 
 def check_output(out: PathLike, sources: Iterable[PathLike]) -> None:

@@ -11,12 +11,17 @@ function kindOf(passage, span) {
   return kinds.length ? Math.max(kinds.at(-1), kinds.some(Boolean) ? DESCRIPTION : PRONOUN) : DESCRIPTION;
 }
 
+function nameWords(answer) {
+  const isName = (part) => /\p{Lu}/u.test(part.split(/ (?:of|in|from|at|the) /)[0].split(/\s/).findLast((word) => /\p{L}/u.test(word)) ?? "");
+  const words = answer.split(/[,(]| and /).filter(isName).flatMap(wordsOf);
+  return words.filter((word) => /^\p{Lu}./u.test(word) && !data.naming_nobody.includes(word));
+}
+
 function givesAway(question, whole) {
   const answer = whole.replace(/['’]s(?![\p{L}\p{N}_])/giu, "");
   if (spaced(answer).trim() && spaced(question).includes(spaced(answer))) return true;
-  const words = wordsOf(answer).filter((word) => word.length > 1 && !data.naming_nobody.includes(word));
   const isAsked = (word) => wordsOf(question).some((asked) => asked === word || asked === `${word}s`);
-  return words.every((word) => /^\p{Lu}/u.test(word)) && words.some(isAsked);
+  return nameWords(answer).some(isAsked);
 }
 
 // For each rule: true if it is broken, false if it is met, and null if there is too little to tell.

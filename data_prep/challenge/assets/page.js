@@ -5,8 +5,7 @@ const FILE = `${data.prefix}-${data.blind ? "answers" : "questions"}.json`;
 let at = stored(data.key) ?? 0;
 const passage = () => data.passages[at];
 const sheet = () => sheets[at];
-const isDone = ({ answers, unplaced }) => answers.length + unplaced.length > 0;
-const hasChanges = (state) => sheets.some(({ current }) => current.some(([, change]) => change.state === state));
+const hasChanges = (...states) => sheets.some(({ current }) => current.some(([, change]) => states.includes(change.state)));
 const mayDropDraft = () => !sheet().hasUnkeptDraft || confirm("Drop what is in the editor? It has not been kept.");
 
 function make(tag, attributes, ...children) {
@@ -18,8 +17,8 @@ function make(tag, attributes, ...children) {
 // What had the keyboard may have been redrawn or disabled, so `focus` says what gets it.
 function change(action, focus = "passage") {
   action(sheet());
-  const unanswered = sheet().questions.find((question) => !isDone(question));
-  if (data.blind && !sheet().edited) unanswered ? sheet().edit(unanswered) : (sheet().draft = blank());
+  const waiting = sheet().questions.find((question) => !isDone(question));
+  if (data.blind && !sheet().edited) waiting ? sheet().edit(waiting) : (sheet().draft = blank());
   sheet().store();
   draw();
   if (focus) $(focus).focus({ preventScroll: true });
@@ -87,7 +86,7 @@ function listItem(question) {
   const faults = data.blind ? [] : Object.values(faultsOf(question, name));
   const button = (text, onclick) => make("button", { onclick, ariaLabel: `${text}: ${question.text}` }, text);
   const replace = (what, by) => () => confirm(`${what} “${question.text}”?`) && change((current) => current.set(name, by));
-  const withdraw = button("Withdraw", replace("Withdraw your answer to", { ...question, answers: [], unplaced: [] }));
+  const withdraw = button("Withdraw", replace("Withdraw your answer to", unanswered(question)));
   return make(
     "li", { className: sheet().draft.name === name ? "current" : "" },
     question.text,
@@ -101,7 +100,7 @@ function listItem(question) {
 // A page is not told whether a download succeeded. It can only read the file back.
 function fileState() {
   if (hasChanges("changed")) return ", with changes not yet in a file";
-  if (hasChanges("downloaded")) return `. The browser was asked to download ${FILE}; check that it did`;
+  if (hasChanges("downloaded")) return `, all sent to your downloads as ${FILE}`;
   return hasChanges("checked") ? ", all in the file that you checked" : "";
 }
 
@@ -114,6 +113,7 @@ function draw() {
   $("previous").disabled = at === 0;
   $("next").disabled = at === data.passages.length - 1;
   $("skip").disabled = done === all;
+  $("advice").hidden = !hasChanges("changed") && hasChanges("downloaded", "checked");
   $("question").value = sheet().draft.text;
   $("written").replaceChildren(...sheet().questions.map(listItem));
   drawPassage();
@@ -132,7 +132,9 @@ function save() {
   const unkept = sheets.flatMap((each, index) => (each.hasUnkeptDraft ? [index + 1] : []));
   if (unkept.length && !confirm(`What is still in the editor (passage ${unkept.join(", ")}) will not be in the file. Save anyway?`)) return;
   const saved_at = Math.max(Date.now(), data.saved_at + 1);
-  const file = { annotator: data.annotator, blind: data.blind, saved_at, answer_mode: "parts", data: articles() };
+  // Without these, `check` could not tell what was taken back since an older save from what was done in another browser.
+  const removed = [...new Set([...data.removed, ...sheets.flatMap((each) => each.removed)])];
+  const file = { annotator: data.annotator, blind: data.blind, saved_at, removed, answer_mode: "parts", data: articles() };
   try {
     const href = URL.createObjectURL(new Blob([JSON.stringify(file, null, 1)], { type: "application/json" }));
     make("a", { href, download: FILE }).click();
@@ -212,7 +214,7 @@ $("editor").onsubmit = (event) => {
   event.preventDefault();
   keep();
 };
-$("cancel").onclick = () => mayDropDraft() && change((current) => (current.draft = blank()));
+$("cancel").onclick = () => mayDropDraft() && change((current) => current.clear());
 $("skip").onclick = skip;
 $("chooser").onchange = () => goTo(Number($("chooser").value), "chooser");
 $("previous").onclick = () => goTo(at - 1);
@@ -223,7 +225,7 @@ $("saved-file").onchange = checkFile;
 // Another tab with this page would otherwise overwrite what this one stored.
 addEventListener("storage", ({ key }) => key?.startsWith("corefqa-") && (sheets.forEach((each) => each.load()), draw()));
 addEventListener("beforeunload", (event) => {
-  const isAtRisk = hasChanges("changed") || hasChanges("downloaded") || sheets.some((each) => each.hasUnkeptDraft);
+  const isAtRisk = hasChanges("changed") || sheets.some((each) => each.hasUnkeptDraft);
   if (isAtRisk && !$("trouble").hidden) event.preventDefault();
 });
 

@@ -4,9 +4,12 @@
 // saved after it had been downloaded. So a page made from an older file loses nothing, and one from a newer file, which
 // may have been edited elsewhere, is not overruled.
 const blank = () => ({ name: null, text: "", anaphor: null, answers: [], unplaced: [] });
+const unanswered = (question) => ({ ...question, answers: [], unplaced: [] });
+const isDone = ({ answers, unplaced }) => answers.length + unplaced.length > 0;
 
-// A blind answer belongs to a wording, and so is not carried over to a question that has since changed.
-const nameOf = (question) => (data.blind ? `“${spaced(question.text)}”` : `id ${question.id}`);
+// A blind answer belongs to an exact wording, and so is not carried over to a question that has since changed.
+const ID = "id ";
+const nameOf = (question) => (data.blind ? `“${question.text}”` : ID + question.id);
 
 function guarded(useStorage) {
   try {
@@ -46,6 +49,10 @@ class Sheet {
 
   load() {
     Object.assign(this, stored(this.passage.key) ?? fromFirstRelease(this.passage));
+    if (!data.blind) return;
+    // Earlier pages left case and punctuation out of these names.
+    this.changes = Object.fromEntries(Object.values(this.changes).map((change) => [nameOf(change.question), change]));
+    this.draft.name &&= nameOf(this.draft);
   }
 
   store() {
@@ -67,18 +74,30 @@ class Sheet {
     return [...given, ...changed.values()].filter(Boolean);
   }
 
+  // The ids of deleted questions, or of those whose answers were withdrawn.
+  get removed() {
+    if (data.blind) return this.questions.filter((each) => !isDone(each) && nameOf(each) in this.changes).map(({ id }) => id);
+    return Object.keys(this.changes).filter((name) => !this.changes[name].question).map((name) => name.slice(ID.length));
+  }
+
   get edited() {
     return this.questions.find((each) => nameOf(each) === this.draft.name);
   }
 
   get hasUnkeptDraft() {
+    if (data.blind && !isDone(this.draft)) return false;
     const content = ({ text, anaphor, answers, unplaced }) => JSON.stringify([data.blind || text.trim(), anaphor, answers, unplaced]);
     return content(this.draft) !== content(this.edited ?? blank());
   }
 
   set(name, question) {
     this.changes[name] = { question, state: "changed" };
-    if (this.draft.name === name) this.draft = blank();
+    if (this.draft.name === name) this.clear();
+  }
+
+  // A blind page stays on its question, since the next selection is meant for that one.
+  clear() {
+    this.draft = data.blind ? unanswered(this.draft) : blank();
   }
 
   edit(question) {
@@ -90,7 +109,7 @@ class Sheet {
     if (!data.blind) question.text = question.text.trim();
     // Random, so that two pages of one writer never give the same id.
     question.id ??= `${data.prefix}-${Array.from(crypto.getRandomValues(new Uint8Array(6)), (n) => n.toString(16).padStart(2, "0")).join("")}`;
-    this.set(nameOf(question), question);
+    if (this.hasUnkeptDraft) this.set(nameOf(question), question);
     this.draft = blank();
   }
 

@@ -43,6 +43,23 @@ def compose(tab, anaphor, answers, question):
     return [item.get_attribute("data-rule") for item in tab.locator("#rules .broken").all()]
 
 
+def listed(tab):
+    return tab.evaluate(
+        "sheets.flatMap((s) => s.questions.map((q) => [q.text, ...answerTexts(s.passage, q)].join(' ')))"
+    )
+
+
+def write(tab, question):
+    compose(tab, "She", ["Ada Byron"], question)
+    tab.click("#keep")
+
+
+def answer(tab, text):
+    select(tab, text)
+    tab.click("#add-answer")
+    tab.click("#keep")
+
+
 def _saved_by_firefox(tab, path):
     """Playwright is not told of Firefox's downloads, so this looks in their folder."""
     tab.click("#save")

@@ -66,13 +66,9 @@ def test_from_writing_questions_to_records(cli, open_page, tmp_path):
         assert [e.anaphor[0] for e in (first, second)] == [PASSAGE.index("They"), PASSAGE.index("She")]
         assert first.id != second.id and first.id.startswith("zoë-b-")
 
-    for newer, older, questions in ((written, earlier, 3), (tmp_path / "set.json", written, 2)):
-        found = cli("challenge", "check", newer, older, "--json").json
-        assert (found["problems"]["superseded"], found["questions"], found["agreement"]["questions"]) == (
-            2,
-            questions,
-            0,
-        )
+    for files in ((written, earlier), (tmp_path / "set.json", written)):
+        found = cli("challenge", "check", *files, "--json").json
+        assert (found["problems"]["superseded"], found["questions"], found["agreement"]["questions"]) == (2, 2, 0)
     assert "saved work" in cli("challenge", "check", written, "--out", earlier, status=2).err
 
 
@@ -160,16 +156,17 @@ def test_checking_the_papers_set(cli, shared, tmp_path):
     found = cli(*command, "--reference", shared / "data/quoref/quoref-dev-v0.1.json").json
     assert found["problems"] | {"answer_cuts_a_word": None} == {
         "answer_cuts_a_word": None,
-        "wrong_offset": 169,
+        "wrong_offset": 160,
         "id_in_reference": 62,
         "copy_of_reference": 35,
-        "answer_not_in_passage": 27,
-        "answer_in_question": 3,
+        "answer_not_in_passage": 18,
+        "answer_spelt_otherwise": 9,
+        "answer_in_question": 4,
         "repeated_id": 2,
         "repeated_question": 1,
     }
     merged = data_prep.read(tmp_path / "set.json")
-    assert len({each.id for each in merged}) == 199 and merged.notes == {"answers_not_in_passage": 27}
+    assert len({each.id for each in merged}) == 199 and merged.notes == {"answers_not_in_passage": 18}
     cli(*command, "--strict")
     assert data_prep.read(tmp_path / "set.json").notes == {}
 

@@ -12,7 +12,7 @@ import pytest
 
 import data_prep
 from data_prep.challenge import guideline
-from tests.data_prep.challenge.browsing import PASSAGE, compose, save, select
+from tests.data_prep.challenge.browsing import PASSAGE, answer, compose, listed, save, write
 from tests.helpers import example, qa, write_qa
 
 ASKED = qa("1", "London", question="Where?"), qa("2", "dawn", question="When?")
@@ -28,23 +28,6 @@ def page_of(cli, open_page, tmp_path):
         return tab
 
     return make
-
-
-def listed(tab):
-    return tab.evaluate(
-        "sheets.flatMap((s) => s.questions.map((q) => [q.text, ...answerTexts(s.passage, q)].join(' ')))"
-    )
-
-
-def write(tab, question):
-    compose(tab, "She", ["Ada Byron"], question)
-    tab.click("#keep")
-
-
-def answer(tab, text):
-    select(tab, text)
-    tab.click("#add-answer")
-    tab.click("#keep")
 
 
 def test_a_deleted_question_stays_deleted_and_a_later_file_is_not_overruled(page_of, tmp_path):
@@ -138,7 +121,7 @@ def test_a_blind_page_skips_withdraws_and_goes_on_to_the_next_passage(page_of, t
 def test_work_is_called_safe_only_once_its_file_has_been_read_back(page_of, tmp_path):
     write(tab := page_of(write_qa(tmp_path / "a.json", (PASSAGE,))), "Who wrote?")
     saved = save(tab, tmp_path / "saved.json")
-    assert "check that it did" in tab.inner_text("#progress") and "saved" not in tab.inner_text("#progress")
+    assert "sent to your downloads" in tab.inner_text("#progress") and "saved" not in tab.inner_text("#progress")
     tab.set_input_files("#saved-file", tmp_path / "a.json")
     tab.get_by_text("a.json is not your work as it is now").wait_for()
     tab.set_input_files("#saved-file", saved)
