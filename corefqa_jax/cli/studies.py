@@ -76,7 +76,7 @@ def _show_report(result: Result) -> str:
     lines = [display.table([header, *rows]), *footnotes] if rows else []
     shares = [[s["set"], s["system"], display.estimate(s["percent"], s["low"], s["high"])] for s in result["audits"]]
     lines += [display.table([["set", "solved by", "percent [95%]"], *shares])] if shares else []
-    return "\n".join([*lines, *result["remarks"], f"Wrote {', '.join(result['files'])}"])
+    return "\n".join([*lines, *result["remarks"], *result["headline"], f"Wrote {', '.join(result['files'])}"])
 
 
 def add_commands(commands: options.Commands) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from corefqa_jax.reporting import paper, tables
 from corefqa_jax.scoring import breakdown
 from corefqa_jax.scoring.audit_format import AuditSummary, FlaggedQuestion, Share
-from data_prep.common import pages
+from data_prep.common import pages, places
 from data_prep.example import Example
 
 NamedAudits = Sequence[tuple[str, AuditSummary]]
@@ -56,6 +56,27 @@ def footnotes(audits: NamedAudits) -> list[str]:
     return [*notes, paper.SHORTCUT_METHOD]
 
 
+def sentence(name: str, summary: AuditSummary) -> str:
+    """An audit's result."""
+    probe, most = max(summary["probes"].items(), key=lambda each: each[1]["percent"])
+    interval = "" if most["low"] is None else f" (95% interval {most['low']:.1f} to {most['high']:.1f})"
+    unsolved, ran = summary["unsolved"], len(summary["probes"])
+    return (
+        f"Of the {summary['questions']:,} questions of {name}, {unsolved['questions']:,} ({unsolved['percent']:.1f}%) "
+        f"are solved by none of the probes that ran, which were {ran} of {ran + len(summary['not_run'])}. "
+        f"The probe that solves most is {probe}, with {most['percent']:.1f}%{interval}."
+    )
+
+
+def _whole_matches(passage: str, row: FlaggedQuestion, probe: str) -> list[places.Range | None]:
+    """As in the paper, a probe takes the "Al" of "Also" for a match. A page marks the word itself, or nothing."""
+    chosen = next(((span["start"], span["end"]) for span in row["chose"][probe]), None)
+    return [
+        place if places.is_whole(passage, place) else places.find(passage[slice(*place)], passage, chosen)
+        for place in row["matched"][probe]
+    ]
+
+
 def plot(audits: NamedAudits) -> str:
     """Figure 3, as SVG: a dot for each subsample, a band from the least to the most, and a bar for the whole set."""
     drawn = [(name, summary) for name, summary in audits if summary["subsamples"]]
@@ -83,13 +104,13 @@ def page(
             "id": example.id,
             "text": example.question,
             "passage": passage,
-            "gold": [[answer.text, answer.start] for answer in example.answers or ()],
+            "gold": [[a.text, places.of_answer(a.text, a.start, example.passage)] for a in example.answers or ()],
             "flags": {
                 probe: [[span["start"], span["end"]] for span in row["chose"][probe]]
                 for probe, solved in row["flags"].items()
                 if solved
             },
-            "matched": row.get("matched", {}),
+            "matched": {probe: _whole_matches(example.passage, row, probe) for probe in row.get("matched", ())},
         }
 
     texts = [example.passage for example, _ in questions]
@@ -103,7 +124,8 @@ def page(
     }
     left_out = pages.left_out(summary["set"], len(shown), len(texts)) if len(shown) < len(texts) else ""
     named = [(summary["set"], summary)]
-    return pages.render(__package__, "audit.html", summary=summary, data=data, left_out=left_out, **section(named))
+    values = {"summary": summary, "data": data, "left_out": left_out, "headline": sentence(*named[0])}
+    return pages.render(__package__, "audit.html", **values, **section(named))
 
 
 def section(audits: NamedAudits) -> Section:

@@ -4,10 +4,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
-import numpy as np
-
-from corefqa_jax.reporting import audit_page, formats, paper, results, tables
-from corefqa_jax.reporting.results import Run, SetKey
+from corefqa_jax.reporting import answers, audit_page, curves, formats, headline, paper, results, tables
+from corefqa_jax.reporting.results import Run
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring import slices as slicing
 from corefqa_jax.scoring.audit_format import Share
@@ -17,7 +15,6 @@ from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example
 
-_POINTS = 30
 _NO_BASELINE = "No row has a baseline, so there are no differences. Name one with --baseline."
 
 
@@ -30,9 +27,10 @@ class AuditLine(Share):
 
 
 class Report(TypedDict):
-    """`by` holds the cells of the sets that audits divide."""
+    """`headline` has the sentences that open the page. `by` holds the cells of the sets that audits divide."""
 
     files: list[str]
+    headline: list[str]
     table: list[tables.Cell]
     remarks: list[str]
     by: list[tables.Cell]
@@ -49,81 +47,11 @@ class _Sliced(NamedTuple):
     table: tables.Table
 
 
-def _curve(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
-    """Mean losses over stretches of steps, since one step's is noisy and there may be tens of thousands."""
-    points = np.array([[row["step"], row["loss"]] for row in metrics])
-    return [[round(float(x), 3) for x in part.mean(0)] for part in np.array_split(points, min(len(points), _POINTS))]
-
-
-def _stage(curve: results.Curve) -> dict[str, Any]:
-    sets, metrics, epochs = curve
-    held_out = [[row["step"], round(f1, 2)] for row in metrics if (f1 := row.get("held_out", {}).get("f1")) is not None]
-    dev = [[row["step"], round(row["f1"], 2)] for row in epochs]
-    # Training only warns if the watched set is not held out, so the curve is named for the set and claims no more.
-    samples = (f"{row['held_out']['questions']:,} questions of {row['watched']}" for row in metrics if "watched" in row)
-    return {
-        "sets": sets,
-        "steps": metrics[-1]["step"],
-        "loss": _curve(metrics),
-        "held_out": held_out,
-        "watched": list(dict.fromkeys(samples)),
-        "dev": dev,
-    }
-
-
-def _browser_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> dict[str, Any]:
-    """Each passage is stored once, and each span that it holds as offsets. A large set gives random passages."""
-    rows = next(run.sets[key].rows for run in runs if key in run.sets)
-
-    def question(row: Mapping[str, Any], passage: int) -> dict[str, Any]:
-        gold = [[each["text"], each["start"]] for each in row["gold"]]
-        return {"id": row["id"], "text": row["question"], "passage": passage, "gold": gold, "kind": row["kind"]}
-
-    def answer(row: Mapping[str, Any]) -> list[Any]:
-        spans = [span["text"] if span["start"] is None else [span["start"], span["end"]] for span in row["answers"]]
-        return [round(100 * row["f1"]), int(row["past_first_window"]), spans]
-
-    scored = [run.sets[key].rows if key in run.sets else None for run in runs]
-
-    def stored(number: int) -> list[Any]:
-        return [question(rows[number], len(rows)), *(each and answer(each[number]) for each in scored)]
-
-    shown = pages.questions_that_fit([row["passage"] for row in rows], stored, most_bytes)
-    passages = {text: number for number, text in enumerate(dict.fromkeys(rows[i]["passage"] for i in shown))}
-    return {
-        "name": label,
-        "passages": list(passages),
-        "questions": [question(rows[i], passages[rows[i]["passage"]]) for i in shown],
-        "answers": [[answer(each[i]) for i in shown] if each else None for each in scored],
-        "total": len(rows),
-    }
-
-
-def _browser_sets(table: tables.Table, runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """The smallest set goes first, and leaves what it does not need of its share to the others."""
-    found: dict[SetKey, dict[str, Any]] = {}
-    room = pages.DATA_BYTES
-    sizes = {key: max(len(run.sets[key].rows) for run in runs if key in run.sets) for key in table.sets}
-    for key in sorted(sizes, key=sizes.__getitem__):
-        found[key] = _browser_set(key, table.sets[key], runs, room // (len(sizes) - len(found)))
-        room -= pages.size(found[key])
-    return [found[key] for key in table.sets]
-
-
 def _data(table: tables.Table) -> dict[str, Any]:
     runs = [(system, run) for system in table.systems for run in system.runs]
     return {
-        "runs": [
-            {
-                "system": system.name,
-                "reader": run.reader,
-                "seed": run.seed,
-                "curves": list(map(_stage, run.curves)),
-                "is_baseline": system is table.baseline,
-            }
-            for system, run in runs
-        ],
-        "sets": _browser_sets(table, [run for _, run in runs]),
+        "runs": [curves.of_run(system.name, run) | {"is_baseline": system is table.baseline} for system, run in runs],
+        "sets": answers.of_sets(table.sets, [run for _, run in runs]),
     }
 
 
@@ -255,7 +183,9 @@ def write(
     ]
     shares = list(_audit_lines(audits))
     values = {"p_text": bootstrap.p_text, "paper": paper, "tables": tables}
+    opening = headline.sentences(table) if table.flat else [audit_page.sentence(*each) for each in audits]
     values |= {"table": table, "divided": divided, "sliced": sliced}
+    values |= {"headline": opening, "meanings": headline.meanings(table)}
     data = _data(table) if table.flat else {}
     cut = [each for each in data.get("sets", ()) if len(each["questions"]) < each["total"]]
     left_out = [pages.left_out(each["name"], len(each["questions"]), each["total"]) for each in cut]
@@ -278,6 +208,7 @@ def write(
             writing.write_text(path, text)
     return {
         "files": list(map(str, texts)),
+        "headline": opening,
         "table": table.flat,
         "remarks": [*table.remarks, *left_out, *advice],
         "by": parts,

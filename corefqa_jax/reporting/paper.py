@@ -10,6 +10,16 @@ SET_MEANINGS = {
     "contrast": "Quoref questions that were edited so that their answer changes (Gardner et al. 2020).",
     "multirc": "Questions that need several sentences (Khashabi et al. 2018), where the answer is in the passage.",
 }
+SETUP_MEANINGS = {
+    "baseline": "The QA data alone.",
+    "bart_only": "Questions generated from coreference, and no QA data.",
+    "joint_dec": "The QA data, mixed with coreference as marked sentences.",
+    "transfer_dec": "Coreference as marked sentences, then the QA data.",
+    "joint_bart": "The QA data, mixed with questions generated from coreference.",
+    "transfer_bart": "Questions generated from coreference, then the QA data.",
+    "transfer_squad": "Other questions, with no stress on coreference, then the QA data.",
+    "transfer_dec_bart": "Coreference as marked sentences, then as generated questions, then the QA data.",
+}
 
 # Tables 5 and 9.
 F1 = {

@@ -38,6 +38,11 @@ class Scored:
     rows: list[dict[str, Any]]
     part_of: str = ""
 
+    @property
+    def has_offsets(self) -> bool:
+        """A system that was only scored here gave its answers as text, and their stored places are guesses."""
+        return self.summary["settings"]["reader"] != OTHER_READER
+
 
 class Curve(NamedTuple):
     """One stage's sets, its logged steps, and each epoch's scores on a dev set."""
@@ -96,11 +101,11 @@ def _folders_in(folder: Path) -> list[Path]:
     return [child for child in children if child.is_dir() and not child.name.startswith(".")]
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
-    """Each line has its passage, and each run the same questions, so one copy of each text serves all."""
+def _rows(folder: Path) -> list[dict[str, Any]]:
+    """Each run has the same questions and passages, so one copy of each text serves all."""
     return [
         {sys.intern(key): sys.intern(value) if isinstance(value, str) else value for key, value in row.items()}
-        for row in reading.json_lines(path)
+        for row in results_folder.read_rows(folder)
     ]
 
 
@@ -108,7 +113,7 @@ def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in _folders_in(folder):
         if summary := results_folder.read_scores(path):
-            rows = _rows(path / results_folder.ROWS) if "f1" in summary else []
+            rows = _rows(path) if "f1" in summary else []
             sets[path.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
     return sets
 

@@ -126,7 +126,7 @@ def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
     return {(name, checksum): f"{name} ({checksum[:6]})" if names.count(name) > 1 else name for name, checksum in keys}
 
 
-def _f1_by_seed(system: System, key: SetKey) -> np.ndarray:
+def f1_by_seed(system: System, key: SetKey) -> np.ndarray:
     return np.array([pooling.f1_values(run.sets[key].rows) for run in system.runs if key in run.sets])
 
 
@@ -163,7 +163,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     notes = list(_notes(system, key, label))
     consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]
     seeds = [run.seed for run in system.runs if key in run.sets]
-    by_seed = _f1_by_seed(system, key).mean(1).tolist()
+    by_seed = f1_by_seed(system, key).mean(1).tolist()
     cell: Cell = {
         "system": system.name,
         "reader": first.reader,
@@ -171,7 +171,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "seeds": len(scored),
         "questions": len(clusters),
         "em": float(np.mean([each.summary["em"] for each in scored])),
-        **bootstrap.seed_average(_f1_by_seed(system, key), clusters),
+        **bootstrap.seed_average(f1_by_seed(system, key), clusters),
         "paper_f1": None if first.seed is None else paper.f1(first.setup, first.reader, summary["paper_set"]),
         "baseline": None,
         "difference": None,
@@ -189,7 +189,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     }
     if baseline and any(key in run.sets for run in baseline.runs):
         notes += baselines.notes(system, baseline)
-        found = bootstrap.difference(_f1_by_seed(baseline, key), _f1_by_seed(system, key), clusters)
+        found = bootstrap.difference(f1_by_seed(baseline, key), f1_by_seed(system, key), clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
         cell["p"], cell["detectable"] = found["p"], found["detectable"]

@@ -1,7 +1,7 @@
 // Training curves: a figure for each system, with a line for each seed and stage.
-const COLOURS = ["#2457a6", "#b85c00", "#136c43", "#8a3fa8", "#1c2430"];
+const COLOURS = [0, 1, 2, 3, 4, 5].map((number) => `var(--series-${number})`);
 const DASHES = ["none", "7 4", "1 4", "9 4 1 4"]; // So that seeds differ in print and in forced colours too.
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [520, 230, 52, 508, 10, 204];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM, LABEL] = [520, 230, 52, 508, 10, 204, 100];
 const SEEDS = [...new Set(data.runs.map(({ seed }) => seed))];
 const colourOf = (seed) => COLOURS[SEEDS.indexOf(seed) % COLOURS.length];
 const strokeOf = (seed) => ({ stroke: colourOf(seed), "stroke-dasharray": DASHES[SEEDS.indexOf(seed) % DASHES.length] });
@@ -13,7 +13,7 @@ function linesOf(runs, kind) {
   const lines = runs.flatMap((run) => {
     let before = 0;
     return run.curves.map((curve) => {
-      const points = curve[kind].map(([step, value]) => [before + step, value]);
+      const points = curve[kind].map(([step, value, first = step]) => [before + step, value, before + first]);
       before += curve.steps;
       return { points, seed: run.seed, end: before };
     });
@@ -46,34 +46,42 @@ function chart(lines, scale, name, isLog) {
     const label = make("text", { x: LEFT - 5, y: y(tick) + 4, "text-anchor": "end" }, String(rounded(tick)));
     svg.append(make("line", { x1: LEFT, x2: RIGHT, y1: y(tick), y2: y(tick) }), label);
   }
-  for (const end of new Set(lines.map((line) => line.end))) {
-    const label = make("text", { x: x(end), y: HEIGHT - 8, "text-anchor": "end" }, `step ${counted(end)}`);
-    svg.append(make("line", { x1: x(end), x2: x(end), y1: TOP, y2: BOTTOM }), label);
+  let free = WIDTH; // A label is left out where it would run into the next.
+  for (const end of [...new Set(lines.map((line) => line.end))].sort((a, b) => b - a)) {
+    svg.append(make("line", { x1: x(end), x2: x(end), y1: TOP, y2: BOTTOM }));
+    if (x(end) > free) continue;
+    svg.append(make("text", { x: x(end), y: HEIGHT - 8, "text-anchor": "end" }, `step ${counted(end)}`));
+    free = x(end) - LABEL;
   }
   for (const { points, seed } of lines) {
     const path = [points[0], ...points].map(([step, value]) => `${x(step)},${y(value)}`).join(" ");
     svg.append(make("polyline", { points: path, ...strokeOf(seed) }));
-    // Scores are few, and a stage may have only one.
-    if (!isLog) svg.append(...points.map(([step, value]) => make("circle", { cx: x(step), cy: y(value), r: 3.5, fill: colourOf(seed) })));
+    const dot = ([step, value]) => make("circle", { cx: x(step), cy: y(value), r: isLog ? 2 : 3.5, fill: colourOf(seed) });
+    if (points.every(([step, , first]) => first === step)) svg.append(...points.map(dot));
   }
 
-  const [cursor, reading] = [make("line", { class: "cursor", y1: TOP, y2: BOTTOM }), make("output", {}, name)];
+  const [cursor, reading] = [make("line", { class: "cursor", y1: TOP, y2: BOTTOM }), make("output", {})];
   const steps = [...new Set(all.map(([step]) => step))].sort((a, b) => a - b);
   let at = -1;
   function read(index) {
     at = Math.min(Math.max(index, 0), steps.length - 1);
     for (const side of ["x1", "x2"]) cursor.setAttribute(side, x(steps[at]));
     const found = lines.flatMap(({ points, seed }) => points.filter(([step]) => step === steps[at]).map(([, value]) => `${rounded(value)} (seed ${seed})`));
-    reading.textContent = `${name} at step ${counted(steps[at])}: ${found.join(", ")}`;
+    const [step, , first] = all.find(([step]) => step === steps[at]);
+    const when = first === step ? `at step ${counted(step)}` : `over steps ${counted(first)} to ${counted(step)}`;
+    reading.textContent = `${name} ${when}: ${found.join(", ")}`;
     svg.append(cursor);
   }
-  svg.addEventListener("pointermove", ({ clientX }) => {
+  function point({ clientX }) {
     const { left, width } = svg.getBoundingClientRect();
     const distances = steps.map((step) => Math.abs(x(step) - ((clientX - left) * WIDTH) / width));
     read(distances.indexOf(Math.min(...distances)));
-  });
+  }
+  svg.addEventListener("pointermove", point);
+  svg.addEventListener("pointerdown", point); // A finger that taps does not move.
   svg.addEventListener("keydown", ({ key }) => key in { ArrowLeft: 0, ArrowRight: 0 } && read(at + (key === "ArrowLeft" ? -1 : 1)));
-  return [reading, svg];
+  // Its values go below it, since a line that wraps would move it from under the finger.
+  return [make("div", { class: "measure" }, name), svg, reading];
 }
 
 function figure(title, runs) {

@@ -3,6 +3,7 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const PAGE_SIZE = 15;
+const CONTEXT = 120; // The least number of characters that are shown on each side of a mark.
 
 function make(tag, attributes, ...children) {
   const drawn = ["svg", "line", "text", "polyline", "circle"].includes(tag);
@@ -12,114 +13,121 @@ function make(tag, attributes, ...children) {
   return node;
 }
 
-// What the search box holds, as a pattern that takes any kind of quotation mark, dash or space for any other,
-// and a Latin letter with any accent or none.
-let sought = null;
-const bare = (letter) => letter.normalize("NFD")[0].toLowerCase();
-const ACCENTED = Map.groupBy(Array.from({ length: 0x1f00 - 0xc0 }, (_, index) => String.fromCodePoint(0xc0 + index)), bare);
-
-function patternOf(typed) {
-  const kinds = [/['‘’ʼ]/, /["“”„]/, /[-‐‑–—]/];
-  function sourceOf(character) {
-    const letter = bare(character);
-    if (/[a-z]/.test(letter)) return `[${letter}${ACCENTED.get(letter)?.join("") ?? ""}]\\p{M}*`;
-    return kinds.find((kind) => kind.test(character))?.source ?? character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
-  }
-  const words = typed.normalize().split(/\s+/).filter(Boolean).map((word) => Array.from(word, sourceOf).join(""));
-  return words.length ? new RegExp(words.join("\\s+"), "giu") : null;
-}
-
 // Offsets count code points, as Python's do, and JavaScript's strings do not.
-function hitsIn(text) {
+function placesOf(pattern, text) {
   let [units, points] = [0, 0];
   const pointAt = (index) => ((points += Array.from(text.slice(units, index)).length), (units = index), points);
-  return Array.from(sought ? text.matchAll(sought) : [], ({ index, 0: hit }) => [pointAt(index), pointAt(index + hit.length)]);
+  return Array.from(pattern ? text.matchAll(pattern) : [], ({ index, 0: found }) => [pointAt(index), pointAt(index + found.length)]);
 }
 
-function marked(characters, gold, said) {
-  const hits = hitsIn(characters.join(""));
-  const cuts = [...new Set([0, characters.length, ...gold.flat(), ...said.flat(), ...hits.flat()])].sort((a, b) => a - b);
-  return cuts.slice(1).map((end, index) => {
-    const start = cuts[index];
-    const covers = (spans) => spans.some(([from, to]) => from <= start && end <= to);
-    const classes = [covers(gold) && "gold", covers(said) && "said", covers(hits) && "hit"].filter(Boolean).join(" ");
-    const text = characters.slice(start, end).join("");
-    return classes ? make("mark", { class: classes }, text) : text;
+// MultiRC numbers its sentences in HTML. That alone is set as it was meant, and any other tag is a user's text.
+function numbering(text) {
+  if (!/<b>Sent \d+: <\/b>/.test(text)) return {};
+  const patterns = { tag: /<b>(?=Sent \d+: <\/b>)|(?<=<b>Sent \d+: )<\/b>|<br>/g, number: /(?<=<b>)Sent \d+: (?=<\/b>)/g, break: /(?<=<br)>/g };
+  return Object.fromEntries(Object.entries(patterns).map(([name, pattern]) => [name, placesOf(pattern, text)]));
+}
+
+// `layers` has the spans of each class.
+function marked(characters, layers, [from, to] = [0, characters.length]) {
+  const within = Object.values(layers).flat(2).filter((at) => from < at && at < to);
+  const cuts = [...new Set([from, to, ...within])].sort((a, b) => a - b);
+  return cuts.slice(1).flatMap((end, index) => {
+    const classes = Object.keys(layers).filter((name) => layers[name].some((span) => span[0] <= cuts[index] && end <= span[1]));
+    const text = characters.slice(cuts[index], end).join("");
+    const isMark = classes.some((name) => ["gold", "said", "hit"].includes(name));
+    const piece = classes.length ? make(isMark ? "mark" : "span", { class: classes.join(" ") }, text) : text;
+    return classes.includes("break") ? [piece, make("br", {})] : piece;
   });
 }
 
-const markedPassage = (characters, gold, said) => make("div", { class: "passage", tabindex: 0 }, ...marked(characters, gold, said));
-const highlighted = (text) => marked(Array.from(text), [], []);
+const ownLayers = (text) => ({ hit: placesOf(sought, text), ...numbering(text) });
+const highlighted = (text) => marked(Array.from(text), ownLayers(text));
 
-const listed = (texts) => texts.map((text) => `“${text}”`).join(", ") || "no answer";
+// The long stretches that are far from all these spans.
+function farFrom(characters, spans) {
+  // Just after the nearest end of a sentence, or else of a word.
+  function edge(at, step) {
+    const outwards = Array.from({ length: CONTEXT }, (_, n) => at + step * n);
+    const first = (pattern) => outwards.find((place) => pattern.test(characters[place] ?? "."));
+    return (first(/[.!?。\n]/) ?? first(/\s/) ?? at) + 1;
+  }
+  const near = spans.map(([start, end]) => [edge(start - CONTEXT, -1), edge(end + CONTEXT, 1)]).sort((a, b) => a[0] - b[0]);
+  let reached = 0;
+  return [...near, [characters.length, 0]].flatMap(([start, end]) => {
+    const gap = [reached, start];
+    reached = Math.max(reached, end);
+    return gap[1] - gap[0] > CONTEXT ? [gap] : [];
+  });
+}
 
-const goldSpans = ({ gold }) => gold.filter(([, at]) => at !== null).map(([text, at]) => [at, at + Array.from(text).length]);
+// Marks may be pages apart. So that all are in sight, what lies between them is folded until it is asked for.
+function markedPassage(characters, marks, inSight) {
+  const layers = { ...marks, ...ownLayers(characters.join("")) };
+  const spans = [...inSight, ...layers.hit.slice(0, 1)];
+  const passage = make("div", { class: "passage", tabindex: -1 });
+  let at = 0;
+  for (const gap of farFrom(characters, spans.length ? spans : [[0, CONTEXT]])) {
+    const fold = make("button", { type: "button", class: "fold", "aria-label": "Show the text that is left out here" }, "…");
+    fold.addEventListener("click", () => (fold.replaceWith(...marked(characters, layers, gap)), passage.focus({ preventScroll: true })));
+    passage.append(...marked(characters, layers, [at, gap[0]]), fold);
+    at = gap[1];
+  }
+  passage.append(...marked(characters, layers, [at, characters.length]));
+  return passage;
+}
+
+// An answer is a list of [text, place], where a text that the passage lacks has no place.
+const placesIn = (answer) => answer.map(([, place]) => place).filter(Boolean);
+const listed = (answer) => highlighted(answer.map(([text, place]) => `“${text}”${place ? "" : " (not in the passage)"}`).join(", ") || "no answer");
 
 function heading(question) {
-  const golds = listed(question.gold.map(([text]) => text));
-  const absent = goldSpans(question).length < question.gold.length ? " (not in the passage)" : "";
-  return [make("h3", {}, ...highlighted(question.text)), make("div", {}, "Gold: ", ...highlighted(golds), absent), make("small", {}, "id ", ...highlighted(question.id))];
+  return [make("h3", {}, ...highlighted(question.text)), make("div", {}, "Gold: ", ...listed(question.gold)), make("small", {}, "id ", ...highlighted(question.id))];
 }
 
-function searcher(typed, passages) {
-  sought = patternOf(typed);
-  const holds = (text) => !sought || text.search(sought) >= 0;
-  const inPassage = passages.map(holds);
-  return (question) => inPassage[question.passage] || [question.text, question.id, ...question.gold.map(([text]) => text)].some(holds);
-}
+// Lists the cards of what `filter` finds, a page at a time. It returns the `items`, how many `hits` the search has, and the `total`.
+// The filters and the list's length are kept in the history entry. A browser's own restoring comes after this script, and tells it nothing.
+function browse(card, filter, changed = () => {}) {
+  const [form, list, more, count] = ["filters", "questions", "more", "count"].map((id) => document.getElementById(id));
+  let items = [];
+  let inForce = ""; // The filters that the list was made with. Making it again would lose the reader's place.
+  const values = () => Object.fromEntries(new FormData(form));
+  const remember = () => history.replaceState({ filters: values(), length: list.children.length }, "");
 
-// Returns a function that shows some items, a page of cards at a time.
-function questionList(card) {
-  const [list, more, count] = ["questions", "more", "count"].map((id) => document.getElementById(id));
-  let waiting = [];
-
-  function showMore() {
-    const cards = waiting.splice(0, PAGE_SIZE).map(card);
+  function showUpTo(length) {
+    const cards = items.slice(list.children.length, length).map(card);
     list.append(...cards);
-    more.hidden = !waiting.length;
-    for (const passage of cards.flatMap((each) => [...each.querySelectorAll(".passage")])) {
-      passage.scrollTop = ((passage.querySelector(".hit") ?? passage.querySelector(".said") ?? passage.querySelector(".gold"))?.offsetTop ?? 0) - 80;
-    }
+    more.hidden = list.children.length === items.length;
+    remember();
     return cards[0];
   }
 
-  more.addEventListener("click", () => showMore().focus());
-  return (items, hits, total) => {
-    waiting = items;
-    const [shown, all, hidden] = [items.length, total, hits - items.length].map((number) => number.toLocaleString("en"));
-    count.textContent = `${shown} of ${all} questions.` + (sought && hits > items.length ? ` The filters hide ${hidden} more that match the search.` : "");
+  function search() {
+    const found = filter();
+    [items, inForce] = [found.items, JSON.stringify(values())];
+    const [shown, all, hidden] = [items.length, found.total, found.hits - items.length].map((number) => number.toLocaleString("en"));
+    count.textContent = `${shown} of ${all} questions.` + (sought && found.hits > items.length ? ` The filters hide ${hidden} more that match the search.` : "");
     list.replaceChildren();
-    showMore();
-  };
-}
-
-// The filters are kept in the history entry. A browser's own restoring comes after this script, and tells it nothing.
-function followFilters(form, filter, changed = () => {}) {
-  let inForce = ""; // The filters that the list was made with. Making it again would undo "Show more".
-  const values = () => Object.fromEntries(new FormData(form));
-  const remember = () => history.replaceState(values(), "");
-
-  function list() {
-    filter();
-    inForce = JSON.stringify(values());
   }
 
+  // A link within the page starts an entry that has no state.
   function restore() {
-    for (const [name, value] of Object.entries(history.state ?? {})) {
+    const { filters = {}, length = 0 } = history.state ?? {};
+    for (const [name, value] of Object.entries(filters)) {
       const field = form.elements[name];
       if (field && (!field.options || [...field.options].some((option) => option.value === value))) field.value = value;
       changed(field);
     }
-    if (inForce !== JSON.stringify(values())) list();
-    remember(); // A link within the page starts an entry that has none.
+    if (inForce !== JSON.stringify(values())) search();
+    showUpTo(Math.max(length, PAGE_SIZE));
   }
 
   form.addEventListener("input", ({ target }) => {
     changed(target);
-    list();
-    remember();
+    search();
+    showUpTo(PAGE_SIZE);
   });
   form.addEventListener("submit", (event) => event.preventDefault());
+  more.addEventListener("click", () => showUpTo(list.children.length + PAGE_SIZE).focus());
   addEventListener("popstate", restore);
   restore();
 }

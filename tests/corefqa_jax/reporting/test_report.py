@@ -7,7 +7,6 @@ import json
 import re
 import shutil
 import subprocess
-import types
 
 import pytest
 
@@ -44,17 +43,9 @@ def make_run(tiny_run, tmp_path_factory):
         run.write(run.manifest(), {run.config: json.dumps(config)})
         names = ["Bo"] * right + ["Ada"] * (40 - right)
         answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
-        fields = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-        evaluation.evaluate_sets(
-            types.SimpleNamespace(
-                **fields,
-                dtype="float32",
-                kind_of=model.kind_of,
-                weighed=lambda *_: [(a, [Candidate(Answer(), 1.0)]) for a in answers],
-            ),
-            {"my_set": gold},
-            path / "eval",
-        )
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(type(model), "decoded", lambda *_: [(each, [Candidate(Answer(), 1.0)]) for each in answers])
+            evaluation.evaluate_sets(model, {"my_set": gold}, path / "eval")
         return path
 
     return make
@@ -69,6 +60,12 @@ def report(make_run, tmp_path_factory):
     make_run(folder / "t", "transfer_bart", 36)
     make_run(folder / "odd", "=SUM(A1)|<u>50%_x", 13)
     return page.report([folder], folder / "report.html") | {"folder": folder}
+
+
+def scored_rows(folder):
+    [run], _ = results.find([folder])
+    [scored] = run.sets.values()
+    return scored.rows
 
 
 def test_a_path_may_hold_what_a_glob_would_take_for_a_pattern(make_run, tmp_path):
@@ -97,7 +94,7 @@ def test_seeds_form_one_row_and_unfinished_runs_stay_out(report):
 
 def test_the_report_agrees_with_compare(report):
     folder = report["folder"]
-    rows = helpers.read_lines(folder / "t/eval/my_set/rows.jsonl")
+    rows = scored_rows(folder / "t")
     gold = helpers.write_qa(
         folder / "gold.json", *((r["passage"], helpers.qa(r["id"], "Bo", question=r["question"])) for r in rows)
     )
@@ -206,6 +203,7 @@ def test_the_page_in_chromium(open_page, report):
     tab.fill("[name=search]", "BO 3")
     assert tab.inner_text("#count") == "11 of 40 questions."
     assert tab.evaluate("window.ran") is None
+    assert "guess" not in tab.inner_text("#errors")
 
 
 def test_a_baseline_with_other_settings_is_marked(make_run, tmp_path):
@@ -319,7 +317,7 @@ def test_departures_from_the_paper(override, note):
 
 
 def test_an_audit_divides_the_scores_and_stands_beside_the_papers(open_page, cli, report, tmp_path):
-    rows = helpers.read_lines(report["folder"] / "t/eval/my_set/rows.jsonl")
+    rows = scored_rows(report["folder"] / "t")
     paragraphs = [(row["passage"], helpers.qa(row["id"], "Bo", question=row["question"])) for row in rows]
     gold = helpers.write_qa(tmp_path / "my_set.json", *paragraphs)
     audit = helpers.made_up_audit(gold, tmp_path / "audit", {"wh-word": range(10), "short-distance": ()})
@@ -446,7 +444,8 @@ def test_each_epochs_dev_score_is_drawn(make_run, open_page, tmp_path):
     page.report([run], tmp_path / "r.html")
     tab = open_page(tmp_path / "r.html")
     tab.press("svg[aria-label='Dev F1']", "ArrowRight")
-    assert "Dev F1 at step 8: 12.5" in tab.inner_text("#curves") and tab.locator("#curves circle").count() == 1
+    assert "Dev F1 at step 8: 12.5" in tab.inner_text("#curves")
+    assert tab.locator("svg[aria-label='Dev F1'] circle").count() == 1
 
 
 def test_stages_follow_each_other_and_pointing_reads_the_watched_scores(open_page, report, tmp_path):
@@ -460,7 +459,7 @@ def test_stages_follow_each_other_and_pointing_reads_the_watched_scores(open_pag
     page.write([dataclasses.replace(run, curves=curves, seed=seed) for seed in (0, 1)], [], tmp_path / "r.html")
     tab = open_page(tmp_path / "r.html")
     chart = tab.locator("svg[aria-label='F1 on 200 questions of mine']")
-    assert chart.locator("text").all_text_contents() == ["45", "50", "55", "60", "step 10", "step 30", "step 60"]
+    assert chart.locator("text").all_text_contents() == ["45", "50", "55", "60", "step 60", "step 30", "step 10"]
     assert len({line.get_attribute("stroke") for line in chart.locator("polyline").all()}) == 2
     chart.hover()
     assert "mine at step 30: 52 (seed 0), 52 (seed 1)" in tab.inner_text("#curves")
