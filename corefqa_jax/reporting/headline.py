@@ -89,7 +89,9 @@ def _best(leads: Sequence[_Lead]) -> str:
 
 
 def _sureness(leads: Sequence[_Lead]) -> Iterator[str]:
-    sure, unsure, small = [], [], []
+    sure: list[str] = []
+    unsure: list[str] = []
+    small = []
     for _, cell, scored, gap in leads:
         if gap and len({row["cluster"] for row in scored.rows}) < bootstrap.ENOUGH_CLUSTERS:
             small.append(cell["set"])
