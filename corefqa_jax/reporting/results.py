@@ -61,7 +61,6 @@ class Run:
         departures: How its data and recipe differ from the paper's.
         dtypes: The precisions that it trained in. With `dtype=auto` they follow the hardware, and not the settings.
         outdated: The sets whose stored results are of earlier weights or decoding settings.
-        corpora: A resolver's results, whose rows are documents.
     """
 
     path: Path
@@ -75,7 +74,6 @@ class Run:
     unfinished: str = ""
     dtypes: list[str] = dataclasses.field(default_factory=list)
     outdated: list[str] = dataclasses.field(default_factory=list)
-    corpora: dict[SetKey, Scored] = dataclasses.field(default_factory=dict)
 
     @property
     def training_sets(self) -> list[str]:
@@ -115,7 +113,7 @@ def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in _folders_in(folder):
         if summary := results_folder.read_scores(path):
-            rows = _rows(path) if "f1" in summary or "conll_f1" in summary else []
+            rows = _rows(path) if "f1" in summary else []
             sets[path.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
     return sets
 
@@ -199,18 +197,13 @@ def _from_evaluation(folder: Path, sets: dict[SetKey, Scored]) -> Run:
     return Run(folder, folder.name, summaries[0]["settings"]["reader"], None, experiment, sets, unfinished=unfinished)
 
 
-def _by_task(run: Run) -> Run:
-    corpora = {key: each for key, each in run.sets.items() if "conll_f1" in each.summary}
-    return dataclasses.replace(run, sets={k: each for k, each in run.sets.items() if k not in corpora}, corpora=corpora)
-
-
 def _find(folder: Path, depth: int) -> Iterator[Run | Audit]:
     if locations.is_file(folder / breakdown.MARKER):
         yield breakdown.read(folder)
     elif RunFolder(folder).exists:
-        yield _by_task(_from_run(RunFolder(folder)))
+        yield _from_run(RunFolder(folder))
     elif sets := _scored_sets(folder):
-        yield _by_task(_from_evaluation(folder, sets))
+        yield _from_evaluation(folder, sets)
     elif depth:
         for child in _folders_in(folder):
             yield from _find(child, depth - 1)
@@ -280,7 +273,7 @@ def systems(runs: Sequence[Run]) -> list[System]:
     """The finished runs by experiment, in the order of the paper's tables."""
     groups: dict[tuple[str, str], dict[str, list[Run]]] = collections.defaultdict(dict)
     for run in runs:
-        if run.sets and not run.unfinished:
+        if not run.unfinished:
             group = groups[run.reader, run.setup].setdefault(hashing.digest(run.experiment), [])
             if twin := next((other for other in group if other.seed == run.seed), None):
                 raise InputError(f"{twin.path} and {run.path} are one experiment with one seed. Name only one of them.")
