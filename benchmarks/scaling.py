@@ -7,11 +7,13 @@ Each figure is of one whole process. Run it on Linux, on an idle machine.
 """
 
 import argparse
+import functools
 import gzip
 import json
 import pathlib
 import random
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -21,8 +23,9 @@ import pyarrow.parquet
 import data_prep
 from benchmarks.speed import processes
 from corefqa_jax.configs import base
+from corefqa_jax.training.metrics_log import MetricsLog
 from data_prep.common import limits, writing
-from data_prep.common.locations import PathLike
+from data_prep.common.locations import Path, PathLike
 
 _SAMPLE = pathlib.Path(data_prep.__file__).with_name("samples") / "questions-train.json"
 _ROW = {"id": "q", "question": "Who ran?", "context": "Bo ran.", "answers": ["Bo"]}
@@ -80,7 +83,7 @@ def _prose(characters: int) -> str:
 def _growing(scratch: pathlib.Path) -> dict[str, tuple[int, Callable[[int], Command]]]:
     """Each work's smaller size, and the command for a size."""
     gold, samples = scratch / "gold.jsonl", data_prep.read(_SAMPLE)
-    prepare = ["prepare", gold, "--name", "grown", "--data-dir", scratch]
+    prepare = ["prepare", gold, "--replace", "--name", "grown", "--data-dir", scratch]
 
     def many(size: int) -> Command:
         examples = (samples[index % len(samples)] for index in range(size))
@@ -109,6 +112,18 @@ def _growing(scratch: pathlib.Path) -> dict[str, tuple[int, Callable[[int], Comm
         processes.corefqa(*score(size), "--out", scratch / "system")
         return ["report", scratch / "system", "--out", scratch / "report.html"]
 
+    def looping(words: str, size: int) -> Command:
+        writing.write_json_lines(gold, [_ROW | {"context": "Ada and Bo ran."}])
+        writing.write_json(scratch / "predictions.json", {"q": f"Well: {words * size}Bo"})
+        return ["score", gold, scratch / "predictions.json"]
+
+    def one_passage(size: int) -> Command:
+        """Both the passage and its questions grow, and so the file does."""
+        qas = [{"id": str(i), "question": f"Who ran {i}?", "answers": [{"text": "Bo"}]} for i in range(size // 5)]
+        writing.write_json(gold, {"data": [{"paragraphs": [{"context": f"Bo {_prose(6 * size)}", "qas": qas}]}]})
+        writing.write_json(scratch / "predictions.json", {qa["id"]: "Bo" for qa in qas})
+        return ["score", gold, scratch / "predictions.json", "--out", scratch / "system"]
+
     def ask(model: PathLike, size: int) -> Command:
         writing.write_text(scratch / "passage.txt", _prose(size))
         return ["ask", model, "--passage", scratch / "passage.txt", "Who painted the hull?"]
@@ -127,11 +142,47 @@ def _growing(scratch: pathlib.Path) -> dict[str, tuple[int, Callable[[int], Comm
         "prepare, questions": (20_000, many),
         "prepare, characters a passage": (1_000_000, long),
         "score, questions": (20_000, score),
+        "score, loops of a response": (20_000, functools.partial(looping, "The answer is Ada, and ")),
+        "score, spaces of a response": (16_000, functools.partial(looping, " ")),
+        "score --out, words of one passage": (10_000, one_passage),
         "inspect, questions": (20_000, inspect),
         "report, questions": (20_000, report),
         "ask `tiny`, characters": (300_000, ask_tiny),
         "ask `small`, characters": (50_000, lambda size: ask_when_warm(base.ENCODERS["small"], size)),
     }
+
+
+def _bytes_written() -> int:
+    counts = dict(line.split(": ") for line in pathlib.Path("/proc/self/io").read_text().splitlines())
+    return int(counts["wchar"])
+
+
+def _log(scratch: pathlib.Path, updates: int) -> dict[str, float]:
+    """What a run's log costs, with the default flushes and held-out scores. The updates themselves are left out."""
+    log, before, began = MetricsLog(Path(scratch / "metrics.jsonl")), _bytes_written(), time.monotonic()
+    for step in range(1, updates + 1):
+        log.extend([{"step": step, **dict.fromkeys(("loss", "gradient_norm", "learning_rate"), 1 / step)}])
+        if step % 10 == 0:
+            log.write()
+        if step % 100 == 0:
+            log.add_to_last({"held_out": {"f1": 50.0}})
+            log.write()
+    return {"seconds": round(time.monotonic() - began, 3), "bytes_written": _bytes_written() - before}
+
+
+def _measured(command_for: Callable[[int], Command], size: int) -> dict[str, float]:
+    command = command_for(size)
+    cost = _cost(processes.corefqa(*command))
+    if "--out" in command:
+        out = command[command.index("--out") + 1]
+        cost["bytes_written"] = sum(path.stat().st_size for path in [out, *out.rglob("*")] if path.is_file())
+    return cost
+
+
+def _show_growth(name: str, size: int, cost: Callable[[int], dict[str, float]]) -> None:
+    small, large = cost(size), cost(10 * size)
+    ratios = {key: round(large[key] / small[key], 1) for key in small}
+    print(json.dumps({"work": name, size: small, 10 * size: large, "ratio": ratios}), flush=True)
 
 
 def main() -> None:
@@ -144,10 +195,9 @@ def main() -> None:
             print(json.dumps({"refused": name, **cost}), flush=True)
         for name, (size, command) in _growing(scratch).items():
             if any(word in name for word in words):
-                small, large = (_cost(processes.corefqa(*command(each))) for each in (size, 10 * size))
-                ratios = {key: round(large[key] / small[key], 1) for key in small}
-                page = {"page_bytes": (scratch / "report.html").stat().st_size} if "report" in name else {}
-                print(json.dumps({"work": name, size: small, 10 * size: large, "ratio": ratios, **page}), flush=True)
+                _show_growth(name, size, functools.partial(_measured, command))
+        if any(word in "the training log, updates" for word in words):
+            _show_growth("the training log, updates", 30_000, functools.partial(_log, scratch))
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def _paper_tase() -> ConfigDict:
     config.windows.length = 512
     config.windows.overlap = 128
     config.windows.step = 0  # If not 0, windows start this far apart, and `overlap` is unused.
-    config.windows.max_question = 64
+    config.windows.max_question = 0  # A longer question loses its start. 0 allows about half of a window.
     # Whether the losses and decoding see the whole passage, and not one window. Left at None, they do unless
     # `step`, `decoding.central_start` or `batch_unit="windows"` is set.
     config.windows.joined = placeholder(bool)
@@ -182,6 +182,7 @@ def _published(config: ConfigDict) -> None:
     config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader != "span")
     config.decoding.whole_words = config.reader == "span"
     config.windows.joined = False
+    config.windows.max_question = config.windows.max_question or 64
     config.decoding.window_length = 0
 
 

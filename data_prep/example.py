@@ -55,6 +55,7 @@ class Example:
         anaphor: The [start, end) of the referring expression that the question is about, where known.
         original_id: For a contrast question, the id of the question that it perturbs.
         candidates: The mentions that the answer was chosen from, where only those were judged, as in GAP.
+        other_answers: Whole answers, each as its parts, that score as `answers` do and are not trained on, as in DROP.
     """
 
     id: str
@@ -65,14 +66,22 @@ class Example:
     anaphor: tuple[int, int] | None = None
     original_id: str = ""
     candidates: tuple[Answer, ...] = ()
+    other_answers: tuple[tuple[str, ...], ...] = ()
 
     @property
     def answer_texts(self) -> list[str]:
         return [answer.text for answer in self.answers or ()]
 
+    @property
+    def is_unanswerable(self) -> bool:
+        """Where neither candidate is right, something else in the passage is."""
+        return self.answers == () and not self.candidates
 
-Parsed = tuple[list[Example], AnswerMode | None]
-"""What a layout gives: the examples as written, and the answer mode if the layout settles it."""
+
+StatedMode = AnswerMode | Literal["either"] | None
+"""A layout may settle the answer mode. With "either", its answers are as likely to be several annotators' as parts."""
+Parsed = tuple[list[Example], StatedMode]
+"""What a layout gives."""
 
 
 class SetSummary(TypedDict):
@@ -100,7 +109,7 @@ class Slice(tuple[Example, ...]):
     """Some of a set's examples. They are scored as the set is, though they may be too few to show how."""
 
     answer_mode: AnswerMode
-    metric: str | None
+    provenance: Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -112,6 +121,8 @@ class QASet(Sequence[Example]):
         answer_mode: Whether several answers are parts of one answer, or alternatives.
         notes: What was repaired or found amiss while reading, counted by reason.
         provenance: How the set was made: its source files' checksums, and any conversion's settings.
+            Its `metric`, and whether a system `may_abstain`, are there where its layout settles them.
+        lines: For a table that has just been read, the line of each id.
     """
 
     name: str
@@ -119,6 +130,7 @@ class QASet(Sequence[Example]):
     answer_mode: AnswerMode = "parts"
     notes: Mapping[str, int] = dataclasses.field(default_factory=dict)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    lines: Mapping[str, int] = dataclasses.field(default_factory=dict, compare=False)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -134,7 +146,7 @@ class QASet(Sequence[Example]):
         if not isinstance(index, slice):
             return self.examples[index]
         part = Slice(self.examples[index])
-        part.answer_mode, part.metric = self.answer_mode, self.metric
+        part.answer_mode, part.provenance = self.answer_mode, self.provenance
         return part
 
     def __repr__(self) -> str:
@@ -148,11 +160,6 @@ class QASet(Sequence[Example]):
     def counted(self) -> list[Example]:
         """Those that the official scorer counts: the last of each id."""
         return list({example.id: example for example in self}.values())
-
-    @property
-    def has_unanswerable(self) -> bool:
-        """Where neither candidate is right, something else in the passage is."""
-        return any(example.answers == () and not example.candidates for example in self)
 
     @property
     def metric(self) -> str | None:
@@ -172,18 +179,19 @@ class QASet(Sequence[Example]):
         for e in self:
             answers = e.answers and [(answer.text, answer.start) for answer in e.answers]
             seen = [e.id, e.question, passage_digest(e.passage), answers, e.anaphor]
-            total.update(hashing.digest(seen + [(each.text, each.start) for each in e.candidates]).encode())
+            candidates = [(each.text, each.start) for each in e.candidates]
+            total.update(hashing.digest([*seen, *candidates, *e.other_answers]).encode())
         return total.hexdigest()
 
-    def passage_marks(self) -> set[str]:
-        """A short fingerprint of each passage, white space aside, to tell which two sets share."""
-        return {hashing.digest("".join(passage.split()))[:12] for passage in {example.passage for example in self}}
+    @property
+    def passages(self) -> set[str]:
+        return {example.passage for example in self}
 
     def summary(self) -> SetSummary:
         return {
             "questions": len(self),
             "ids": len({example.id for example in self}),
-            "passages": len({example.passage for example in self}),
+            "passages": len(self.passages),
             "answer_mode": self.answer_mode,
             "several_answers": sum(len(example.answer_texts) > 1 for example in self),
             "unanswerable": sum(example.answers == () for example in self),
@@ -191,6 +199,13 @@ class QASet(Sequence[Example]):
             "unlabelled": sum(example.answers is None for example in self),
             "notes": dict(self.notes),
         }
+
+
+def traits_of(provenance: object) -> dict[str, Any]:
+    """What a set's layout settles, and what therefore holds for any part or altered copy of it."""
+    stated = provenance if isinstance(provenance, Mapping) else {}
+    metric = {"metric": stated["metric"]} if stated.get("metric") in METRICS else {}
+    return metric | ({"may_abstain": stated["may_abstain"]} if isinstance(stated.get("may_abstain"), bool) else {})
 
 
 def check_answer_mode(mode: str | None) -> None:

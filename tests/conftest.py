@@ -1,7 +1,9 @@
+import http.server
 import json
 import logging
 import os
 import shutil
+import threading
 import types
 
 import pytest
@@ -89,6 +91,39 @@ def cli(capsys):
     for package in ("corefqa_jax", "data_prep"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """`files` maps a real address to its content, or to a list of what successive requests get."""
+    import pooch
+
+    state = types.SimpleNamespace(files={}, requests=[])
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests.append(self.path)
+            content = state.files.get(f"https:/{self.path}", 404)
+            content = content.pop(0) if isinstance(content, list) else content
+            if isinstance(content, int):
+                self.send_error(content)
+            else:
+                self.send_response(200)
+                self.send_header("Content-Length", str(len(content)))
+                self.end_headers()
+                self.wfile.write(content)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("COREFQA_MIRROR", f"http://127.0.0.1:{running.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(pooch.core, "time", types.SimpleNamespace(sleep=lambda _: None))
+        monkeypatch.chdir(tmp_path)
+        yield state
+        running.shutdown()
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,7 @@
 """Builders that several test modules share."""
 
 import dataclasses
+import io
 import json
 import os
 import pathlib
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import time
 import types
+import zipfile
 
 import pytest
 
@@ -107,6 +109,14 @@ def made_up_audit(gold, out, solved):
         patch.setattr(probes, "PROBES", [made_up_probe(name, places) for name, places in solved.items()])
         corefqa_jax.audit(gold, out, subsamples="3x5")
     return out
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def read_lines(path):

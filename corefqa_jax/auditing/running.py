@@ -79,7 +79,7 @@ def audit(
         files = [name for name in (source, train) if isinstance(name, str | os.PathLike) and locations.is_file(name)]
         output.check(out, [stage_cache, *files] if stage_cache else files)
         qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
-        scores.check_labelled(qa_set)
+        scores.check_scorable(qa_set)
         training = None
         if train is not None and any(probe.TRAINS for probe in chosen):
             train_set = data_prep.read(train, data_dir=data_dir, answers=answers)

@@ -11,6 +11,7 @@ from corefqa_jax.auditing.probes.values import Inputs, Outcome
 from corefqa_jax.reporting import paper
 from corefqa_jax.scoring import bootstrap, breakdown, predictions, scores
 from corefqa_jax.scoring.audit_format import AuditSummary, FlaggedQuestion, ProbeSummary, Share, Subsamples
+from data_prep.common import passages
 from data_prep.common.locations import Path
 from data_prep.datasets import catalog
 from data_prep.example import QASet
@@ -84,6 +85,7 @@ def summarize(
     qa_set, training = inputs.qa_set, inputs.training
     counted, paper_set = scores.by_id(rows), catalog.paper_set(qa_set)
     unsolved = [not any(row["flags"].values()) for row in counted]
+    trained_on = passages.fingerprints(training.qa_set.passages if training else ())
     return {
         "format_version": breakdown.FORMAT_VERSION,
         "set": Path(qa_set.name).name,
@@ -93,7 +95,7 @@ def summarize(
         "questions": len(counted),
         "repeated_ids": len(rows) - len(counted),
         "unanswerable": sum(example.answers == () for example in qa_set),
-        "passages_trained_on": len(qa_set.passage_marks() & training.qa_set.passage_marks()) if training else 0,
+        "passages_trained_on": len(passages.among(qa_set.passages, trained_on)),
         "seed": inputs.seed,
         "probes": _figures(qa_set, outcomes),
         "apart": _figures(qa_set, apart),

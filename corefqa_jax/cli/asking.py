@@ -1,7 +1,6 @@
 """`ask` and `resolve`, which read plain text."""
 
 import argparse
-import codecs
 import dataclasses
 import functools
 import logging
@@ -13,6 +12,7 @@ import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 from data_prep.common import limits, locations, writing
+from data_prep.common.tally import Tally
 from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref import mentions
 from data_prep.errors import InputError
@@ -30,8 +30,9 @@ _log = logging.getLogger(__name__)
 
 
 def _read(path: str, may_be_empty: bool = False) -> str:
-    data = inputs.unpacked(path, limits.RECORD_BYTES)
-    text = "" if may_be_empty and not data.removeprefix(codecs.BOM_UTF8).strip() else inputs.text_of(data, path)
+    tally = Tally()
+    text = inputs.text_of(inputs.unpacked(path, limits.RECORD_BYTES), path, tally, may_be_empty)
+    tally.warn(path)
     limits.check_text(text, path)
     return text
 
@@ -81,13 +82,13 @@ def _ask(args: argparse.Namespace) -> Result:
             found["candidates"] = [{**_fields(each.answers, passage), "score": each.score} for each in candidates]
         return found
 
-    found = list(map(result, questions, model.candidates_of(examples, args.top or 1)))
+    found = list(map(result, questions, model.candidates_of(examples, args.top or 1, args.always)))
     return {"results": found} if args.questions else found[0]
 
 
 def _show_answer(answer: Result, confidence: str) -> str:
     spans = answer["answers"]
-    parts = " + ".join(display.quoted(span["text"]) for span in spans) or "No answer"
+    parts = " + ".join(display.quoted(span["text"]) for span in spans) or "The passage holds no answer."
     places = ["characters " + ", ".join(f"{span['start']}-{span['end']}" for span in spans)] * bool(spans)
     notes = [f"one answer in {len(spans)} parts"] * (len(spans) > 1) + [confidence, *places]
     return "\n    ".join([f"{parts}  ({'; '.join(notes)})", *map(display.printable, answer["sentences"])])
@@ -111,7 +112,7 @@ def _resolve(args: argparse.Namespace) -> Result:
     from corefqa_jax.inference.results import Resolved
 
     if args.out:
-        writing.check_output(args.out, args.files)
+        writing.check_output(args.out, args.files, opening=rb'\{"doc_key"')
     texts = [_read(path, may_be_empty=True) for path in args.files]
     load = functools.cache(corefqa_jax.load)
     found = []
@@ -173,4 +174,5 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, up to several novels long")
     parser.add_argument("question", metavar="[QUESTION]").required = False
     parser.add_argument("--question", dest="questions", action="append", metavar="Q", help="repeat it for several")
-    parser.add_argument("--top", type=options.positive, metavar="N", help="list up to N answers, the best first")
+    parser.add_argument("--top", type=options.positive, metavar="N", help="list up to N different answers, best first")
+    parser.add_argument("--always", action="store_true", help="give the best span, even if the passage has no answer")

@@ -15,7 +15,7 @@ _PROMPT_HELP = "the model's input: paper, hl, hl-antecedent, or a template such 
 def _convert(args: argparse.Namespace) -> Result:
     names = "name out questions antecedent anaphors unlinked sample challenge english ends pronoun_tags max_words seed"
     names += " generator prompt beams checker data_dir"
-    return data_prep.convert(args.corpora, **options.pick(args, names))
+    return data_prep.convert(args.corpora, replace=args.replace, **options.pick(args, names))
 
 
 def _show_conversion(result: Result) -> str:
@@ -30,7 +30,7 @@ def _train_generator(args: argparse.Namespace) -> Result:
 
 def _split(args: argparse.Namespace) -> Result:
     return splitting.split(
-        args.file, splitting.parse_parts(args.parts), **options.pick(args, "seed out data_dir answers")
+        args.file, splitting.parse_parts(args.parts), **options.pick(args, "seed out data_dir answers replace")
     )
 
 
@@ -85,6 +85,7 @@ def add_commands(commands: options.Commands) -> None:
         "--checker", metavar="M", help="an extractive-QA model that drops questions about something else"
     )
     parser.add_argument("--beams", type=int, metavar="N", help="the beam's width (default: 10)")
+    options.add_replace(parser)
     options.add_data_dir(parser)
 
     parser = options.command(
@@ -129,5 +130,6 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("--out", metavar="DIR", help="write DIR/NAME.json files in place of prepared sets")
     parser.add_argument("--seed", type=options.count, default=0, help="for which documents go where (default: 0)")
+    options.add_replace(parser)
     options.add_answers(parser)
     options.add_data_dir(parser)

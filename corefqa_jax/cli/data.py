@@ -24,7 +24,8 @@ def _absent_answers(absent: Sequence[inspection.AbsentAnswer]) -> list[str]:
     lines = ["  Answers that are not in their passage:"] if absent else []
     for each in absent[:_ABSENT_SHOWN]:
         cause = f" ({display.printable(each['cause'])})" if each["cause"] else ""
-        lines.append(f"    {display.quoted(each['question'])}: {display.quoted(each['answer'])}{cause}")
+        line = f"line {each['line']}, " if each["line"] else ""
+        lines.append(f"    {line}{display.quoted(each['question'])}: {display.quoted(each['answer'])}{cause}")
     if len(absent) > _ABSENT_SHOWN:
         lines.append(f"    and {len(absent) - _ABSENT_SHOWN:,} more, which --json lists")
     return lines
@@ -34,9 +35,11 @@ def _show_inspection(result: Result) -> str:
     lines = []
     for each in result["files"]:
         if "documents" in each:
-            lines += [each["file"], _CORPUS.format(**each), *display.counts(each["notes"])]
+            lines += [each["file"], _CORPUS.format(**each)]
             continue
         lines += [each["file"] + "".join(f" ({layout})" for layout in each["layouts"]), *display.qa_set(each)]
+        if each["prepared"]:  # A file's have just been shown, with examples, as it was read.
+            lines += display.counts(each["notes"])
         if each["metric"]:
             lines.append("  Its metric is {metric}.".format(**each))
         if each["repeated_questions"]:
@@ -52,7 +55,7 @@ def _show_inspection(result: Result) -> str:
 
 
 def _prepare(args: argparse.Namespace) -> Result:
-    chosen = options.pick(args, "data_dir answers accept_ldc columns")
+    chosen = options.pick(args, "data_dir answers accept_ldc columns replace")
     if not args.all:
         return data_prep.prepare(args.files, args.name, **chosen)
     if args.files:
@@ -120,8 +123,9 @@ def add_commands(commands: options.Commands) -> None:
         "files", nargs="*", metavar="FILE", help=f"a QA file; omit to download one of: {', '.join(catalog.SETS)}"
     )
     which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("--name", help="the set's name; an earlier set of that name is replaced")
+    which.add_argument("--name", help="the set's name")
     which.add_argument("--all", action="store_true", help="download every open set")
+    options.add_replace(parser)
     options.add_columns(parser)
     _add_licence(parser)
     options.add_answers(parser)

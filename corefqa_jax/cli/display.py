@@ -13,6 +13,12 @@ _QUESTIONS = {
     "unextractable": "questions whose answer is not in the passage, which training leaves out",
     "unlabelled": "questions whose answers are not given, which can be neither scored nor trained on",
 }
+_ABSTENTION_REASONS = {
+    "flag": dict.fromkeys((False, True), "as you asked"),
+    "known set": {False: "since this known set has no unanswerable questions"},
+    "layout": {False: "since this layout has no unanswerable questions", True: "since this layout provides for it"},
+    "model": {False: "since the model is not known to have learnt it", True: "since the model has learnt it"},
+}
 _MODES = {"parts": "parts of one answer", "alternatives": "alternatives"}
 
 
@@ -52,7 +58,7 @@ def qa_set(summary: Mapping[str, Any]) -> list[str]:
     others = {label: summary[key] for key, label in _QUESTIONS.items() if summary[key]}
     return [
         "  {questions:,} questions on {passages:,} passages. ".format(**summary) + answer_mode(summary["answer_mode"]),
-        *counts(others | summary["notes"]),
+        *counts(others),
     ]
 
 
@@ -70,7 +76,8 @@ def scores(summary: Mapping[str, Any]) -> str:
     from corefqa_jax.scoring import bootstrap
 
     if "f1" not in summary:
-        return f"{summary['questions']:,} questions answered. The set has no answers to score them by."
+        unscored = f"{summary['questions']:,} questions answered. The set has no answers to score them by."
+        return "\n".join([unscored, *abstention(summary)])
     groups = {
         "all": summary,
         **{label: summary["by_kind"][kind] for kind, label in _KINDS.items()},
@@ -125,13 +132,26 @@ def scores(summary: Mapping[str, Any]) -> str:
     if (confidence := summary.get("confidence")) and confidence["auroc"] is not None:
         name = "Confidence" if confidence["calibrated"] else "Confidence (not calibrated)"
         lines.append("{}: calibration error {calibration_error:.3f}, AUROC {auroc:.3f}.".format(name, **confidence))
-    if summary.get("may_abstain"):
-        lines.append("The set has unanswerable questions, so the model may give no answer.")
+    return "\n".join([*lines, *abstention(summary), *leaks(summary)])
+
+
+def abstention(summary: Mapping[str, Any]) -> list[str]:
+    """Whether "no answer" was allowed, and why. Other systems' results, and earlier releases', do not say."""
+    if not (decided_by := summary.get("abstention_decided_by")):
+        return []
+    reason = _ABSTENTION_REASONS[decided_by][summary["may_abstain"]]
+    if summary["may_abstain"]:
+        return [f'"No answer" was allowed, {reason}, and given {summary["declined"]:,} times. --always forbids it.']
+    return [f'"No answer" was not allowed, {reason}. --may-abstain allows it.']
+
+
+def leaks(summary: Mapping[str, Any]) -> list[str]:
+    lines = []
     if summary.get("chose_the_checkpoint"):
         lines.append("This set chose the checkpoint, so its score is optimistic.")
     if summary.get("passages_trained_on"):
-        lines.append(f"{summary['passages_trained_on']:,} of its passages are in the training data.")
-    return "\n".join(lines)
+        lines.append(f"{summary['passages_trained_on']:,} of the set's passages are in the training data.")
+    return lines
 
 
 def unfinished(state: Mapping[str, int] | None) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import importlib.metadata
 import io
 import json
@@ -98,6 +99,8 @@ def _explained() -> Iterator[None]:
             "The machine ran out of memory. Divide the input into several files, or give it more."
         ) from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError(f"cannot write {error.filename or 'a file'}: {error.strerror}") from error
         if fault := locations.bucket_fault(error, "cannot use a gs:// path"):
             raise fault from error
         raise
@@ -124,7 +127,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if speaks:
             print(json.dumps(result) if args.json else terminal.inert(args.show(result)), flush=True)
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python would complain again as it exits.
+        if not isinstance(error, BrokenPipeError):  # That is a reader, such as `head`, that has had enough.
+            print(f"Error: cannot write the result to stdout: {error.strerror}", file=sys.stderr)
+            return 2
     return 1 if result.get("failed") else 0

@@ -27,7 +27,9 @@ def _show_training(result: Result) -> str:
 
 
 def _evaluate(args: argparse.Namespace) -> Result:
-    return corefqa_jax.evaluate(args.model, args.sets, args.out, data_dir=args.data_dir, answers=args.answers)
+    return corefqa_jax.evaluate(
+        args.model, args.sets, args.out, **options.pick(args, "data_dir answers always may_abstain")
+    )
 
 
 def _show_evaluation(result: Result) -> str:
@@ -43,7 +45,12 @@ def _export(args: argparse.Namespace) -> Result:
 def _predict(args: argparse.Namespace) -> Result:
     from corefqa_jax.inference import evaluation
 
-    return evaluation.predict(args.model, args.file, args.out, data_dir=args.data_dir)
+    return evaluation.predict(args.model, args.file, args.out, **options.pick(args, "data_dir always may_abstain"))
+
+
+def _show_predicted(result: Result) -> str:
+    wrote = f"{display.unfinished(result['unfinished'])}Wrote answers to {result['questions']:,} questions."
+    return "\n".join([wrote, *display.abstention(result)])
 
 
 def add_commands(commands: options.Commands) -> None:
@@ -75,6 +82,7 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("sets", nargs="+", metavar="NAME", help=options.SET_HELP)
     parser.add_argument("--out", required=True, metavar="O", help="gets O/NAME/predictions.json and rows.jsonl")
     options.add_answers(parser)
+    options.add_abstention(parser)
     options.add_data_dir(parser)
     options.add_hosts(parser)
 
@@ -84,11 +92,12 @@ def add_commands(commands: options.Commands) -> None:
         "answer a QA file's questions, which need no gold answers",
         "predict runs/first questions.json --out predictions.json",
         _predict,
-        lambda result: f"{display.unfinished(result['unfinished'])}Wrote answers to {result['questions']:,} questions.",
+        _show_predicted,
     )
     parser.add_argument("model", metavar="MODEL", help=options.MODEL_HELP)
     parser.add_argument("file", metavar="FILE", help=options.SET_HELP)
     parser.add_argument("--out", required=True, metavar="F.json", help="gets {id: [strings]}")
+    options.add_abstention(parser)
     options.add_data_dir(parser)
     options.add_hosts(parser)
 

@@ -45,6 +45,10 @@ def add_data_dir(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-dir", metavar="D", help="where prepared sets are (default: $COREFQA_DATA, else data)")
 
 
+def add_replace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--replace", action="store_true", help="replace a prepared set that holds other questions")
+
+
 def add_answers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--answers",
@@ -53,11 +57,19 @@ def add_answers(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_abstention(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--always", action="store_true", help="every question gets an answer")
+    group.add_argument(
+        "--may-abstain", action="store_true", help='allow "no answer"; default: as the set or its layout says, else yes'
+    )
+
+
 def add_columns(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--columns",
         metavar="ROLE=NAME,...",
-        help="for a table with names of its own, as in question=A,context=B,answers=C; also id, answer_start and title",
+        help="names from the header, as in question=Prompt,context=Review; also answers, id, answer_start and title",
     )
 
 
@@ -70,7 +82,7 @@ def add_ends(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ends",
         choices=("inclusive", "exclusive"),
-        help="in jsonlines, whether a mention ends at its last word or after it; default: as the data shows",
+        help="in jsonlines, whether a mention ends at its last word or after it; needed if the data does not show",
     )
 
 

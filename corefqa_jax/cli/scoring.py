@@ -21,7 +21,9 @@ def _compare(args: argparse.Namespace) -> Result:
 
 def _prompts(args: argparse.Namespace) -> Result:
     return prompts.write(
-        args.file, args.out, **options.pick(args, "template shots shots_from layout model seed data_dir")
+        args.file,
+        args.out,
+        **options.pick(args, "template shots shots_from layout model seed data_dir always may_abstain"),
     )
 
 
@@ -54,6 +56,7 @@ def _show_comparison(result: Result) -> str:
     difference = display.estimate(result["difference"], result["low"], result["high"], "+")
     lines = [display.table(rows), f"B minus A: {difference} F1 on {result['questions']:,} questions."]
     lines.append(f"A is the first system that was named, and B the second. Metric: {result['metric']}.")
+    lines += [f"{name.upper()}: {line}" for name in "ab" for line in display.leaks(result[name])]
     if result["p"] is None:
         return "\n".join([*lines, bootstrap.NO_INTERVAL])
     verdict = (
@@ -145,4 +148,5 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--shots-from", metavar="SET", help="the other set that they are drawn from")
     parser.add_argument("--seed", type=options.count, default=0, help="for that draw (default: 0)")
     parser.add_argument("--model", metavar="NAME", help="the model that each request of openai-batch names")
+    options.add_abstention(parser)
     options.add_data_dir(parser)

@@ -5,6 +5,9 @@ The defaults, and what each setting means, are in the base config.
 
 import dataclasses
 
+_SPECIAL_TOKENS = 4
+_LEAST_QUESTION = 64
+
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
@@ -17,6 +20,7 @@ class Architecture:
         buckets: Of relative distance, on either side.
         farthest: The distance from which all share the last bucket.
         answer_transform: Whether its answer layer has a hidden layer before it.
+        activation, answer_activation: Of its MLPs, and of that hidden layer.
     """
 
     vocabulary: int
@@ -37,6 +41,8 @@ class Architecture:
     buckets: int = 0
     farthest: int = 0
     answer_transform: bool = False
+    activation: str = "gelu"
+    answer_activation: str = "gelu"
 
     @property
     def has_long_windows(self) -> bool:
@@ -63,6 +69,12 @@ class Windowing:
     def row_length(self) -> int:
         """The longest input of the layers that see question and passage together."""
         return self.upper_length or self.length
+
+    @property
+    def question_limit(self) -> int:
+        """`max_question`, or else all that leaves half of a window to the passage, and lets the windows advance."""
+        for_passage = max(self.length // 2, self.step or self.overlap + self.length // 8)
+        return self.max_question or max(self.length - _SPECIAL_TOKENS - for_passage, _LEAST_QUESTION)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,17 +2,19 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
 from typing import NotRequired, TypedDict, cast
 
 from corefqa_jax.core import readers
-from corefqa_jax.core.batching.windows import Question, Window
-from corefqa_jax.inference.model import Model
+from corefqa_jax.core.batching.windows import Question
+from corefqa_jax.inference.model import Model, Reading
 from corefqa_jax.scoring import calibration, pooling, scores
 from corefqa_jax.scoring.consistency import Consistency
-from data_prep.common.locations import Path
+from corefqa_jax.scoring.predictions import Leaks
+from data_prep.common import passages
 from data_prep.common.tally import Tally
-from data_prep.example import QASet
+from data_prep.datasets import abstention
+from data_prep.datasets.abstention import Abstention
+from data_prep.example import Example, QASet
 
 _FIRST_WINDOW = 512
 """What counts as a late answer does not follow a model's own windows, so that all are scored on the same questions."""
@@ -38,11 +40,13 @@ class AnswerRow(TypedDict):
 
 
 class AnswerCounts(TypedDict):
-    """`heads` counts the answers that each gave, and `notes` whatever was cut."""
+    """`heads` counts the answers that each gave, and `notes` whatever was cut. `declined` questions got no answer."""
 
     questions: int
     heads: dict[str, int]
     may_abstain: bool
+    abstention_decided_by: str
+    declined: int
     notes: dict[str, int]
 
 
@@ -52,24 +56,24 @@ class Confidence(calibration.Measured):
     calibrated: bool
 
 
-class ScoredSummary(scores.Summary):
+class ScoredSummary(scores.Summary, Leaks):
     heads: dict[str, int]
     may_abstain: bool
+    abstention_decided_by: str
+    declined: int
     notes: dict[str, int]
     by_window: dict[str, scores.Means]
     ceiling: float
     confidence: Confidence
-    chose_the_checkpoint: bool
-    passages_trained_on: int
     consistency: NotRequired[Consistency]
 
 
 @dataclasses.dataclass(frozen=True)
 class Answered:
-    """A row and the windows of each question of a set."""
+    """A row and a reading for each question of a set."""
 
     rows: list[AnswerRow]
-    windows: list[list[Window]]
+    readings: list[Reading]
     counts: AnswerCounts
 
     @property
@@ -82,38 +86,55 @@ def _is_late(question: Question) -> bool:
     return any(gold.pieces[1] > room for gold in question.gold)
 
 
-def answer_set(model: Model, qa_set: QASet) -> Answered:
-    tally = Tally()
-    cut = model.tokenizer.windows(qa_set, tally)
+def _row(example: Example, reading: Reading) -> AnswerRow:
+    return {
+        "id": example.id,
+        "question": example.question,
+        "answers": [cast(AnswerSpan, dataclasses.asdict(span)) for span in reading.prediction.spans],
+        "confidence": reading.candidates[0].score,
+        "head": reading.prediction.head,
+        "windows": len(reading.windows),
+        "past_first_window": _is_late(reading.windows[0].question),
+    }
+
+
+def answer_set(model: Model, qa_set: QASet, asked_for: Abstention | None = None) -> Answered:
+    """`asked_for` overrides what the set says of abstaining."""
+    tally, rule = Tally(), asked_for or abstention.of_set(qa_set)
+    readings = model.read(qa_set, tally, rule.allowed)
     tally.warn(qa_set.name)
-    # Hidden answers cannot say whether a set has unanswerable questions, so then the training data does.
-    may_abstain = qa_set.has_unanswerable if qa_set.labelled else model.origin.abstains
-    answers = model.weighed(cut, Path(qa_set.name).name, may_abstain)
-    rows: list[AnswerRow] = [
-        {
-            "id": example.id,
-            "question": example.question,
-            "answers": [cast(AnswerSpan, dataclasses.asdict(span)) for span in answer.spans],
-            "confidence": candidate.score,
-            "head": answer.head,
-            "windows": len(windows),
-            "past_first_window": _is_late(windows[0].question),
-        }
-        for example, windows, (answer, (candidate,)) in zip(qa_set, cut, answers, strict=True)
-    ]
+    rows = list(map(_row, qa_set, readings))
     counted = scores.by_id(rows)
-    heads = dict(sorted(collections.Counter(row["head"] for row in counted).items()))
-    return Answered(
-        rows, cut, {"questions": len(counted), "heads": heads, "may_abstain": may_abstain, "notes": tally.counts}
-    )
+    counts: AnswerCounts = {
+        "questions": len(counted),
+        "heads": dict(sorted(collections.Counter(row["head"] for row in counted).items())),
+        "may_abstain": any(reading.may_abstain for reading in readings),
+        "abstention_decided_by": rule.decided_by,
+        "declined": sum(not row["answers"] for row in counted),
+        "notes": tally.counts,
+    }
+    return Answered(rows, readings, counts)
 
 
-def _ceiling(model: Model, qa_set: QASet, cut: Sequence[Sequence[Window]], metric: str) -> float:
+def _ideal_answer(reading: Reading) -> list[str]:
+    spec, reader = reading.model.spec, readers.get(reading.model.spec.reader)
+    return reader.decode(spec, reading.windows, reader.ideal_outputs(spec, reading.windows), reading.may_abstain).texts
+
+
+def _ceiling(qa_set: QASet, answered: Answered, metric: str) -> float:
     """The F1 of a model that had learnt every label: what pieces, windows and the reader's form allow."""
-    reader, abstain = readers.get(model.spec.reader), qa_set.has_unanswerable
-    ideal = [reader.decode(model.spec, each, reader.ideal_outputs(model.spec, each), abstain) for each in cut]
-    rows = scores.by_id(scores.score_rows(qa_set, [answer.texts for answer in ideal], metric))
+    rows = scores.by_id(scores.score_rows(qa_set, list(map(_ideal_answer, answered.readings)), metric))
     return float(pooling.f1_values(rows).mean())
+
+
+def leaks(model: Model, qa_set: QASet, answered: Answered) -> Leaks:
+    """What the model has seen of the set, in whichever of its parts answered."""
+    parts = {reading.model for reading in answered.readings}
+    trained_on = set().union(*(part.origin.training_passages for part in parts))
+    return {
+        "chose_the_checkpoint": qa_set.checksum == model.origin.dev_checksum,
+        "passages_trained_on": len(passages.among(qa_set.passages, trained_on)),
+    }
 
 
 def score_set(model: Model, qa_set: QASet, answered: Answered) -> tuple[list[scores.ScoredRow], ScoredSummary]:
@@ -127,13 +148,12 @@ def score_set(model: Model, qa_set: QASet, answered: Answered) -> tuple[list[sco
             name: scores.means([score for score, row in counted if row["past_first_window"] == past])
             for name, past in (("first", False), ("later", True))
         },
-        "ceiling": _ceiling(model, qa_set, answered.windows, metric),
+        "ceiling": _ceiling(qa_set, answered, metric),
         "confidence": {
             **calibration.measure([row["confidence"] for _, row in counted], [row["em"] == 1 for row, _ in counted]),
-            "calibrated": set(map(model.kind_of, answered.windows)) <= model.scales.keys(),
+            "calibrated": all(reading.candidates[0].answers.calibrated for reading in answered.readings),
         },
-        "chose_the_checkpoint": qa_set.checksum == model.origin.dev_checksum,
-        "passages_trained_on": len(qa_set.passage_marks() & model.origin.training_passages),
+        **leaks(model, qa_set, answered),
     }
 
 

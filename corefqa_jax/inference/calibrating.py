@@ -8,6 +8,7 @@ from corefqa_jax.inference import answers
 from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import scores
 from corefqa_jax.scoring.calibration import Scale
+from data_prep.common import passages
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
@@ -16,8 +17,8 @@ FEWEST = 50
 
 
 def _check_held_out(model: Model, qa_set: QASet) -> None:
-    scores.check_labelled(qa_set)
-    if seen := len(qa_set.passage_marks() & model.origin.training_passages):
+    scores.check_scorable(qa_set)
+    if seen := len(passages.among(qa_set.passages, model.origin.training_passages)):
         raise InputError(
             f"{seen:,} passages of {qa_set.name} are in the training data, so the model would seem surer than it is. "
             "Calibrate on a set that `corefqa split` held out."
@@ -32,10 +33,10 @@ def scales(model: Model, sets: Sequence[QASet]) -> dict[str, Scale]:
     for qa_set in sets:
         answered = answers.answer_set(dataclasses.replace(model, scales={}), qa_set)
         scored = scores.score_rows(qa_set, answered.texts, scores.choose_metric(qa_set))
-        for example, windows, row, score in zip(qa_set, answered.windows, answered.rows, scored, strict=True):
+        for example, reading, row, score in zip(qa_set, answered.readings, answered.rows, scored, strict=True):
             # Where neither of GAP's names is right, nobody has said what is.
             if example.answers or not example.candidates:
-                by_kind[model.kind_of(windows)].append((row["confidence"], score["em"] == 1))
+                by_kind[model.kind_of(reading.windows)].append((row["confidence"], score["em"] == 1))
     for kind, found in by_kind.items():
         if len(found) < FEWEST:
             raise InputError(f"Calibration needs {FEWEST} held-out {kind}, and these sets have {len(found)}.")

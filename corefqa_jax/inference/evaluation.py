@@ -10,15 +10,24 @@ from typing import Any, TypedDict
 
 import data_prep
 from corefqa_jax.inference import loading
-from corefqa_jax.inference.answers import AnswerCounts, Answered, AnswerSpan, ScoredSummary, answer_set, score_set
+from corefqa_jax.inference.answers import (
+    AnswerCounts,
+    Answered,
+    AnswerSpan,
+    ScoredSummary,
+    answer_set,
+    leaks,
+    score_set,
+)
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts
 from corefqa_jax.scoring import consistency, predictions, results_folder, scores
 from corefqa_jax.storage import released, run_folder
 from corefqa_jax.storage.run_folder import Unfinished
-from data_prep.common import reading, writing
+from data_prep.common import writing
 from data_prep.common.locations import Path, PathLike
-from data_prep.datasets import catalog
+from data_prep.datasets import abstention, catalog, ids
+from data_prep.datasets.abstention import Abstention
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
 from data_prep.qa import in_memory
@@ -73,6 +82,7 @@ def read_sets(sources: Sets, out: PathLike, data_dir: PathLike | None, answers: 
         qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
         if any(example.answers is not None for example in qa_set):
             scores.check_labelled(qa_set)
+        ids.check_distinct(qa_set)
         if name in sets:
             raise InputError(f"{sets[name].name} and {qa_set.name} would both be written to {name}. {_RENAME}")
         writing.check_replaceable(Path(out) / name, results_folder.KIND)
@@ -112,14 +122,16 @@ def _write(
         for line, row, example in zip(lines, scored, qa_set, strict=True):
             line.update(row, gold=[dataclasses.asdict(answer) for answer in example.answers or ()])
         if originals:
-            original_rows = reading.read_json_lines(folder.parent / originals / results_folder.ROWS)
+            original_rows: list[Any] = list(results_folder.read_rows(folder.parent / originals))
             found["consistency"] = consistency.measure(qa_set, scored, original_rows)
         summary = _Scored(**found, paper_set=summary["paper_set"])
     results_folder.write(folder, qa_set, answered.texts, lines, {**about, **summary})
     return summary
 
 
-def evaluate_sets(model: Model, sets: dict[str, QASet], out: PathLike, reuse: bool = False) -> dict[str, SetSummary]:
+def evaluate_sets(
+    model: Model, sets: dict[str, QASet], out: PathLike, reuse: bool = False, asked_for: Abstention | None = None
+) -> dict[str, SetSummary]:
     """Writes each set's results. With `reuse`, those that are already there for these weights are kept."""
     summaries = {}
     # A contrast set comes after its originals, whose rows its consistency needs.
@@ -140,7 +152,7 @@ def evaluate_sets(model: Model, sets: dict[str, QASet], out: PathLike, reuse: bo
         if reuse and (earlier := hosts.on_leader(functools.partial(_earlier_summary, folder, about))):
             summaries[name] = earlier
             continue
-        answered = answer_set(model, qa_set)
+        answered = answer_set(model, qa_set, asked_for)
         summaries[name] = hosts.on_leader(functools.partial(_write, folder, model, qa_set, answered, about, originals))
     return {name: summaries[name] for name in sets}
 
@@ -152,6 +164,8 @@ def evaluate(
     *,
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
+    always: bool = False,
+    may_abstain: bool = False,
 ) -> Evaluated:
     """Evaluates a model, and returns what `corefqa evaluate --json` prints.
 
@@ -162,10 +176,15 @@ def evaluate(
         out: Gets a folder for each set, with predictions.json, rows.jsonl and scores.json. Without it, none is kept.
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
+        always: Every question gets an answer.
+        may_abstain: The model may give none. With neither, the set or its layout decides, or else the model.
     """
     if out is None:
         with tempfile.TemporaryDirectory() as folder:
-            return evaluate(model, sets, folder, data_dir=data_dir, answers=answers)
+            return evaluate(
+                model, sets, folder, data_dir=data_dir, answers=answers, always=always, may_abstain=may_abstain
+            )
+    asked_for = abstention.of_flags(always, may_abstain)
     named = hosts.everywhere(lambda: read_sets(sets, out, data_dir, answers))
     if not named:
         raise InputError("There is no set to evaluate.")
@@ -176,19 +195,30 @@ def evaluate(
     return {
         "devices": loaded.mesh.size,
         "unfinished": loaded.origin.unfinished,
-        "sets": evaluate_sets(loaded, named, out),
+        "sets": evaluate_sets(loaded, named, out, asked_for=asked_for),
     }
 
 
-def predict(model: PathLike, source: PathLike, out: PathLike, *, data_dir: PathLike | None = None) -> Predicted:
+def predict(
+    model: PathLike,
+    source: PathLike,
+    out: PathLike,
+    *,
+    data_dir: PathLike | None = None,
+    always: bool = False,
+    may_abstain: bool = False,
+) -> Predicted:
     """Writes a model's answers to a QA file or set as `{id: [strings]}`, and returns them with their offsets."""
     writing.check_output(out, [source])
+    asked_for = abstention.of_flags(always, may_abstain)
     # The mode only affects scoring, so an ambiguous file need not be asked about.
     qa_set = hosts.everywhere(lambda: data_prep.read(source, data_dir=data_dir, answers="parts"))
+    ids.check_distinct(qa_set)
     hosts.check_same({"the questions": qa_set.checksum, "the model": str(model)})
     loaded = loading.load(model)
     devices.announce(loaded.mesh)
-    answered = answer_set(loaded, qa_set)
-    hosts.on_leader(lambda: predictions.write(out, qa_set, answered.texts))
+    answered = answer_set(loaded, qa_set, asked_for)
+    seen = leaks(loaded, qa_set, answered)
+    hosts.on_leader(lambda: predictions.write(out, qa_set, answered.texts, seen))
     spans = {row["id"]: row["answers"] for row in answered.rows}
     return {**answered.counts, "unfinished": loaded.origin.unfinished, "answers": spans}

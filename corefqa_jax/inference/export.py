@@ -53,7 +53,7 @@ def _save(path: Path, tensors: dict[str, np.ndarray]) -> None:
 
 def _write_whole(folder: Path, model: Model, run: run_folder.RunFolder) -> ModelSpec:
     """Writes a Hugging Face folder, with any adapters merged, and returns what it then is."""
-    params = adapting.merged(jax.device_get(model.params), model.spec)
+    params = adapting.merged(jax.device_get(dict(model.params)), model.spec)
     # `frozen_layers` stays, since the antecedent head reads the mean of the layers above those.
     spec = dataclasses.replace(model.spec, adapter_rank=0)
     config, tokenizer = run.read_encoder(), run.read_tokenizer()

@@ -1,8 +1,11 @@
 """Opening a model: the ready one, a run folder, an exported folder, or a Hugging Face extractive-QA checkpoint."""
 
+import collections
 import dataclasses
+import functools
 import logging
 import os
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,6 +13,8 @@ import numpy as np
 from jax.sharding import Mesh
 
 from corefqa_jax.core import encoders, network
+from corefqa_jax.core.batching.rows import Array
+from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Decoding, ModelSpec, Windowing
 from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.runtime import compilation, hosts, sharding
@@ -69,24 +74,50 @@ def _encoder_of(folder: Path, about: dict[str, Any]) -> tuple[str, str]:
     return base["name"], base["revision"]
 
 
-def _from_export(folder: Path, about: dict[str, Any], mesh: Mesh, name: str) -> Model:
+class _OnFirstUse(collections.UserDict[str, Array]):
+    """Weights that are read only when something asks for one."""
+
+    def __init__(self, read: Callable[[], Params]) -> None:
+        self._read = read
+
+    @functools.cached_property
+    def data(self) -> Params:  # type: ignore[override]
+        return self._read()
+
+
+def _from_export(folder: Path, about: dict[str, Any], mesh: Mesh, name: str, lazily: bool = False) -> Model:
     source, revision = _encoder_of(folder, about)
     encoder = pretrained.describe(source, revision)
     shape = encoders.architecture(encoder.config, str(folder))
     spec = dataclasses.replace(released.spec_from_json(about["model"]), architecture=shape)
-    weights = pretrained.weights(source, spec, revision)
-    own = folder / (exports.ADAPTER if "base" in about else exports.HEADS)
-    if "base" in about or not shape.has_answer_layer:
-        weights |= {key: tensor.astype(np.float32) for key, tensor in pretrained.read_tensors(own).items()}
-    if lacking := network.shapes(spec).keys() - weights.keys():
-        raise InputError(f"{own} lacks the weight {min(lacking)}. Export the run again.")
+
+    def read_weights() -> Params:
+        weights = pretrained.weights(source, spec, revision)
+        own = folder / (exports.ADAPTER if "base" in about else exports.HEADS)
+        if "base" in about or not shape.has_answer_layer:
+            weights |= {key: tensor.astype(np.float32) for key, tensor in pretrained.read_tensors(own).items()}
+        if lacking := network.shapes(spec).keys() - weights.keys():
+            raise InputError(f"{own} lacks the weight {min(lacking)}. Export the run again.")
+        return sharding.put_weights(weights, mesh)
+
     passages = frozenset(about["origin"].pop("training_passages"))
     origin = Origin(name, **about["origin"], training_passages=passages)
     if origin.unfinished:
         _log.warning("%s was exported from an UNFINISHED run.", folder)
     scales = {kind: Scale(**scale) for kind, scale in about.get("calibration", {}).items()}
-    tokenizer = Tokenizer(encoder.tokenizer, spec)
-    return Model(spec, sharding.put_weights(weights, mesh), tokenizer, mesh, origin, scales=scales)
+    params = _OnFirstUse(read_weights) if lazily else read_weights()
+    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, origin, scales=scales)
+
+
+def _ready(mesh: Mesh) -> Model:
+    def part(folder: Path) -> Model:
+        if not (about := exports.about(folder)):
+            raise InputError(f"The ready model is missing from {folder}. Install corefqa again.")
+        # Whoever loads it may mean to go offline afterwards.
+        pretrained.weight_files(about["base"]["name"], about["base"]["revision"])
+        return _from_export(folder, about, mesh, exports.READY, lazily=True)
+
+    return dataclasses.replace(part(exports.READY_READER), linker=part(exports.READY_LINKER))
 
 
 def _from_hugging_face(name: str, mesh: Mesh) -> Model:
@@ -98,10 +129,11 @@ def _from_hugging_face(name: str, mesh: Mesh) -> Model:
             f"extractive-QA model, or train it with `corefqa train --config.encoder={name}`."
         )
     length = shape.max_length if shape.reach else min(512, shape.max_length)  # With local layers, length is cheap.
-    windowing = Windowing(length, overlap=length // 4, step=0, max_question=length // 8, truncate=False)
+    windowing = Windowing(length, overlap=length // 4, step=0, max_question=0, truncate=False)
     spec = ModelSpec("span", shape, windowing, Decoding(max_answer=30, central_start=False, whole_words=False))
     params = sharding.put_weights(pretrained.weights(name, spec, encoder.revision), mesh)
-    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, Origin(name, weights=encoder.revision))
+    origin = Origin(name, weights=encoder.revision, abstains=pretrained.knows_no_answer(name, encoder.revision))
+    return Model(spec, params, Tokenizer(encoder.tokenizer, spec), mesh, origin)
 
 
 def load_on(model: PathLike, mesh: Mesh) -> Model:
@@ -112,9 +144,7 @@ def load_on(model: PathLike, mesh: Mesh) -> Model:
         return _from_export(run.path, about, mesh, str(run.path))
     # A model of the user's own that is called so keeps its name.
     if model == exports.READY and not (run.path / "config.json").exists():
-        if not (about := exports.about(exports.READY_FOLDER)):
-            raise InputError(f"The ready model is missing from {exports.READY_FOLDER}. Install corefqa again.")
-        return _from_export(exports.READY_FOLDER, about, mesh, exports.READY)
+        return _ready(mesh)
     return _from_hugging_face(os.fspath(model), mesh)
 
 

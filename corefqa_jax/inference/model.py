@@ -7,7 +7,7 @@ import itertools
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from jax.sharding import Mesh
 
 from corefqa_jax.core import imitation, network, readers
 from corefqa_jax.core.batching import packing, rows, stretches
-from corefqa_jax.core.batching.rows import PerToken, Rows
+from corefqa_jax.core.batching.rows import Array, PerToken, Rows
 from corefqa_jax.core.batching.windows import Question, Window
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.readers import antecedents, rivals
@@ -29,9 +29,10 @@ from corefqa_jax.scoring import calibration
 from corefqa_jax.storage.run_folder import Unfinished
 from corefqa_jax.storage.tokens import Tokenizer
 from data_prep.common import limits, progress
+from data_prep.common.locations import Path
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
-from data_prep.example import Example, QASet
+from data_prep.example import ANAPHOR_OPEN, Example, QASet
 from data_prep.parsing.fields import checked_text
 
 _SHARED_BYTES = 10**9
@@ -72,7 +73,7 @@ class Origin:
     Attributes:
         weights: The identity of the stage that made its weights, if that ended; or a hub model's commit.
         unfinished: The stage and step, if its run has not ended.
-        abstains: Whether it was trained on unanswerable questions.
+        abstains: Whether it was trained on unanswerable questions, and so can say that there is no answer.
         dev_checksum: That of the set that chose its weights.
         training_passages: Their fingerprints.
     """
@@ -85,43 +86,58 @@ class Origin:
     training_passages: frozenset[str] = frozenset()
 
 
+class Reading(NamedTuple):
+    """What a model made of one question. The first of its `candidates` is the `prediction`."""
+
+    model: "Model"
+    windows: list[Window]
+    may_abstain: bool
+    prediction: Prediction
+    candidates: list[Candidate]
+
+
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Model:
     """What `corefqa_jax.load` returns. Only `answer`, `answer_many`, `candidates` and `resolve` are public.
 
     `scales` calibrate its confidence, by the kind of question. A teacher `gives_states` beside its logits.
+    If it has a `linker`, that resolves pronouns and answers marked anaphors in its place.
     """
 
     spec: ModelSpec
-    params: Params
+    params: Mapping[str, Array]
     tokenizer: Tokenizer
     mesh: Mesh
     origin: Origin = dataclasses.field(default_factory=Origin)
     options: CompilerOptions = ()
     scales: Mapping[str, calibration.Scale] = dataclasses.field(default_factory=dict)
     gives_states: bool = False
+    linker: "Model | None" = None
 
     def __repr__(self) -> str:
         return f"Model({self.origin.name!r})"
 
-    def answer(self, question: str, passage: str) -> Answer:
-        """The answer's spans in passage order, each with `text`, `start`, `end` and `score`. It has a `confidence`."""
-        return self.candidates(question, passage, 1)[0].answers
+    def answer(self, question: str, passage: str, *, always: bool = False) -> Answer:
+        """The answer's spans in passage order, each with `text`, `start`, `end` and `score`. It has a `confidence`.
 
-    def candidates(self, question: str, passage: str, top: int = 5) -> Numbered[Candidate]:
-        """The answer and its likeliest rivals, `top` at most. Each has its parts as `answers`, and a `score`."""
+        It is empty if the model finds no answer in the passage. With `always`, it is the best span all the same.
+        """
+        return self.candidates(question, passage, 1, always=always)[0].answers
+
+    def candidates(self, question: str, passage: str, top: int = 5, *, always: bool = False) -> Numbered[Candidate]:
+        """The answer and the likeliest others, `top` at most. Each has its parts as `answers`, and a `score`."""
         if isinstance(top, bool) or not isinstance(top, numbers.Integral) or top < 1:
             raise InputError(f"top must be a whole number of at least 1, and is {top!r:.60}.")
         example = Example("1", _text(question, "The question"), _text(passage, "The passage"))
-        return Numbered(self.candidates_of([example], top)[0])
+        return Numbered(self.candidates_of([example], top, always)[0])
 
     def resolve(self, text: str) -> Resolved:
         """A link for each third-person pronoun of an English text, with its `anaphor` and its `antecedents`."""
         from corefqa_jax.inference import resolving
 
-        return resolving.resolve(self, _text(text, "The text"))
+        return resolving.resolve(self.linker or self, _text(text, "The text"))
 
-    def answer_many(self, pairs: Iterable[tuple[str, str]]) -> Numbered[Answer]:
+    def answer_many(self, pairs: Iterable[tuple[str, str]], *, always: bool = False) -> Numbered[Answer]:
         """What `answer` gives for each (question, passage), in less time. Shared layers read each passage once."""
         examples = []
         for number, pair in enumerate(pairs, 1):
@@ -129,13 +145,14 @@ class Model:
                 raise InputError(f"Pair {number} must be (question, passage), and is {pair!r:.60}.")
             question, passage = _text(pair[0], f"Question {number}"), _text(pair[1], f"Passage {number}")
             examples.append(Example(str(number), question, passage))
-        return Numbered(found[0].answers for found in self.candidates_of(examples, 1))
+        return Numbered(found[0].answers for found in self.candidates_of(examples, 1, always))
 
-    def candidates_of(self, examples: Sequence[Example], top: int) -> list[list[Candidate]]:
-        tally = Tally()
-        windows = self.tokenizer.windows(QASet("questions", tuple(examples)), tally)
+    def candidates_of(self, examples: Sequence[Example], top: int, always: bool = False) -> list[list[Candidate]]:
+        """For questions about plain text."""
+        tally, questions = Tally(), QASet("Reading", tuple(examples))
+        readings = self.read(questions, tally, False if always else None, top, unwrap=True)
         tally.warn("The question" if len(examples) == 1 else "The questions")
-        return [candidates for _, candidates in self.weighed(windows, "Reading", self.origin.abstains, top)]
+        return [reading.candidates for reading in readings]
 
     def kind_of(self, windows: Sequence[Window]) -> str:
         """Each kind of question has a scale of its own for confidence."""
@@ -146,18 +163,32 @@ class Model:
             else "questions"
         )
 
-    def weighed(
-        self, questions: Sequence[Sequence[Window]], label: str, may_abstain: bool, top: int = 1
-    ) -> list[tuple[Prediction, list[Candidate]]]:
-        """Each question's answer, and its candidates with their confidence. The first of those is the answer."""
+    def candidates_from(
+        self, windows: Sequence[Window], logits: list[PerToken], may_abstain: bool, top: int = 1
+    ) -> tuple[Prediction, list[Candidate]]:
+        """A question's answer, and its candidates with their confidence. The first of those is the answer."""
+        chosen, found = rivals.weighed(self.spec, windows, logits, may_abstain, top)
+        text, scale = windows[0].question.passage.text, self.scales.get(self.kind_of(windows))
+        scored = zip(found, calibration.confidences([each for _, each in found], scale), strict=True)
+        return chosen, [Candidate(Answer(spans, own, text, bool(scale)), own) for (spans, _), own in scored]
 
-        def decode(windows: Sequence[Window], logits: list[PerToken]) -> tuple[Prediction, list[Candidate]]:
-            chosen, found = rivals.weighed(self.spec, windows, logits, may_abstain, top)
-            text, scale = windows[0].question.passage.text, self.scales.get(self.kind_of(windows))
-            scored = zip(found, calibration.confidences([each for _, each in found], scale), strict=True)
-            return chosen, [Candidate(Answer(spans, own, text, bool(scale)), own) for (spans, _), own in scored]
-
-        return self.decoded(questions, label, decode) if questions else []
+    def read(
+        self, qa_set: QASet, tally: Tally, may_abstain: bool | None, top: int = 1, unwrap: bool = False
+    ) -> list[Reading]:
+        """Answers each question. With None for `may_abstain`, it abstains if it has learnt to."""
+        by_model: dict[Model, list[int]] = collections.defaultdict(list)
+        for place, example in enumerate(qa_set):
+            by_model[self.linker if self.linker and ANAPHOR_OPEN in example.question else self].append(place)
+        readings = {}
+        for model, places in by_model.items():
+            own = dataclasses.replace(qa_set, examples=tuple(qa_set[place] for place in places))
+            cut = model.tokenizer.windows(own, tally, unwrap)
+            abstains = model.origin.abstains if may_abstain is None else may_abstain
+            decode = functools.partial(model.candidates_from, may_abstain=abstains, top=top)
+            found = model.decoded(cut, Path(qa_set.name).name, decode)
+            for place, windows, (prediction, candidates) in zip(places, cut, found, strict=True):
+                readings[place] = Reading(model, windows, abstains, prediction, candidates)
+        return [readings[place] for place in range(len(qa_set))]
 
     @property
     def dtype(self) -> str:
@@ -168,11 +199,11 @@ class Model:
     def _weights(self) -> Params:
         # Shared layers have a copy of their own, and are not run with these.
         upper = {name: w for name, w in self.params.items() if not name.startswith(network.SHARED_LAYERS)}
-        return self.params | network.unstacked(network.rounded(upper, self.dtype))
+        return dict(self.params) | network.unstacked(network.rounded(upper, self.dtype))
 
     @functools.cached_property
     def _shared(self) -> SharedLayers:
-        return SharedLayers(self.spec, self.params, self.mesh, _SHARED_BYTES, self.options)
+        return SharedLayers(self.spec, dict(self.params), self.mesh, _SHARED_BYTES, self.options)
 
     def _passes(self, windows: Sequence[Window], spec: ModelSpec) -> Iterator[tuple[list[list[Window]], Rows]]:
         """The windows of each pass, and their arrays."""

@@ -67,7 +67,7 @@ class SharedLayers:
 
     def _question_states(self, questions: Sequence[Question]) -> list[np.ndarray]:
         windowing = self._spec.windowing
-        blocks = -(-(len(questions[0].template) + windowing.max_question) // devices.KERNEL_BLOCK)
+        blocks = -(-(len(questions[0].template) + windowing.question_limit) // devices.KERNEL_BLOCK)
         return self._run(list(map(apart.question_input, questions)), blocks * devices.KERNEL_BLOCK)
 
     def _passage_states(self, questions: Sequence[Question]) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pathlib
 
+import filelock
 import jax
 
 from data_prep.common import locations
@@ -13,14 +14,17 @@ CompilerOptions = tuple[tuple[str, bool], ...]
 DETERMINISTIC: CompilerOptions = (("xla_gpu_deterministic_ops", True),)
 """Without it, a GPU adds in whatever order its threads finish, and picks among kernels by timing them."""
 
+_LOCK_SECONDS = 10
 _DEFAULTS = {"jax_compilation_cache_max_size": 2 * 10**9, "jax_persistent_cache_min_compile_time_secs": 0.1}
 
 
 def _remove_half_written(folder: pathlib.Path) -> None:
     """JAX 0.10 writes a program, then its time of use. After a kill between the two, it stores no more programs."""
-    for program in folder.glob("*-cache"):
-        if not program.with_name(program.name.removesuffix("cache") + "atime").exists():
-            program.unlink()
+    # Under JAX's own lock, or the program could be one that another process is writing or reading.
+    with filelock.FileLock(folder / ".lockfile", timeout=_LOCK_SECONDS):
+        for program in folder.glob("*-cache"):
+            if not program.with_name(program.name.removesuffix("cache") + "atime").exists():
+                program.unlink()
 
 
 def keep_programs() -> None:
@@ -31,7 +35,6 @@ def keep_programs() -> None:
         return  # GPU hosts tune kernels together, and would wait for one that had found its program.
     with contextlib.suppress(InputError, OSError):  # With a read-only home, programs are just compiled each time.
         folder = pathlib.Path(locations.cache_folder("compiled"))
-        (folder / ".lockfile").touch()  # JAX's own, which it must be able to write.
         _remove_half_written(folder)
         jax.config.update("jax_compilation_cache_dir", os.fspath(folder))
         for option, value in _DEFAULTS.items():

@@ -9,7 +9,7 @@ import numpy as np
 import data_prep
 from corefqa_jax.scoring import bootstrap, breakdown, pooling, scores, systems
 from corefqa_jax.scoring import slices as slicing
-from corefqa_jax.scoring.predictions import Source
+from corefqa_jax.scoring.predictions import Leaks, Source
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
@@ -18,8 +18,11 @@ from data_prep.parsing import by_id
 from data_prep.qa import in_memory
 
 
-class SystemScores(bootstrap.SeedAverage):
-    """One system's own figures. `missing` and `not_in_passage` count answers, over all its seeds."""
+class SystemScores(bootstrap.SeedAverage, Leaks):
+    """One system's own figures. `missing` and `not_in_passage` count answers, over all its seeds.
+
+    Its leaks are those of its worst seed.
+    """
 
     em: float
     seeds: int
@@ -61,7 +64,7 @@ def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
         seeds: Sequence[Source] = [system] if Path(system).exists() else [p for p in system.split(",") if p]
     else:
         seeds = [system] if isinstance(system, Mapping | os.PathLike) else system
-    paths = [locations.absolute(each) for each in seeds if isinstance(each, str | os.PathLike)]
+    paths = [locations.real(each) for each in seeds if isinstance(each, str | os.PathLike)]
     if not seeds or len(set(paths)) < len(paths):
         raise InputError(f"{system!r}: name each seed's predictions once.")
     return seeds
@@ -80,10 +83,11 @@ def _f1(seeds: _Seeds, places: Sequence[int] | None = None) -> np.ndarray:
 def _system(
     gold: QASet, system: Source | Sequence[Source], metric: str, allow_missing: bool, extract: bool
 ) -> tuple[_Seeds, SystemScores]:
-    seeds, not_in_passage = [], 0
+    seeds, leaks, not_in_passage = [], [], 0
     for source in _seeds(system):
         found = systems.read(gold, source, metric, allow_missing, extract)
         seeds.append(scores.by_id(found.rows))
+        leaks.append(found.leaks)
         outside = {
             example.id: any(span not in example.passage for span in answer or ())
             for example, answer in zip(gold, found.texts, strict=True)
@@ -95,6 +99,8 @@ def _system(
         "seeds": len(seeds),
         "missing": sum(row["missing"] for rows in seeds for row in rows),
         "not_in_passage": not_in_passage,
+        "chose_the_checkpoint": any(each["chose_the_checkpoint"] for each in leaks),
+        "passages_trained_on": max(each["passages_trained_on"] for each in leaks),
     }
     return seeds, own
 
@@ -141,7 +147,7 @@ def compare(
     arguments are `score`'s.
     """
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers)
-    scores.check_labelled(qa_set)
+    scores.check_scorable(qa_set)
     metric = scores.choose_metric(qa_set, metric)
     (rows_a, about_a), (rows_b, about_b) = (_system(qa_set, each, metric, allow_missing, extract) for each in (a, b))
     clusters = [row["cluster"] for row in rows_a[0]]

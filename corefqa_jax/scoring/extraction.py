@@ -61,6 +61,16 @@ _MOST_WORDS = 12
 """A longer quotation or item of a list is evidence, and no answer."""
 _MOST_TRIED = 20
 """Of a response's lines, lead-ins and opening brackets."""
+_KEPT_AT_EACH_END = 3000
+"""Characters. An answer stands near a response's start or its end, and a model that loops may write any number."""
+_LONG_SPACE = re.compile(r"\s{16,}")
+
+
+def _shortened(text: str) -> str:
+    text = _LONG_SPACE.sub(lambda run: "\n" * min(run[0].count("\n"), 2) or " ", text)
+    if len(text) <= 2 * _KEPT_AT_EACH_END:
+        return text
+    return f"{text[:_KEPT_AT_EACH_END]}\n\n{text[-_KEPT_AT_EACH_END:]}"
 
 
 def _strings(value: Any) -> list[str] | None:
@@ -114,6 +124,7 @@ class _Extraction:
         final = _UP_TO_REASONINGS_END.sub("", _REASONING_BLOCK.sub("", text))
         if final != text:
             self.rules.add("reasoning")
+        final = _shortened(final)
         if tagged := _TAGGED.findall(final) or [re.sub(r"\\\w*|[{}]", "", each) for each in _BOXED.findall(final)[-1:]]:
             self.rules.add("markup")
             final = "\n".join(tagged)
@@ -182,8 +193,8 @@ class _Extraction:
 
     def _after_a_lead_in(self, text: str) -> Found:
         for pattern in _LEAD_INS:
-            tails = [text[found.end() :] for found in pattern.finditer(text)][-_MOST_TRIED:]
-            for tail in reversed(tails):
+            starts = [found.end() for found in pattern.finditer(text)][-_MOST_TRIED:]
+            for tail in (text[start:] for start in reversed(starts)):
                 first = tail.partition("\n")[0]
                 found = self._plainly(tail)
                 if found is None and (
@@ -212,7 +223,7 @@ class _Extraction:
         )
 
     def spans(self, text: str) -> list[str]:
-        if found := self._bare(text):
+        if found := self._bare(_shortened(text)):
             return found
         text = self._unwrapped(text.replace("\r\n", "\n"))
         if not text.startswith(("Question:", "Q:", "Passage:")):

@@ -12,6 +12,9 @@ from data_prep.example import Example
 
 _GENDERS = dict.fromkeys(("he", "him", "his"), "masculine") | dict.fromkeys(("she", "her", "hers"), "feminine")
 
+MISSING = Counts(0, 0, 0, 2)
+"""The official scorer takes a row without a prediction for a false negative of each name, whatever the gold says."""
+
 
 class ByGender(TypedDict, total=False):
     """`bias` is feminine over masculine. Each is None where there are no questions for it."""

@@ -97,8 +97,13 @@ def characters(prediction: Sequence[str], gold: Sequence[str]) -> Scores:
 
 
 def multispanqa(prediction: Sequence[str], gold: Sequence[str]) -> tuple[Counts, Counts]:
-    """For exact matches, and for partial ones. As in the official scorer, an empty side counts as one span."""
-    predicted, right = ({" ".join(_squad_words(span)) for span in side if span.strip()} for side in (prediction, gold))
+    """For exact matches, and for partial ones. As in the official scorer, an empty side counts as one span.
+
+    So does an empty string among others, which matches nothing.
+    """
+    predicted, right = ({" ".join(_squad_words(span)) for span in side} for side in (prediction, gold))
+    if predicted == {""} and not right:
+        predicted = set()
     sizes = max(len(predicted), 1), max(len(right), 1)
     if not predicted or not right:
         both_empty = Counts(float(predicted == right), sizes[0], float(predicted == right), sizes[1])

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from data_prep.common import sentences
+
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _WRAPPING = " \t\n*_`\"'“”‘’«»"
 _STRONG_SEPARATOR = re.compile(r"\s*[;|\n]\s*(?:and\s+)?")
@@ -23,7 +25,10 @@ _CLAUSE = re.compile(
     r"(?i),\s+(?:who|whom|whose|which|as|since|according|based)\b|\s(?:because|according to)\b|\s[-–—]\s|—"
 )
 # A dot after a short word with a capital may be that of "Sgt.", and a stretch can end there all the same.
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z]\w)(?<!\b[A-Z]\w\w)[.!?][\"”')*]*\s+(?=[A-Z(\"“*])")
+_SENTENCE_END = re.compile(
+    "".join(rf"(?<!\b{re.escape(word)})" for word in sorted(sentences.ABBREVIATIONS))
+    + r"(?<!\b[A-Z])(?<!\b[A-Z]\w)(?<!\b[A-Z]\w\w)[.!?][\"”')*]*\s+(?=[A-Z(\"“*])"
+)
 _FILLER = frozenset(
     """a an the this that these those it its they he she i we you there here answer answers question passage text story
     context article paragraph given provided above correct final short name names named called person people character

@@ -10,10 +10,10 @@ import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from corefqa_jax.scoring import prediction_rows, responses
-from data_prep.common import hashing, reading, stopping, writing
+from data_prep.common import hashing, locations, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
@@ -28,6 +28,21 @@ _GAP_COLUMNS = ("ID", "A-coref", "B-coref")
 
 Predictions = dict[str, list[str]]
 Source = PathLike | Mapping[str, str | Sequence[str]]
+
+
+class Leaks(TypedDict):
+    """What a system had seen of a set before it answered. Either makes its score too good."""
+
+    chose_the_checkpoint: bool
+    passages_trained_on: int
+
+
+def leaks_in(stored: Mapping[str, Any]) -> Leaks:
+    """Nothing is known of a system that did not run here."""
+    return {
+        "chose_the_checkpoint": bool(stored.get("chose_the_checkpoint")),
+        "passages_trained_on": stored.get("passages_trained_on", 0),
+    }
 
 
 def _companion(path: PathLike) -> Path:
@@ -48,7 +63,7 @@ def fingerprints(qa_set: QASet) -> dict[str, str]:
     return {example.id: fingerprint(example.question, example.passage) for example in qa_set}
 
 
-def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str] | None]) -> None:
+def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str] | None], leaks: Leaks | None = None) -> None:
     """`answers` has an entry for each example. Of a repeated id the last wins, as in the official scorer."""
     predictions = {example.id: answer for example, answer in zip(qa_set, answers, strict=True) if answer is not None}
     companion = {
@@ -56,9 +71,11 @@ def write(path: PathLike, qa_set: QASet, answers: Sequence[list[str] | None]) ->
         "set": Path(qa_set.name).name,
         "predictions_checksum": hashing.digest(predictions),
         "questions": fingerprints(qa_set),
+        **(leaks or {}),
     }
     with stopping.unbroken:
-        writing.write_json(_companion(path), companion)
+        if not locations.is_stream(path):
+            writing.write_json(_companion(path), companion)
         writing.write_json(path, predictions)
 
 
@@ -95,6 +112,11 @@ def _check_made_for(path: PathLike, predictions: Predictions, gold: QASet) -> No
             f"{path} answers {companion['set']}, where {len(others)} ids (such as {others[0]}) stand for other "
             f"questions than in {gold.name}. Score it against its own set, or remove {_companion(path)}."
         )
+
+
+def leaks_beside(path: PathLike) -> Leaks:
+    """As `predict` recorded them."""
+    return leaks_in(reading.read_versioned(_companion(path), FORMAT_VERSION) if _companion(path).exists() else {})
 
 
 def _joined(objects: Sequence[Fields]) -> dict[str, Any]:

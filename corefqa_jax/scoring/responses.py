@@ -9,6 +9,12 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
 FAILED = "failed_requests"
+_STOPPED = {
+    **dict.fromkeys(
+        ("length", "max_tokens", "max_output_tokens", "incomplete"), "responses_cut_off_at_the_token_limit"
+    ),
+    "content_filter": "responses_stopped_by_the_content_filter",
+}
 
 
 def matches(first: Fields) -> bool:
@@ -23,13 +29,31 @@ def _at(value: Any, *path: str | int) -> Any:
     return value
 
 
+def _final_blocks(blocks: list[Any]) -> list[Any]:
+    """Less reasoning, commentary, and whatever was said before the last use of a tool or in an earlier message."""
+    final: list[Any] = []
+    for block in blocks:
+        kind = str(_at(block, "type"))
+        if kind.endswith(("_use", "_call", "_result", "_output")):
+            final = []
+        elif not kind.endswith(("reasoning", "thinking")) and _at(block, "phase") != "commentary":
+            final = [block] if kind == "message" else [*final, block]
+    return final
+
+
 def _text(content: Any) -> str | None:
-    """Of a string, or of a list of messages or blocks, less those of reasoning."""
+    """Of a string, or of a list of messages or blocks."""
     if not isinstance(content, list):
         return content if isinstance(content, str) else None
-    blocks = [block for block in content if _at(block, "type") not in ("reasoning", "thinking")]
-    texts = [text for block in blocks if (text := _text(_at(block, "text") or _at(block, "content"))) is not None]
+    found = (_text(_at(block, "text") or _at(block, "content")) for block in _final_blocks(content))
+    texts = [text for text in found if text is not None]
     return "".join(texts) if texts else None
+
+
+def _has_refusal(value: Any) -> bool:
+    if isinstance(value, dict):
+        return bool(value.get("refusal")) or _has_refusal(value.get("content"))
+    return isinstance(value, list) and any(map(_has_refusal, value))
 
 
 def _of_batch(row: Fields, tally: Tally) -> str | None:
@@ -39,12 +63,17 @@ def _of_batch(row: Fields, tally: Tally) -> str | None:
     choice = _at(body, "choices", 0)
     places = body, _at(choice, "message", "content"), _at(choice, "text"), _at(body, "output"), _at(body, "content")
     text = next((text for text in map(_text, places) if text is not None), None)
-    if row.get("error") or _at(response, "status_code") not in (None, 200) or text is None:
+    ending = _at(choice, "finish_reason") or _at(body, "stop_reason") or _at(body, "incomplete_details", "reason")
+    if ending == "refusal" or _has_refusal([_at(choice, "message"), _at(body, "output")]):
+        tally.add("refusals", row.place)
+        return None
+    stopped = _STOPPED.get(str(ending or _at(body, "status")))
+    if row.get("error") or _at(response, "status_code") not in (None, 200) or (text is None and not stopped):
         cause = row.get("error") or _at(body, "error") or _at(row.get("result"), "type") or "it holds no text"
         tally.add(FAILED, f"{row.place}: {cause!s:.100}")
         return None
-    ending = _at(choice, "finish_reason") or _at(body, "stop_reason") or _at(body, "status")
-    tally.add("responses_cut_off_at_the_token_limit", row.place, ending in ("length", "max_tokens", "incomplete"))
+    if stopped:
+        tally.add(stopped, row.place)
     return text
 
 

@@ -1,18 +1,19 @@
-"""A system's results on one set: predictions.json, rows.jsonl and scores.json."""
+"""A system's results on one set: predictions.json, rows.jsonl, passages.jsonl and scores.json."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import predictions
-from data_prep.common import locations, seals, writing
+from data_prep.common import locations, reading, seals, writing
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""In version 1 each row held its passage."""
 KIND = "results"
-PREDICTIONS, ROWS, SCORES = "predictions.json", "rows.jsonl", "scores.json"
+PREDICTIONS, ROWS, PASSAGES, SCORES = "predictions.json", "rows.jsonl", "passages.jsonl", "scores.json"
 IN_A_RUN = "eval"
 """The folder of a run that holds one for each set."""
 
@@ -29,12 +30,23 @@ def write(
     """`texts` and `rows` have an entry for each example."""
     with writing.whole_folder(folder, KIND, last=SCORES) as draft:
         predictions.write(draft / PREDICTIONS, qa_set, texts)
-        with_passages = (
-            {**row, "anaphor": e.anaphor, "passage": e.passage} for row, e in zip(rows, qa_set, strict=True)
+        numbers = {passage: number for number, passage in enumerate(dict.fromkeys(e.passage for e in qa_set))}
+        writing.write_json_lines(draft / PASSAGES, ({"passage_number": n, "passage": p} for p, n in numbers.items()))
+        placed = (
+            {**row, "anaphor": example.anaphor, "passage_number": numbers[example.passage]}
+            for row, example in zip(rows, qa_set, strict=True)
         )
-        writing.write_json_lines(draft / ROWS, with_passages)
-        files = seals.checksums(draft, [PREDICTIONS, ROWS])
+        writing.write_json_lines(draft / ROWS, placed)
+        files = seals.checksums(draft, [PREDICTIONS, ROWS, PASSAGES])
         writing.write_json(draft / SCORES, seals.sealed({**summary, seals.FILES: files}))
+
+
+def read_rows(folder: Path) -> Iterator[dict[str, Any]]:
+    """Each with its `passage`."""
+    stored = reading.json_lines(folder / PASSAGES) if (folder / PASSAGES).exists() else ()
+    passages = [line["passage"] for line in stored]
+    for row in reading.json_lines(folder / ROWS):
+        yield row | {"passage": passages[row["passage_number"]]} if "passage_number" in row else row
 
 
 def read_scores(folder: Path) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ import numpy as np
 from corefqa_jax.scoring import bootstrap, gap, metrics, pooling
 from corefqa_jax.scoring.pooling import Counts
 from data_prep.coref import spacing
+from data_prep.datasets import ids
 from data_prep.errors import InputError
 from data_prep.example import METRICS, AnswerMode, Example, QASet
 
@@ -76,23 +77,19 @@ def _is_mostly_unspaced(gold: QASet) -> bool:
 
 
 def choose_metric(gold: QASet, metric: str | None = None) -> str:
-    """The one that is asked for, else that of the set's layout, else the one that suits its answer mode."""
+    """The one that is asked for, else that of the set's layout, else the one that suits its script and answer mode."""
     if metric not in (None, *METRICS):
         raise InputError(f"There is no metric {metric!r}. The metrics are {', '.join(METRICS)}.")
     has_several = any(len(example.answer_texts) > 1 for example in gold)
     if metric == "squad" and gold.answer_mode == "parts" and has_several:
         _log.warning("The SQuAD metric takes each gold span as a whole answer, so giving all the parts scores lower.")
-    metric = metric or gold.metric or ("squad" if gold.answer_mode == "alternatives" else "quoref")
+    # Where words have no spaces between them, a metric over words would give a near miss no credit.
+    of_words = "squad" if gold.answer_mode == "alternatives" else "quoref"
+    metric = metric or gold.metric or ("characters" if _is_mostly_unspaced(gold) else of_words)
     if metric == "gap" and not all(example.candidates for example in gold):
         raise InputError(f"The metric gap judges each question's candidate names, and {gold.name} has none.")
     if metric == "multispanqa" and gold.answer_mode == "alternatives" and has_several:
         raise InputError(f"The metric multispanqa is for parts of one answer, and {gold.name} has alternatives.")
-    if metric in ("quoref", "squad") and _is_mostly_unspaced(gold):
-        _log.warning(
-            "The answers of %s have no spaces between words, so the metric %s gives a near miss no credit. "
-            "Use `score` or `compare` with --metric characters.",
-            *(gold.name, metric),
-        )
     return metric
 
 
@@ -106,6 +103,11 @@ def check_labelled(gold: QASet) -> None:
         )
 
 
+def check_scorable(gold: QASet) -> None:
+    check_labelled(gold)
+    ids.check_distinct(gold)
+
+
 def _kind(example: Example, mode: AnswerMode) -> str:
     if not example.answers:
         return "unanswerable"
@@ -115,10 +117,9 @@ def _kind(example: Example, mode: AnswerMode) -> str:
 def _score(example: Example, answer: Sequence[str] | None, metric: str, alternatives: bool) -> AnswerScore:
     cluster = bootstrap.cluster_of(example)
     if metric not in ("multispanqa", "gap"):
-        em, f1 = (
-            (0.0, 0.0) if answer is None else metrics.score_question(answer, example.answer_texts, metric, alternatives)
-        )
-        return {"em": em, "f1": f1, "cluster": cluster}
+        golds = [] if answer is None else [example.answer_texts, *example.other_answers]
+        found = [(0.0, 0.0), *(metrics.score_question(answer or (), gold, metric, alternatives) for gold in golds)]
+        return {"em": max(em for em, _ in found), "f1": max(f1 for _, f1 in found), "cluster": cluster}
     exact, partial = metrics.multispanqa(answer or (), example.answer_texts)
     if answer is None:
         exact = partial = exact._replace(right_predicted=0, right_gold=0)
@@ -130,8 +131,8 @@ def _score(example: Example, answer: Sequence[str] | None, metric: str, alternat
             "counts": exact,
             "partial_counts": partial,
         }
-    counts = gap.counts(answer or (), example)
-    f1 = 0.0 if answer is None else counts.f1
+    counts = gap.MISSING if answer is None else gap.counts(answer, example)
+    f1 = counts.f1
     return {"em": float(f1 == 1), "f1": f1, "cluster": cluster, "counts": counts, "gender": gap.gender(example)}
 
 

@@ -11,7 +11,7 @@ from data_prep.coref import mentions
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, Example, QASet, marked_place
 from data_prep.parsing import by_id
-from data_prep.shortcuts import people
+from data_prep.shortcuts import aliases, people
 
 Families = dict[str, dict[str, list[int]]]
 """By family and then by label, the places of the questions."""
@@ -74,7 +74,8 @@ def built_in(examples: Sequence[Example], mode: AnswerMode) -> Families:
         _log.warning("There are no slices by the number of people. %s", error)
     else:
         named = people.by_passage(example.passage for example in examples)
-        found["people"] = _family(_PEOPLE, [_band(_PEOPLE, len(named[example.passage])) for example in examples])
+        bands = {passage: _band(_PEOPLE, aliases.count_people(passage, own)) for passage, own in named.items()}
+        found["people"] = _family(_PEOPLE, [bands[example.passage] for example in examples])
     anaphors = [example.anaphor or marked_place(example.question, example.passage) for example in examples]
 
     def by_anaphor(label_of: Callable[[Example, int, int], str]) -> list[str]:

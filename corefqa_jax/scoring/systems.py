@@ -20,7 +20,7 @@ from corefqa_jax.scoring import (
     scores,
 )
 from corefqa_jax.scoring import slices as slicing
-from corefqa_jax.scoring.predictions import Source
+from corefqa_jax.scoring.predictions import Leaks, Source
 from data_prep.common import locations, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
@@ -44,7 +44,7 @@ Texts = list[list[str] | None]
 """An answer for each example, or None where it is missing."""
 
 
-class ScoreResult(scores.Summary):
+class ScoreResult(scores.Summary, Leaks):
     """What `score` returns.
 
     `unknown` counts the predictions for ids that the set lacks, and `notes` what reading them found. `extracted`
@@ -74,6 +74,7 @@ class Answers:
     notes: dict[str, int]
     extracted: dict[str, int] | None
     f1_if_extracted: float | None
+    leaks: Leaks
 
 
 def _aligned(
@@ -134,6 +135,15 @@ def _by_id(given: Any, gold: QASet) -> dict[str, Any]:
     }
 
 
+def _leaks(source: Source) -> Leaks:
+    if isinstance(source, Mapping):
+        return predictions.leaks_in({})
+    path = locations.absolute(source)
+    is_in_results = path.name == results_folder.PREDICTIONS and writing.kind_of(path.parent) == results_folder.KIND
+    stored = results_folder.read_scores(path.parent) if is_in_results else None
+    return predictions.leaks_in(stored) if stored else predictions.leaks_beside(path)
+
+
 def read(
     gold: QASet, source: Source, metric: str, allow_missing: bool, extract: bool, columns: Columns | None = None
 ) -> Answers:
@@ -143,6 +153,7 @@ def read(
     if not isinstance(source, Mapping) and locations.absolute(source).is_dir():
         source = results_folder.predictions_in(locations.absolute(source), gold)
     found = predictions.read(source, gold, tally, columns)
+    leaks = _leaks(source)
     given, unknown = _aligned(gold, found, name, allow_missing, tally.counts.get(responses.FAILED, 0))
     texts, rules = _extracted(gold, given)
     if metric == "gap":
@@ -151,12 +162,12 @@ def read(
             _log.warning("%s: %d answers name neither candidate, and count as FALSE for both.", name, count)
     rows = scores.score_rows(gold, texts if extract else given, metric)
     if extract:
-        return Answers(given, texts, rows, unknown, tally.counts, rules, None)
+        return Answers(given, texts, rows, unknown, tally.counts, rules, None, leaks)
     other = _f1(scores.score_rows(gold, texts, metric) if rules else rows)
     differs = abs(other - _f1(rows)) >= 1
     if differs and other > _f1(rows):
         _log.warning("%s: with --extract, which takes answers out of free text, F1 would be %.2f.", name, other)
-    return Answers(given, given, rows, unknown, tally.counts, None, other if differs else None)
+    return Answers(given, given, rows, unknown, tally.counts, None, other if differs else None, leaks)
 
 
 def _row(example: Example, given: list[str] | None, texts: list[str] | None) -> dict[str, Any]:
@@ -178,7 +189,6 @@ def _write(folder: Path, gold: QASet, found: Answers, summary: ScoreResult) -> N
         "gold_checksum": gold.checksum,
         "paper_set": catalog.paper_set(gold),
         **{"model": "", "weights": "", "unfinished": None, "settings": {"reader": OTHER_READER}},
-        **{"chose_the_checkpoint": False, "passages_trained_on": 0},
     }
     rows = ({**row, **rest} for row, rest in zip(found.rows, map(_row, gold, found.given, found.texts), strict=True))
     results_folder.write(folder, gold, found.texts, rows, about | summary)
@@ -186,8 +196,8 @@ def _write(folder: Path, gold: QASet, found: Answers, summary: ScoreResult) -> N
 
 def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
     writing.check_replaceable(folder, results_folder.KIND)
-    if isinstance(predictions, str | os.PathLike) and locations.absolute(predictions).is_relative_to(
-        locations.absolute(folder)
+    if isinstance(predictions, str | os.PathLike) and locations.real(predictions).is_relative_to(
+        locations.real(folder)
     ):
         raise InputError(f"{predictions} is inside {folder}, which would be replaced. Choose another --out.")
     for other in locations.children(folder.parent):
@@ -240,7 +250,7 @@ def score(
     if of_gold.keys() == {"id"} and "prediction" in named:
         of_gold = {}
     qa_set = data_prep.read(gold, data_dir=data_dir, answers=answers, columns=of_gold)
-    scores.check_labelled(qa_set)
+    scores.check_scorable(qa_set)
     metric = scores.choose_metric(qa_set, metric)
     folder = Path(out or "") / in_memory.folder_name(gold)
     if out:
@@ -251,6 +261,7 @@ def score(
         "unknown": found.unknown,
         "failed_requests": found.notes.get(responses.FAILED, 0),
         "notes": found.notes,
+        **found.leaks,
     }
     if found.extracted is not None:
         summary["extracted"] = found.extracted
@@ -268,7 +279,7 @@ def score(
         summary["slices"] = {name: scores.means([counted[at] for at in places]) for name, places in sliced.items()}
     if originals:
         first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)
-        scores.check_labelled(first)
+        scores.check_scorable(first)
         if not (wanted := consistency.original_ids(qa_set)) or not wanted <= {example.id for example in first}:
             raise InputError(f"{first.name} does not hold the questions that {qa_set.name} names under original_id.")
         first_rows = read(first, originals[1], metric, allow_missing, extract).rows

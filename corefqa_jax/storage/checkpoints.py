@@ -6,6 +6,7 @@ Every host makes each of these calls, except `steps`.
 import contextlib
 import functools
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,7 @@ from data_prep.common.locations import Path
 from data_prep.errors import InputError, Transient
 
 _SUMS = "sums"
+_NO_ROOM = "the disk is full, or a quota or a limit on the size of files is reached"
 # TensorStore gives its causes as text alone.
 _SIGNS_OF_NO_ACCESS = (
     *("UNAVAILABLE", "DEADLINE_EXCEEDED", "PERMISSION_DENIED", "UNAUTHENTICATED", "credentials"),
@@ -38,6 +40,15 @@ class Damaged(InputError):
             "and its copy in any stage cache."
         )
         self.cause = cause
+
+
+def check_path(folder: Path) -> None:
+    """Orbax gathers a checkpoint's parts by a pattern made from its path, and saves it without those that it misses."""
+    if marks := re.findall(r"[][*?]", os.fspath(folder)):
+        raise InputError(
+            f"{folder} has {marks[0]!r} in its path, and Orbax cannot save checkpoints there. "
+            "Choose a --workdir with none of [ ] * and ?, in its own name or in that of a folder above it."
+        )
 
 
 def steps(folder: Path) -> list[int]:
@@ -132,7 +143,7 @@ def set_aside(folder: Path, damaged: Iterable[int]) -> None:
 
 
 def _says_the_disk_is_full(text: str) -> bool:
-    return any(sign in text for sign in ("No space left", "quota exceeded"))
+    return any(sign in text for sign in ("No space left", "quota exceeded", "File too large"))
 
 
 def _is_other_news(record: logging.LogRecord) -> bool:
@@ -168,7 +179,7 @@ class Writer:
                 raise
             full = _says_the_disk_is_full(str(error))
             raise (InputError if full else Transient)(
-                f"Saving a checkpoint in {self._folder} failed: {'the disk is full' if full else str(error)[:300]}. "
+                f"Saving a checkpoint in {self._folder} failed: {_NO_ROOM if full else str(error)[:300]}. "
                 "Earlier checkpoints are kept. Once that is mended, the same command goes on from the last."
             ) from error
 
@@ -186,6 +197,14 @@ class Writer:
     def wait(self) -> None:
         with self._explained():
             self._manager.wait_until_finished()
+
+    def read_back(self, step: int, item: str, abstract: Any) -> None:
+        """Raises unless what was just saved can be restored, so that no run goes on in a place that loses it."""
+        hosts.everywhere(self.wait)
+        try:
+            restore(self._folder, step, item, abstract)
+        except Damaged as error:
+            raise InputError(f"{error.cause} It was saved just now, so choose another --workdir.") from error
 
     def drop_before(self, step: int) -> None:
         self.wait()

@@ -15,7 +15,8 @@ ADAPTER = "adapter.safetensors"
 """All that was learnt, in 16 bits, where the export names its base model and does not hold it."""
 
 READY = "ready"
-READY_FOLDER = Path(__file__).parent / READY
+READY_READER, READY_LINKER = (Path(__file__).parent / READY / part for part in ("linker", "linker"))
+"""The ready model is two adapters over one base model: one for questions, and one for pronouns and marked anaphors."""
 
 _AS_PLAIN = f"To use the folder as a plain Hugging Face model, remove {MARKER} and {writing.MANIFEST} from it."
 _REMEDY = f"Copy it again, or export the run again. {_AS_PLAIN}"

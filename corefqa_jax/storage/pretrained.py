@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +15,7 @@ import tokenizers
 from corefqa_jax.core import adapting, encoders, naming
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
-from corefqa_jax.storage import exports, run_folder
+from corefqa_jax.storage import exports, hub, run_folder
 from data_prep.common import extras, hashing, locations, reading
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
@@ -76,21 +77,7 @@ def _folder(name: str, revision: str, patterns: list[str]) -> Path:
             raise InputError(f"{name} is a folder, which has no revisions. Leave encoder_revision empty.")
         return locations.absolute(name)
     locations.check_model_name(name)
-    import huggingface_hub.utils
-
-    class Bar(huggingface_hub.utils.tqdm):
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **options | {"delay": 3})  # Files that are already cached need no bar.
-
-    try:
-        return Path(
-            huggingface_hub.snapshot_download(name, revision=revision or None, allow_patterns=patterns, tqdm_class=Bar)
-        )
-    except Exception as error:  # The hub, its HTTP client and the file system share no base class.
-        raise InputError(
-            f"{name} is not a folder, and could not be fetched from Hugging Face ({str(error).splitlines()[0]}). "
-            f"Check the name{f', the revision {revision}' if revision else ''} and the network."
-        ) from error
+    return hub.fetch(name, revision, patterns)
 
 
 def _tokenizer(folder: Path, name: str) -> str:
@@ -123,6 +110,14 @@ def describe(name: str, revision: str = "") -> EncoderFiles:
     encoders.architecture(config, name)
     # The hub's cache names each snapshot by its commit.
     return EncoderFiles(config, _tokenizer(folder, name), "" if locations.absolute(name).is_dir() else folder.name)
+
+
+def knows_no_answer(name: str, revision: str = "") -> bool:
+    """Whether a QA checkpoint has trained on SQuAD 2.0. Only its name, or the header of its card, can say so."""
+    card = _folder(name, revision, ["README.md"]) / "README.md"
+    header = re.match(r"(?s)---\n.*?\n---", reading.read_text(card)) if card.exists() else None
+    datasets = re.search(r"(?m)^datasets:.*(?:\n\s*- .*)*", header[0]) if header else None
+    return bool(re.search(r"(?i)squad[-_ ]?v?2", f"{Path(name).name} {datasets[0] if datasets else ''}"))
 
 
 def describe_offline(name: str, revision: str = "") -> EncoderFiles:
@@ -158,7 +153,8 @@ def _read_pickled(path: Path) -> dict[str, np.ndarray]:
             raise InputError(f"{path} is damaged, or holds more than weights. Download or save it again.") from error
 
 
-def _weight_files(name: str, revision: str) -> list[Path]:
+def weight_files(name: str, revision: str) -> list[Path]:
+    """Downloaded, if need be."""
     folder = _folder(name, revision, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
     if (folder / "model.safetensors").exists():
         return [folder / "model.safetensors"]
@@ -172,11 +168,11 @@ def _weight_files(name: str, revision: str) -> list[Path]:
 
 def checksum(name: str, revision: str = "") -> str:
     """Identifies the weights, under whatever name."""
-    return TINY if name == TINY else hashing.digest(list(map(hashing.file_checksum, _weight_files(name, revision))))
+    return TINY if name == TINY else hashing.digest(list(map(hashing.file_checksum, weight_files(name, revision))))
 
 
 def _tensors(name: str, revision: str, shape: Architecture) -> Iterator[tuple[str, np.ndarray]]:
-    for path in _weight_files(name, revision):
+    for path in weight_files(name, revision):
         for key, tensor in (_read_pickled(path) if path.name == _PICKLED else read_tensors(path)).items():
             # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
             key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")

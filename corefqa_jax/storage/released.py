@@ -15,6 +15,7 @@ ADDED: dict[str, Any] = {
     **dict.fromkeys(("architecture.rotary_global", "architecture.rotary_local"), 0.0),
     **dict.fromkeys(("architecture.buckets", "architecture.farthest"), 0),
     "architecture.answer_transform": False,
+    **dict.fromkeys(("architecture.activation", "architecture.answer_activation"), "gelu"),
     "windows.joined": False,
     "windows.most": 4,
     "head_loss": "marginal",
@@ -37,15 +38,19 @@ ADDED: dict[str, Any] = {
 }
 """Each key that some release lacked, with the value that does what that release did. A value here never changes."""
 
-DEFAULTS_EDITION = 3
+DEFAULTS_EDITION = 4
 """A run records this. Raise it when a default moves after a release, and add the old edition to `MOVED`."""
+
+_SHORT_QUESTIONS = {size: {"windows.max_question": 64} for size in ("large", "base", "medium", "small")}
 
 MOVED: dict[int, dict[str, dict[str, Any]]] = {
     1: {
+        **_SHORT_QUESTIONS,
         "tase": {"windows.joined": False},
         "span": {"windows.joined": False},
         "tiny": {"head_loss": "marginal"},
         "small": {
+            **_SHORT_QUESTIONS["small"],
             "decoding.window_length": 0,
             "learning_rate": 5e-5,
             "batch_size": 12,
@@ -55,7 +60,8 @@ MOVED: dict[int, dict[str, dict[str, Any]]] = {
             "adapter_rank": 0,
         },
     },
-    2: {"shared": {"bridge": False}},
+    2: {**_SHORT_QUESTIONS, "shared": {"bridge": False}},
+    3: _SHORT_QUESTIONS,
 }
 """By edition and by a word of the variant: what each default was then, where it is another now."""
 

@@ -9,7 +9,7 @@ from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import checkpoints, locks, released
 from corefqa_jax.storage.run_folder import StageFolder
-from data_prep.common import hashing, locations, writing
+from data_prep.common import drafts, hashing, locations, writing
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError, Transient
 
@@ -35,7 +35,7 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
 
 def _copy(source: StageFolder, target: StageFolder) -> None:
     """What is at `target` is an attempt at the same stage. It goes only once the copy is whole."""
-    writing.remove_drafts(target.path.parent, target.path.name)
+    drafts.remove(target.path.parent, target.path.name)
     with writing.whole_folder(target.path, "a stage", last=target.result.name, ours=True) as draft:
         writing.copy_tree(source.path, draft)
 

@@ -62,9 +62,9 @@ class Tokenizer:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             yield from self._tokenizer.encode_batch(texts[start : start + _TEXTS_AT_ONCE], add_special_tokens=False)
 
-    def _question_ids(self, text: str, encoding: tokenizers.Encoding) -> np.ndarray:
-        """An overlong question keeps its start, or if it marks an anaphor, what lies around that."""
-        limit, first = self._spec.windowing.max_question, 0
+    def _question_ids(self, text: str, encoding: tokenizers.Encoding, limit: int) -> np.ndarray:
+        """An overlong question keeps its end, where it usually asks, or else what lies around its marked anaphor."""
+        first = max(len(encoding) - limit, 0)
         if len(encoding) > limit and ANAPHOR_OPEN in text:
             marks = text.index(ANAPHOR_OPEN), text.rfind(ANAPHOR_CLOSE) + len(ANAPHOR_CLOSE) - 1
             opening, closing = np.searchsorted([end for _, end in encoding.offsets], marks, side="right")
@@ -94,9 +94,14 @@ class Tokenizer:
         question = Question(np.zeros(0, np.int32), stretch, self._template, gold, True, example.id, True, links)
         return Window(question, 0, len(stretch))
 
-    def windows(self, qa_set: QASet, tally: Tally) -> list[list[Window]]:
-        """Each example's windows, for answering it."""
-        return self._windows(qa_set, self._spec.answer_windowing, tally)
+    def windows(self, qa_set: QASet, tally: Tally, unwrap: bool = False) -> list[list[Window]]:
+        """Each example's windows, for answering it.
+
+        `unwrap` takes line wrapping out, as plain files need. A set's passages are read as transformers would read
+        them, except by the linker.
+        """
+        unwrap = unwrap or readers.get(self._spec.reader).POINTS
+        return self._windows(qa_set, self._spec.answer_windowing, tally, unwrap=unwrap)
 
     def _passages(self, texts: Sequence[str], unwraps: bool) -> dict[str, Passage]:
         if not unwraps:
@@ -108,10 +113,10 @@ class Tokenizer:
             for text, own, each in zip(texts, plain, self._encode([own.text for own in plain]), strict=True)
         }
 
-    def _windows(self, qa_set: QASet, windowing: Windowing, tally: Tally, training: bool = False) -> list[list[Window]]:
-        # Only the linker is given plain files. The other readers must see a passage as transformers would.
-        unwraps = readers.get(self._spec.reader).POINTS and not training
-        passages = self._passages(list(dict.fromkeys(example.passage for example in qa_set)), unwraps)
+    def _windows(
+        self, qa_set: QASet, windowing: Windowing, tally: Tally, training: bool = False, unwrap: bool = False
+    ) -> list[list[Window]]:
+        passages = self._passages(list(dict.fromkeys(example.passage for example in qa_set)), unwrap)
         questions = [example.question.strip() for example in qa_set]
         cut, alternatives = [], qa_set.answer_mode == "alternatives"
         part = functools.cache(Passage.part)
@@ -121,7 +126,7 @@ class Tokenizer:
                 stretch = stretches.around(anaphor[1] - 1, len(passage), windowing, training)
                 cut.append([self._link_window(example, part(passage, stretch), anaphor[1] - 1 - stretch[0], tally)])
                 continue
-            ids = self._question_ids(text, encoding)
+            ids = self._question_ids(text, encoding, windowing.question_limit)
             if len(ids) < len(encoding):
                 tally.add("questions_cut", f"id {example.id}: from {len(encoding)} pieces to {len(ids)}")
             gold = tuple(_gold(example, passage, tally))

@@ -1,7 +1,6 @@
 """A stage's record of its steps: metrics.jsonl, TensorBoard's events, and the progress bar."""
 
 import contextlib
-import json
 import logging
 import math
 import time
@@ -18,12 +17,15 @@ from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import stored_config
 from corefqa_jax.storage.run_folder import StageFolder
 from corefqa_jax.storage.stored_config import Settings
-from data_prep.common import locations, progress, writing
+from corefqa_jax.training.metrics_log import MetricsLog
+from data_prep.common import locations, progress
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 _BUCKET_SECONDS = 30
 """The least time between rewrites of a file in a bucket, which is slow and limits how often one may change."""
+_BUCKET_SHARE = 0.05
+"""That time is also at least this share of the run so far, so that a long run's log is not rewritten ever more."""
 
 
 _log = logging.getLogger(__name__)
@@ -49,13 +51,13 @@ class History:
 
     def __init__(self, folder: StageFolder, label: str, start: int, rates: np.ndarray, settings: Settings) -> None:
         self._folder = folder
-        self._lines: list[str] = []
+        self._metrics = MetricsLog(folder.metrics)
         self._events = None
         self._failing: set[Path] = set()
         if hosts.is_leader():
             # Steps logged after the last checkpoint are about to be run again.
             with self._tolerated(folder.metrics):
-                self._lines = [json.dumps(row) + "\n" for row in folder.read_metrics() if row["step"] <= start]
+                self._metrics.extend(row for row in folder.read_metrics() if row["step"] <= start)
             with self._tolerated(folder.events):
                 folder.events.mkdir(parents=True, exist_ok=True)
                 # Not SummaryWriter, whose thread dies of a full disk and leaves training waiting on its queue.
@@ -66,7 +68,7 @@ class History:
         self._written_at = -math.inf
         self._rates = rates
         self._pending: list[dict[str, Any]] = []
-        self._since = time.monotonic()
+        self._since = self._began = time.monotonic()
         self._bar = progress.bar(label, len(rates), "step", initial=start)
 
     def add(self, step: int, tokens: int, metrics: dict[str, jax.Array]) -> None:
@@ -94,15 +96,16 @@ class History:
         self._bar.set_postfix_str(f"loss {loss:.3f}, {rate:,.0f} tokens/s", refresh=False)
         if not hosts.is_leader():
             return
-        self._lines += [json.dumps(row) + "\n" for row in rows]
+        self._metrics.extend(rows)
         for row in rows:
             self._plot(row["step"], {name: value for name, value in row.items() if name not in ("step", "tokens")})
-        if wait or not locations.is_remote(self._folder.path) or now - self._written_at > _BUCKET_SECONDS:
+        is_due = now - self._written_at > max(_BUCKET_SECONDS, _BUCKET_SHARE * (now - self._began))
+        if wait or is_due or not locations.is_remote(self._folder.path):
             self._write()
 
     def lacks_held_out(self, step: int) -> bool:
         """Whether the last line is that of `step`, and has no scores yet."""
-        last = json.loads(self._lines[-1]) if self._lines else {}
+        last = self._metrics.last
         return last.get("step") == step and "held_out" not in last
 
     def add_held_out(self, step: int, watched: str, figures: dict[str, float]) -> None:
@@ -111,7 +114,7 @@ class History:
         _log.info("Step %d, held out: %s.", step, shown)
         self._since = time.monotonic()  # Scoring is no part of the training's speed.
         if hosts.is_leader():
-            self._lines[-1] = json.dumps(json.loads(self._lines[-1]) | {"watched": watched, "held_out": figures}) + "\n"
+            self._metrics.add_to_last({"watched": watched, "held_out": figures})
             self._plot(step, {f"held_out/{name}": value for name, value in figures.items()})
             self._write()
 
@@ -136,7 +139,7 @@ class History:
 
     def _write(self) -> None:
         with self._tolerated(self._folder.metrics):
-            writing.write_text(self._folder.metrics, "".join(self._lines))
+            self._metrics.write()
         if self._events:
             with self._tolerated(self._folder.events):
                 self._events.flush()

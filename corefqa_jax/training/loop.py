@@ -13,7 +13,7 @@ from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
 from corefqa_jax.core.step import Batch, PassShape, State
 from corefqa_jax.inference import answers
-from corefqa_jax.inference.model import Model
+from corefqa_jax.inference.model import Model, Origin
 from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, hosts, sharding, signals
 from corefqa_jax.runtime.compilation import DETERMINISTIC, CompilerOptions
@@ -69,9 +69,9 @@ class Context:
         return Teacher(self.plan.settings["teacher"], record["identity"], self.mesh, self.options) if record else None
 
     def scores(self, params: Params, qa_set: QASet) -> answers.ScoredSummary:
-        return answers.summary_of(
-            Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh, options=self.options), qa_set
-        )
+        origin = Origin(abstains=self.plan.abstains)
+        model = Model(self.plan.spec, self.frozen | params, self.plan.tokenizer, self.mesh, origin, self.options)
+        return answers.summary_of(model, qa_set)
 
 
 def _resume(folder: StageFolder, abstract: State, last: int) -> tuple[int, State | None]:
@@ -171,7 +171,7 @@ class _Trainer:
 
     def advance(self, state: State, start: int, end: int) -> State:
         """Trains from step `start` to `end`, and saves. After a signal it saves sooner, and raises `Stopped`."""
-        settings, saved_at = self.context.plan.settings, time.monotonic()
+        settings, saved_at, has_saved = self.context.plan.settings, time.monotonic(), False
         with signals.deferred() as caught:
             # The step before is still running while this one's arrays are built and sent.
             for step, batch in enumerate(self._batches(start, end), start + 1):
@@ -193,6 +193,10 @@ class _Trainer:
                 if save:
                     self.writer.save(step, **({"params": state.params} if step == self.data.steps else state._asdict()))
                     saved_at = time.monotonic()
+                    # The last is read back as the stage ends.
+                    if not (has_saved or stop or step == self.data.steps):
+                        self.writer.read_back(step, "params", self.stepper.abstract.params)
+                    has_saved = True
                 if stop:
                     break
                 self.watch(step, state)

@@ -8,7 +8,7 @@ import jax
 from jax.sharding import Mesh
 
 import data_prep
-from corefqa_jax.core import encoders
+from corefqa_jax.core import encoders, readers
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.scoring import scores
@@ -20,10 +20,10 @@ from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import prerequisites, teaching, weighting
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.feed import Feed
-from data_prep.common import hashing
+from data_prep.common import hashing, passages
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
-from data_prep.example import QASet
+from data_prep.example import ANAPHOR_OPEN, QASet
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -101,11 +101,18 @@ class RunPlan:
         start += self.teacher["identity"] if self.teacher else ""
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
-    @property
+    @functools.cached_property
     def training_passages(self) -> set[str]:
         """Their fingerprints, and those of any teacher's."""
-        own = (self.sets[name].passage_marks() for stage in self.stages for name in stage.datasets)
+        own = (passages.fingerprints(self.sets[name].passages) for stage in self.stages for name in stage.datasets)
         return set(self._inherits_from.read_passages() if self._inherits_from else ()).union(*own)
+
+    @functools.cached_property
+    def abstains(self) -> bool:
+        """Whether the last stage teaches "no answer". An anaphor does not, to a reader with another head for those."""
+        points = readers.get(self.spec.reader).POINTS
+        examples = (example for name in self.stages[-1].datasets for example in self.sets[name])
+        return any(e.is_unanswerable and not (points and ANAPHOR_OPEN in e.question) for e in examples)
 
     @property
     def defaults_edition(self) -> int:
@@ -173,6 +180,8 @@ def build(
     sets = {name: read(name, data_dir=data_dir) for name in prerequisites.training_names(asked) if name not in missing}
     for qa_set in sets.values():
         scores.check_labelled(qa_set)
+    if (dev := asked["data"]["dev"]) in sets:
+        scores.check_scorable(sets[dev])
 
     weights = weighting.of(asked, sets)
 

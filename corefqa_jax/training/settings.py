@@ -1,5 +1,6 @@
 """Loading a config, and resolving it once into checked values. Nothing here imports JAX."""
 
+import difflib
 import os
 import pathlib
 import runpy
@@ -34,7 +35,6 @@ _AT_LEAST_ONE = (
     "checkpoint_every",
     "checkpoint_keep",
     "length",
-    "max_question",
     "most",
     "watch_every",
     "watch_questions",
@@ -77,9 +77,21 @@ def _run_config_file(path: pathlib.Path, variant: str) -> ConfigDict:
     return config
 
 
+def _check_setting(config: ConfigDict, override: str) -> None:
+    key, values = override.partition("=")[0], config.to_dict() | {"stages": [each.to_dict() for each in config.stages]}
+    keys = [name for name, _ in flattened(values)]
+    if key in keys or any(name.startswith((f"{key}.", f"{key}[")) or key.startswith(f"{name}[") for name in keys):
+        return
+    elsewhere = [name for name in keys if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    nearest = sorted(elsewhere, key=len) or difflib.get_close_matches(key, keys, 1)
+    hint = f"The nearest is {nearest[0]}." if nearest else "--print-config lists them."
+    raise InputError(f"--config.{override}: there is no setting {key}. {hint}")
+
+
 def _override(config: ConfigDict, override: str) -> None:
     if override.partition("=")[0] == "variant":
         raise InputError(f"--config.{override}: the variant follows the setup, as in --config=baseline:tase,small.")
+    _check_setting(config, override)
     arguments = ["corefqa", f"--config.{override}"]
     values = flags.FlagValues()
     try:

@@ -9,9 +9,9 @@ import jax
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
-from corefqa_jax.core import network, readers
+from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
-from corefqa_jax.core.recipe import ModelSpec, Stage
+from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
 from corefqa_jax.runtime import compilation, devices, hosts, sharding
 from corefqa_jax.scoring import results_folder
@@ -22,11 +22,11 @@ from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.training import bridging, feed, loop, prerequisites, run_plan, stepper, watching
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.run_plan import RunPlan
-from data_prep.common import locations, writing
+from data_prep.common import drafts, locations, writing
 from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog
 from data_prep.errors import InputError
-from data_prep.example import ANAPHOR_OPEN, QASet
+from data_prep.example import QASet
 
 _log = logging.getLogger(__name__)
 
@@ -60,15 +60,7 @@ def _refuse_conflicts(run: RunFolder, conflicts: list[str]) -> None:
         )
 
 
-def _teaches_abstaining(qa_set: QASet, spec: ModelSpec) -> bool:
-    """An anaphor without an antecedent teaches nothing of questions to a reader that has another head for it."""
-    points = readers.get(spec.reader).POINTS
-    asked = tuple(example for example in qa_set if not (points and ANAPHOR_OPEN in example.question))
-    return dataclasses.replace(qa_set, examples=asked).has_unanswerable
-
-
 def _manifest(plan: RunPlan) -> run_folder.Manifest:
-    last = plan.stages[-1]
     return {
         "format_version": run_folder.FORMAT_VERSION,
         "versions": run_folder.versions(),
@@ -91,7 +83,7 @@ def _manifest(plan: RunPlan) -> run_folder.Manifest:
         "encoder_revision": plan.encoder.revision,
         "teacher": plan.teacher,
         "dev_checksum": plan.dev_checksum,
-        "abstains": any(_teaches_abstaining(plan.sets[name], plan.spec) for name in last.datasets),
+        "abstains": plan.abstains,
     }
 
 
@@ -108,7 +100,7 @@ def _write_folder(run: RunFolder, plan: RunPlan) -> None:
             if results.is_dir() and writing.kind_of(results) == results_folder.KIND:
                 results.rmtree()
     for path in (run.path, run.evaluation, *(run.stage(index + 1).path for index in range(len(plan.stages)))):
-        writing.remove_drafts(path)
+        drafts.remove(path)
     texts = {
         run.config: writing.as_json(plan.settings),
         run.encoder: writing.as_json(plan.encoder.config),
@@ -153,6 +145,7 @@ def _frozen_weights(run: RunFolder, plan: RunPlan, mesh: Mesh) -> Params:
         frozen = _initial_weights(plan, mesh, frozen=True)
         with checkpoints.Writer(run.frozen, keep=1) as writer:
             writer.save(0, params=frozen)
+            writer.read_back(0, "params", sharding.abstract(shapes, mesh))
     return network.rounded(frozen, devices.dtype(plan.spec, mesh))
 
 
@@ -167,6 +160,8 @@ def _read(run: RunFolder, asked: Settings, data_dir: PathLike | None) -> tuple[R
     """Checks all that can be checked, and writes nothing. The last is the sets to evaluate."""
     if not run.exists:
         writing.check_replaceable(run.path, "a run")
+    if not run.exists or not run.stages()[-1].finished:
+        checkpoints.check_path(run.path)
     if absent := prerequisites.missing(asked, data_dir):
         raise prerequisites.lacking(absent, data_dir)
     to_evaluate = evaluation.read_sets(prerequisites.evaluation_names(asked), run.evaluation, data_dir, None)

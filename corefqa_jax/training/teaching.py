@@ -51,7 +51,7 @@ def record_of(run: RunFolder) -> TeacherRecord:
 def check(run: RunFolder, settings: Settings, student: ModelSpec, tokenizer: str) -> None:
     """Refuses a run whose weights the student could not start from, or that could not read its questions."""
     own, seed = released.spec_from_json(run.manifest()["model"]), run.read_config()["seed"]
-    longest, students_longest = own.windowing.max_question, student.windowing.max_question
+    longest, students_longest = own.windowing.question_limit, student.windowing.question_limit
     faults = {
         "it has another encoder": (own.architecture, run.read_tokenizer()) != (student.architecture, tokenizer),
         f"its seed, from which `tiny` is drawn, is {seed}": (

@@ -9,6 +9,7 @@ from corefqa_jax.inference.answers import ScoredSummary
 from corefqa_jax.scoring import scores
 from corefqa_jax.storage.run_folder import StageFolder
 from corefqa_jax.training.run_plan import RunPlan
+from data_prep.common import passages
 from data_prep.common.locations import PathLike
 from data_prep.example import QASet
 
@@ -21,10 +22,10 @@ def sample(plan: RunPlan, data_dir: PathLike | None) -> QASet | None:
     if not name:
         return None
     whole = data_prep.read(name, data_dir=data_dir)
-    scores.check_labelled(whole)
+    scores.check_scorable(whole)
     chosen = sorted(random.Random(0).sample(range(len(whole)), min(size, len(whole))))
     drawn = dataclasses.replace(whole, examples=tuple(whole[index] for index in chosen))
-    if shared := drawn.passage_marks() & plan.training_passages:
+    if shared := passages.among(drawn.passages, plan.training_passages):
         _log.warning("data.watch is not held out: %d of its passages are trained on. See `corefqa split`.", len(shared))
     return drawn
 

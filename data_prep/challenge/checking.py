@@ -122,7 +122,7 @@ def check(
 ) -> tuple[CheckResult, list[SecondAnswer]]:
     """The findings, and a row for each second answer. With `strict`, unfit questions are left out of `out`."""
     if out:
-        sheets.check_output(out, [*sources, *references])
+        sheets.check_output(out, [*sources, *references], sheets.OPENING)
     read = [sheets.read_written(source, data_dir) for source in sources]
     entries = [entry for sheet in read for entry in _entries(sheet)]
     kept, pairs = merging.merged(entries, read)

@@ -15,6 +15,9 @@ from data_prep.example import Answer, AnswerMode, Example
 from data_prep.parsing import inputs
 from data_prep.qa import loader, question, squad
 
+OPENING = rb'\{\s*"blind"'
+"""How a file of `to_json` begins."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Sheet:
@@ -81,10 +84,10 @@ def as_in_passage(answer: Answer, passage: str) -> Answer:
     return Answer(passage[slice(*place)], place[0]) if place else answer
 
 
-def check_output(out: PathLike, sources: Iterable[PathLike]) -> None:
-    writing.check_output(out, sources)
+def check_output(out: PathLike, sources: Iterable[PathLike], opening: bytes | None = None) -> None:
     if locations.is_file(out) and re.match(rb'\s*\{\s*"annotator"', reading.read_bytes(out)):
         raise InputError(f"{out} is a person's saved work, and would be overwritten. Name another output.")
+    writing.check_output(out, sources, opening)
 
 
 def to_json(documents: Mapping[str, str], examples: Iterable[Example] = ()) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import os
+import pathlib
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -34,6 +35,19 @@ def absolute(path: PathLike) -> Path:
         raise InputError(f"{path}: a path must be local, or start with gs://.")
     _set_up_buckets()
     return Path(path)
+
+
+def real(path: PathLike) -> Path:
+    """With symbolic links followed, which `absolute` leaves."""
+    return absolute(path) if is_remote(path) else Path(os.path.realpath(absolute(path)))
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether it is a pipe or a device, which can be read only once and must never be replaced."""
+    if is_remote(path):
+        return False
+    local = pathlib.Path(absolute(path))
+    return local.is_fifo() or local.is_char_device() or local.is_socket()
 
 
 def is_remote(path: PathLike) -> bool:

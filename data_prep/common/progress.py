@@ -1,11 +1,15 @@
-"""Progress bars on stderr."""
+"""Progress on stderr: a bar in a terminal, and in a log a line now and then."""
 
 import sys
+import time
 from typing import Any
 
 import tqdm
 
 from data_prep.common import terminal
+
+_SECONDS_A_LINE = 30
+_LINE = "{desc}: {n:,} of {total:,} {unit}s, {remaining} left{postfix}"
 
 _hidden = False
 
@@ -16,17 +20,25 @@ def hide() -> None:
     _hidden = True
 
 
+class _Lines(tqdm.tqdm):
+    """A file keeps every redraw, and its carriage returns."""
+
+    def __init__(self, **options: Any) -> None:
+        self._shown_at = time.monotonic()
+        super().__init__(**options, bar_format=_LINE, leave=False, miniters=1)
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None and time.monotonic() - self._shown_at >= _SECONDS_A_LINE:
+            self._shown_at = time.monotonic()
+            print(self, file=sys.stderr, flush=True)
+        return False
+
+    def clear(self, nolock: bool = False) -> None:
+        pass
+
+
 def bar(description: str, total: int, unit: str, initial: int = 0, **options: Any) -> tqdm.tqdm:
-    """In a log file, where every redraw stays, it redraws twice a minute."""
-    interval = 0.2 if sys.stderr.isatty() else 30
-    return tqdm.tqdm(
-        desc=terminal.inert(description),
-        total=total,
-        initial=initial,
-        unit=unit,
-        mininterval=interval,
-        maxinterval=interval * 10,
-        dynamic_ncols=True,
-        disable=_hidden,
-        **options,
-    )
+    shared = {"desc": terminal.inert(description), "total": total, "initial": initial, "unit": unit, "disable": _hidden}
+    if sys.stderr.isatty():
+        return tqdm.tqdm(**shared, mininterval=0.2, dynamic_ncols=True, **options)
+    return _Lines(**shared, **options)

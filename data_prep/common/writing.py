@@ -3,43 +3,35 @@
 import contextlib
 import json
 import os
+import pathlib
 import re
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from data_prep.common import hashing, stopping
-from data_prep.common.locations import Path, PathLike, absolute, children, explained, is_remote
+from data_prep.common import drafts, hashing, stopping
+from data_prep.common.locations import Path, PathLike, absolute, children, explained, is_remote, is_stream, real
 from data_prep.common.reading import read_bytes
 from data_prep.errors import InputError, Transient
 
 LOCK = ".lock"
 MANIFEST = ".written-by-corefqa"
-_DRAFT = re.compile(r"\.([^/]*)\.[0-9a-f]{8}\.tmp")
-
-
-def _beside(path: Path) -> Path:
-    return path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp"
-
-
-def remove_drafts(folder: Path, name: str | None = None) -> None:
-    """Removes what a killed writer left of `name`, or of anything. The caller must be the only writer."""
-    for path in children(folder):
-        if (draft := _DRAFT.fullmatch(path.name)) and name in (None, draft[1]):
-            path.rmtree() if path.is_dir() else path.unlink()
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:
-    target = absolute(path)
-    draft = _beside(target)
+    """A symbolic link is followed, and stays a link."""
     with explained("write", path):
-        if is_remote(target):  # An object appears whole or not at all.
-            target.write_bytes(data)
+        # An object in a bucket appears whole or not at all, and a pipe or /dev/null must not be replaced.
+        if is_remote(path) or is_stream(path):
+            absolute(path).write_bytes(data)
             return
+        target = real(path)
+        draft = drafts.beside(target)
+        drafts.remove_abandoned(target.parent)
         with stopping.unbroken, stopping.undone(lambda: draft.unlink(missing_ok=True)):
             target.parent.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as stream:
+                drafts.keep_permissions(target, draft)
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())  # Or a machine that loses power could keep the name and not the contents.
@@ -93,21 +85,13 @@ def check_replaceable(path: PathLike, kind: str) -> None:
     with explained("write a folder at", path):
         held, *ours = _listed(target) or [kind]
         known = (*ours, MANIFEST, LOCK, ".DS_Store")
-        foreign = next((name for name in _contents(target) if name not in known and not _DRAFT.match(name)), None)
+        foreign = next((name for name in _contents(target) if name not in known and not drafts.NAME.match(name)), None)
     if foreign or held != kind:
         holding = f"{foreign}, which corefqa did not write" if foreign else held
         raise InputError(
             f"{path} is not free for {kind}: it holds {holding}, as far as a {MANIFEST} there tells. "
             "Move that, or choose another place."
         )
-
-
-def _swap_in(draft: Path, target: Path) -> None:
-    old = _beside(target)
-    if target.exists():
-        target.rename(old)
-    draft.rename(target)
-    old.rmtree(missing_ok=True)
 
 
 def _upload(draft: Path, target: Path, last: str) -> None:
@@ -127,21 +111,42 @@ def whole_folder(path: PathLike, kind: str, last: str = "", ours: bool = False) 
     """
     if not ours:
         check_replaceable(path, kind)
-    target = absolute(path)
-    draft = _beside(Path(tempfile.gettempdir()) / target.name if is_remote(target) else target)
+    target = real(path)
+    draft = drafts.beside(Path(tempfile.gettempdir()) / target.name if is_remote(target) else target)
+    drafts.remove_abandoned(draft.parent)
     with explained("write", path), stopping.undone(lambda: draft.rmtree(missing_ok=True)):
         with stopping.unbroken:
             draft.mkdir(parents=True)
+            drafts.keep_permissions(target, draft)
         yield draft
         with stopping.unbroken:
             (draft / MANIFEST).write_text("\n".join([kind, *_contents(draft)]))
-            _upload(draft, target, last) if is_remote(target) else _swap_in(draft, target)
+            if is_remote(target):
+                _upload(draft, target, last)
+                return
+            for name in _contents(draft):
+                drafts.keep_permissions(target / name, draft / name)
+            drafts.swap_in(draft, target)
 
 
-def check_output(out: PathLike, inputs: Iterable[PathLike]) -> None:
-    """Refuses, before any work, an output file that is a folder or one of the inputs."""
+def _is_same_file(first: Path, second: Path) -> bool:
+    if is_remote(first) or is_remote(second):
+        return first == second
+    return first.exists() and second.exists() and pathlib.Path(first).samefile(pathlib.Path(second))
+
+
+def check_output(out: PathLike, inputs: Iterable[PathLike], opening: bytes | None = None) -> None:
+    """Refuses, before any work, an output file that is a folder, or one of the inputs under any name.
+
+    After `--out *.txt` the shell has made the first input the output. So a command that takes several inputs gives
+    a pattern for the `opening` of its own files, and replaces no others.
+    """
     target = absolute(out)
     if target.is_dir():
         raise InputError(f"{out} is a folder. Name a file to write.")
-    if any(absolute(path) == target for path in inputs):
+    if is_stream(out):
+        return
+    if any(_is_same_file(absolute(path), target) for path in inputs):
         raise InputError(f"{out} is also an input, and would be overwritten. Name another output.")
+    if opening and target.exists() and (held := read_bytes(target)) and not re.match(opening, held):
+        raise InputError(f"{out} would be overwritten, and is no output of this command. Name a new file after --out.")

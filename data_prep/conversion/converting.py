@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from data_prep.common import hashing, writing
 from data_prep.common.locations import PathLike
@@ -138,6 +139,7 @@ def convert(
     beams: int | None = None,
     checker: str | None = None,
     data_dir: PathLike | None = None,
+    replace: bool = False,
 ) -> ConversionResult:
     """Converts coreference corpora, and returns what `corefqa convert --json` prints.
 
@@ -167,6 +169,7 @@ def convert(
         beams: The width of the generator's beam search; by default 10.
         checker: An extractive-QA model. A generated question is kept only if this finds it to ask about the anaphor.
         data_dir: Where prepared sets are.
+        replace: Take the place of a prepared set of that name that holds other questions.
     """
     sources = [corpora] if isinstance(corpora, str | os.PathLike) else corpora
     if questions not in QUESTIONS or antecedent not in pairs.ANTECEDENTS:
@@ -193,7 +196,7 @@ def convert(
     tags = pronoun_tags.split(",") if isinstance(pronoun_tags, str) else pronoun_tags
     read = corpus.read(sources, english, ends, [tag.strip() for tag in tags if tag.strip()])
     if out is not None:
-        writing.check_output(out, read.paths)
+        writing.check_output(out, read.paths, squad.OPENING)
 
     skipped, notes = Tally(), Tally()
     names = _source_names(list(_distinct(read.documents, skipped, notes)), notes)
@@ -217,10 +220,11 @@ def convert(
 
     label, text_of = f"{questions} {antecedent}", functools.cache(Document.text_of)
     examples = tuple(_example(p, written[p], label, names[p.document], text_of) for p in found if p in written)
-    provenance = {"sources": read.sources, "conversion": settings | {"sample": sample, "seed": seed}}
+    provenance: dict[str, Any] = {"sources": read.sources, "conversion": settings | {"sample": sample, "seed": seed}}
+    provenance["may_abstain"] = unlinked or antecedent == "chain"
     mode: AnswerMode = "alternatives" if antecedent in ("both", "chain") else "parts"
     qa_set = QASet("", examples, mode, read.notes | notes.counts, provenance)
-    summary = records.write(qa_set, name, data_dir) if name is not None else squad.write(qa_set, out or "")
+    summary = records.write(qa_set, name, data_dir, replace) if name is not None else squad.write(qa_set, out or "")
     return {
         **summary,
         "documents": len(read.documents),

@@ -112,7 +112,7 @@ def _files(source: PathLike, tally: Tally) -> list[Path]:
 def _documents(data: bytes, path: Path, ends: str | None, tally: Tally) -> Iterator[Document]:
     if entries.is_parquet(data):
         raise InputError(f"{path}: a corpus is not read from Parquet. Save it as JSON Lines, as Dataset.to_json does.")
-    text = inputs.text_of(data, path)
+    text = inputs.text_of(data, path, tally)
     if refusal := other_formats.refusal(text):
         raise InputError(f"{path}: {refusal}")
     if not (parse := _parser(text, ends)):

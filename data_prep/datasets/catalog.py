@@ -1,6 +1,8 @@
 """The sets that are known by name: where they are, and how to tell that a copy is the real one."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from data_prep.example import AnswerMode, QASet
 
@@ -108,16 +110,25 @@ SETS = {
 }
 
 
-def paper_set(qa_set: QASet) -> str:
-    """Which of the paper's sets this is, whatever it is called: one downloaded by name, or from a file on record."""
-    if "split" in qa_set.provenance:
-        return ""
-    checksums = [source["sha256"] for source in qa_set.provenance.get("sources", ())]
+def known_name(provenance: Mapping[str, Any]) -> str:
+    """Whatever the set is called: that of one downloaded by name, or read from a file on record."""
+    checksums = [source["sha256"] for source in provenance.get("sources", ())]
     for name, known in SETS.items():
         on_record = _QUOREF_DEV_SHA256 if name == "quoref_dev" else known.sha256
-        if known.papers and (checksums == [on_record] or qa_set.provenance.get("known") == name):
+        if checksums == [on_record] or provenance.get("known") == name:
             return name
     return ""
+
+
+def is_known(qa_set: QASet) -> bool:
+    """Whether it is a known set, or a part of one."""
+    return bool(known_name(qa_set.provenance) or known_name(qa_set.provenance.get("part_of", {})))
+
+
+def paper_set(qa_set: QASet) -> str:
+    """Which of the paper's sets this is, if it is one of them whole."""
+    name = known_name(qa_set.provenance)
+    return name if name and SETS[name].papers and "split" not in qa_set.provenance else ""
 
 
 def remedy(name: str) -> str:

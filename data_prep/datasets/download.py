@@ -6,6 +6,7 @@ import logging
 import os
 import pathlib
 import posixpath
+import sys
 import zipfile
 
 from data_prep.common import hashing, locations, writing
@@ -30,7 +31,9 @@ def _fetch(url: str, sha256: str) -> pathlib.Path:
     folder = locations.cache_folder("downloads")
     cache = pooch.Pooch(folder, "", {name: sha256 or None}, {name: url}, retry_if_failed=_RETRIES)
     try:
-        return pathlib.Path(cache.fetch(name, downloader=pooch.HTTPDownloader(progressbar=True, timeout=60)))
+        return pathlib.Path(
+            cache.fetch(name, downloader=pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=60))
+        )
     except requests.RequestException as error:
         cause = "there is no connection" if error.response is None else f"the answer was {error.response.status_code}"
         raise InputError(
@@ -48,7 +51,7 @@ def _reject(path: pathlib.Path, url: str) -> InputError:
     return InputError(f"{url} is not the file on record: its checksum differs. Nothing was kept.")
 
 
-def _file(known: catalog.KnownSet) -> pathlib.Path:
+def file_of(known: catalog.KnownSet) -> pathlib.Path:
     path = _fetch(known.url, known.sha256)
     if known.git_blob:
         data = path.read_bytes()
@@ -62,7 +65,7 @@ def _file(known: catalog.KnownSet) -> pathlib.Path:
     return unpacked
 
 
-def prepare_known(name: str, data_dir: PathLike | None, accept_ldc: bool) -> WrittenSet:
+def prepare_known(name: str, data_dir: PathLike | None, accept_ldc: bool, replace: bool = False) -> WrittenSet:
     if name not in catalog.SETS:
         raise InputError(
             f"{name} is not a set that can be downloaded ({', '.join(catalog.SETS)}). Run: {catalog.remedy(name)}"
@@ -71,13 +74,13 @@ def prepare_known(name: str, data_dir: PathLike | None, accept_ldc: bool) -> Wri
     if known.licensed and not accept_ldc:
         raise InputError(f"{name} holds OntoNotes text. If you have its licence from the LDC, pass --accept-ldc.")
     records.check_name(name, data_dir)
-    qa_set = loader.read_files([_file(known)], known.answer_mode)
+    qa_set = loader.read_files([file_of(known)], known.answer_mode)
     if len(qa_set) != known.questions:
         logging.getLogger(__name__).warning(
             "%s has %d questions, not the %d expected.", name, len(qa_set), known.questions
         )
     provenance = {**qa_set.provenance, "known": name, "url": known.url}
-    return records.write(dataclasses.replace(qa_set, provenance=provenance), name, data_dir)
+    return records.write(dataclasses.replace(qa_set, provenance=provenance), name, data_dir, replace)
 
 
 def fetch_litbank(data_dir: PathLike | None) -> str:

@@ -1,18 +1,19 @@
 """What a user should know about data files before training on them."""
 
+import functools
 import itertools
 import statistics
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypedDict
 
+from data_prep.common import locations, passages
 from data_prep.common.locations import Path, PathLike
 from data_prep.coref import corpus
 from data_prep.datasets import preparation, records
-from data_prep.example import AnswerMode, QASet, SetSummary
+from data_prep.example import AnswerMode, Example, QASet, SetSummary
 from data_prep.qa import near_misses
 
-_Contents = dict[str, Set[Hashable]]
-"""What a source may share with another, by kind: its passages, questions and ids, or its documents."""
+_Read = QASet | corpus.Corpus
 
 
 class WordCounts(TypedDict):
@@ -21,9 +22,10 @@ class WordCounts(TypedDict):
 
 
 class AbsentAnswer(TypedDict):
-    """A gold answer that is not in its passage. `cause` is empty where none can be told."""
+    """A gold answer that is not in its passage. `cause` is empty where none can be told. `line` is a table's."""
 
     id: str
+    line: int | None
     question: str
     answer: str
     cause: str
@@ -31,6 +33,7 @@ class AbsentAnswer(TypedDict):
 
 class InspectedSet(SetSummary):
     file: str
+    prepared: bool
     layouts: list[str]
     metric: str | None
     repeated_questions: int
@@ -51,6 +54,11 @@ class Inspection(TypedDict):
     shared: list[dict[str, list[str] | int]]
 
 
+@functools.lru_cache(maxsize=16)
+def _tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
 def _word_counts(texts: Iterable[str]) -> WordCounts | None:
     counts = [len(text.split()) for text in texts]
     return {"median": round(statistics.median(counts)), "longest": max(counts)} if counts else None
@@ -61,45 +69,58 @@ def _absent_answers(qa_set: QASet) -> Iterator[AbsentAnswer]:
         for answer in example.answers or ():
             if answer.start is None:
                 cause = near_misses.cause(answer.text, example.passage)
-                yield {"id": example.id, "question": example.question, "answer": answer.text, "cause": cause}
+                yield {
+                    "id": example.id,
+                    "line": qa_set.lines.get(example.id),
+                    "question": example.question,
+                    "answer": answer.text,
+                    "cause": cause,
+                }
 
 
-def _describe(qa_set: QASet, contents: _Contents) -> InspectedSet:
+def _describe(qa_set: QASet, prepared: bool) -> InspectedSet:
     layouts = (source.get("layout") for source in qa_set.provenance.get("sources", ()))
     return {
         "file": qa_set.name,
+        "prepared": prepared,
         "layouts": list(dict.fromkeys(filter(None, layouts))),
         "metric": qa_set.metric,
         **qa_set.summary(),
-        "repeated_questions": len(qa_set) - len(contents["questions"]),
-        "passage_words": _word_counts({example.passage for example in qa_set}),
+        "repeated_questions": len(qa_set) - len({(_tidy(e.passage), _tidy(e.question)) for e in qa_set}),
+        "passage_words": _word_counts(qa_set.passages),
         "question_words": _word_counts(example.question for example in qa_set),
         "answer_words": _word_counts(text for example in qa_set for text in example.answer_texts),
         "absent_answers": list(_absent_answers(qa_set)),
     }
 
 
-def _contents(qa_set: QASet) -> _Contents:
-    """A question is the same only if its passage is too."""
-    tidy = {passage: " ".join(passage.split()) for passage in {example.passage for example in qa_set}}
-    return {
-        "passages": qa_set.passage_marks(),
-        "questions": {(tidy[e.passage], " ".join(e.question.split())) for e in qa_set},
-        "ids": {example.id for example in qa_set},
-    }
+def _shared(first: _Read, second: _Read) -> dict[str, int]:
+    """Near copies count as one passage. A question is the same only if its passage is too."""
+    if isinstance(first, QASet) and isinstance(second, QASet):
+        original = passages.originals(first.passages | second.passages)
+        keys: dict[str, Callable[[Example], object]] = {
+            "passages": lambda example: original[example.passage],
+            "questions": lambda example: (original[example.passage], _tidy(example.question)),
+            "ids": lambda example: example.id,
+        }
+        return {kind: len(set(map(key, first)) & set(map(key, second))) for kind, key in keys.items()}
+    if isinstance(first, QASet) or isinstance(second, QASet):
+        return {}
+    known = passages.fingerprints(document.bare_text for document in first.documents)
+    return {"documents": len(passages.among((document.bare_text for document in second.documents), known))}
 
 
 def _inspect_one(
     source: PathLike, data_dir: PathLike | None, answers: AnswerMode | None, columns: str | None, ends: str | None
-) -> tuple[InspectedSet | InspectedCorpus, _Contents]:
-    if not records.exists(str(source), data_dir) and Path(source).exists() and corpus.is_corpus(source):
+) -> tuple[InspectedSet | InspectedCorpus, _Read]:
+    prepared = records.exists(str(source), data_dir)
+    # A pipe can be read only once, so it is taken to hold questions.
+    if not prepared and Path(source).exists() and not locations.is_stream(source) and corpus.is_corpus(source):
         read = corpus.read([source], ends=ends)
-        texts = {document.bare_text for document in read.documents}
         described: InspectedCorpus = {"file": str(source), **read.summary()}
-        return described, {"documents": texts}
+        return described, read
     qa_set = preparation.read(source, data_dir=data_dir, answers=answers, columns=columns)
-    contents = _contents(qa_set)
-    return _describe(qa_set, contents), contents
+    return _describe(qa_set, prepared), qa_set
 
 
 def inspect(
@@ -114,8 +135,8 @@ def inspect(
     return {
         "files": [counts for counts, _ in found],
         "shared": [
-            {"files": [first["file"], second["file"]], **{kind: len(a[kind] & b[kind]) for kind in a}}
+            {"files": [first["file"], second["file"]], **shared}
             for (first, a), (second, b) in itertools.combinations(found, 2)
-            if a.keys() == b.keys()
+            if (shared := _shared(a, b))
         ],
     }

@@ -59,16 +59,18 @@ def prepare(
     answers: AnswerMode | None = None,
     accept_ldc: bool = False,
     columns: str | Columns | None = None,
+    replace: bool = False,
 ) -> WrittenSet:
     """Writes QA files, or rows in memory, as one set of TFRecords called `name`, and returns its counts.
 
     With an empty list of paths, it downloads the known set of that name. One that holds OntoNotes text needs
-    `accept_ldc`, which says that you have the LDC's licence. `columns` is as for `read`.
+    `accept_ldc`, which says that you have the LDC's licence. `columns` is as for `read`. It takes `replace` to put
+    other questions under the name of an earlier set.
     """
     records.check_name(name, data_dir)
     paths = in_memory.several(paths)
     if not paths:
         if answers or columns:
             raise InputError("A known set has its own answer mode. Leave out --answers and --columns, or name a file.")
-        return download.prepare_known(name, data_dir, accept_ldc)
-    return records.write(loader.read_files(paths, answers, columns), name, data_dir)
+        return download.prepare_known(name, data_dir, accept_ldc, replace)
+    return records.write(loader.read_files(paths, answers, columns), name, data_dir, replace)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
-from data_prep.common import locations, reading, stopping, writing
+from data_prep.common import locations, passages, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
-from data_prep.datasets import preparation
+from data_prep.datasets import abstention, ids, preparation
 from data_prep.errors import InputError
 from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
 from data_prep.parsing import inputs
@@ -33,21 +33,25 @@ class Written(TypedDict):
     task_file: NotRequired[str]
 
 
-def default_template(qa_set: QASet) -> str:
+def default_template(qa_set: QASet, may_abstain: bool) -> str:
     """It tells nothing about any one question's answer."""
     lines = ["Answer the question with words copied exactly from the passage, and write nothing else."]
     if any(ANAPHOR_OPEN in example.question for example in qa_set):
         lines.append(f"Where the question marks words with {ANAPHOR_OPEN} and {ANAPHOR_CLOSE}, say what they refer to.")
     if qa_set.answer_mode == "parts":
         lines.append("If the answer has several parts, put a semicolon between them.")
-    if qa_set.has_unanswerable:
+    if may_abstain:
         lines.append(f"If the passage has no answer, write {_NO_ANSWER}.")
     return " ".join(lines) + "\n\nPassage: {passage}\n\nQuestion: {question}\n\nAnswer:"
 
 
 def _template(given: str) -> str:
     """A shell passes on a typed \\n as two characters."""
-    template = given.replace("\\n", "\n") if _FIELD.search(given) else reading.read_text(given).rstrip("\n")
+    template = (
+        given.replace("\\n", "\n")
+        if _FIELD.search(given)
+        else inputs.text_of(inputs.unpacked(given), given).rstrip("\n")
+    )
     if set(_FIELD.findall(template)) != {"passage", "question"}:
         raise InputError("--template must hold {passage} and {question}, or name a text file that does.")
     return template
@@ -62,15 +66,15 @@ def _answer(example: Example, qa_set: QASet) -> str:
     return "; ".join(example.answer_texts[: None if qa_set.answer_mode == "parts" else 1]) or _NO_ANSWER
 
 
-def _shots(qa_set: QASet, other: QASet, count: int, seed: int) -> list[Example]:
+def _shots(qa_set: QASet, other: QASet, count: int, seed: int, may_abstain: bool) -> list[Example]:
     """None is on a passage of the set, since that could give its answers away."""
-    asked = {"".join(passage.split()) for passage in {example.passage for example in qa_set}}
+    asked = passages.among(other.passages, passages.fingerprints(qa_set.passages))
     usable = [
         example
         for example in other
-        if (example.answers or (example.answers == () and qa_set.has_unanswerable))
+        if (example.answers or (example.is_unanswerable and may_abstain))
         and other.is_extractable(example)
-        and "".join(example.passage.split()) not in asked
+        and example.passage not in asked
     ]
     if len(usable) < count:
         raise InputError(
@@ -123,6 +127,8 @@ def write(
     model: str | None = None,
     seed: int = 0,
     data_dir: PathLike | None = None,
+    always: bool = False,
+    may_abstain: bool = False,
 ) -> Written:
     """Returns what `corefqa prompts --json` prints."""
     if bool(shots) != bool(shots_from):
@@ -140,11 +146,14 @@ def write(
     if layout == "lm-eval" and task_file.exists() and not reading.read_text(task_file).startswith(_TASK_MARK):
         raise InputError(f"{task_file} would be replaced, and corefqa did not write it. Choose another --out.")
     qa_set = preparation.read(source, data_dir=data_dir)
-    text = _template(template) if template else default_template(qa_set)
+    ids.check_distinct(qa_set)
+    # Any language model can say that there is no answer.
+    abstains = (abstention.of_flags(always, may_abstain) or abstention.of_set(qa_set)).allowed is not False
+    text = _template(template) if template else default_template(qa_set, abstains)
     examples, shown = [], []
     if shots_from:
         other = preparation.read(shots_from, data_dir=data_dir)
-        examples = _shots(qa_set, other, shots, seed)
+        examples = _shots(qa_set, other, shots, seed, abstains)
         shown = [turn for example in examples for turn in (_filled(text, example), _answer(example, other))]
     lines = [
         _line(layout, model, each, [*shown, _filled(text, each)], "" if each.answers is None else _answer(each, qa_set))

@@ -5,6 +5,7 @@ TFDS is imported inside functions because it takes a second to load, and most co
 
 import contextlib
 import io
+import json
 import os
 import re
 import sys
@@ -16,8 +17,8 @@ from data_prep.datasets import tfrecord
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, QASet, WrittenSet
 
-FORMAT_VERSION = 2
-"""Version 1 has no candidates, and is still what a set without any is written as."""
+FORMAT_VERSION = 3
+"""Version 2 has no other answers, and version 1 no candidates either. A set is written as the first that holds it."""
 _TFDS_VERSION = "1.0.0"
 _METADATA = f"{_TFDS_VERSION}/metadata.json"
 _QUESTIONS_PER_SHARD = 20_000
@@ -62,6 +63,7 @@ def _features() -> Any:
             "anaphor": features.Sequence(np.int32),
             "original_id": features.Text(),
             "candidates": features.Sequence({"text": features.Text(), "start": np.int32}),
+            "other_answers": features.Sequence(features.Text()),
         }
     )
 
@@ -90,6 +92,8 @@ def _encode(example: Example) -> bytes:
     if example.candidates:
         texts["candidates/text"] = [each.text for each in example.candidates]
         numbers["candidates/start"] = [each.start or 0 for each in example.candidates]
+    if example.other_answers:
+        texts["other_answers"] = [json.dumps(parts, ensure_ascii=False) for parts in example.other_answers]
     message = _message()
     for key, strings in texts.items():
         message.features.feature[key].bytes_list.value.extend(string.encode() for string in strings)
@@ -124,7 +128,12 @@ def _decode(payload: bytes) -> Example:
         anaphor=(anaphor[0], anaphor[1]) if anaphor else None,
         original_id=texts("original_id")[0],
         candidates=tuple(map(Answer, texts("candidates/text"), feature["candidates/start"].int64_list.value)),
+        other_answers=tuple(tuple(json.loads(parts)) for parts in texts("other_answers")),
     )
+
+
+def _least_version(qa_set: QASet) -> int:
+    return max((3 if example.other_answers else 2 if example.candidates else 1 for example in qa_set), default=1)
 
 
 def _write_tfds_metadata(folder: Path, shards: dict[str, int]) -> None:
@@ -138,9 +147,24 @@ def _write_tfds_metadata(folder: Path, shards: dict[str, int]) -> None:
         )
 
 
-def write(qa_set: QASet, name: str, data_dir: PathLike | None) -> WrittenSet:
-    """Writes the set under `name`, in place of any earlier one, and returns its summary."""
+def check_unchanged(qa_set: QASet, name: str, data_dir: PathLike | None) -> None:
+    """Refuses to put other questions under the name of a set, since runs and results know it by its contents."""
+    try:
+        stored = reading.read_versioned(root(data_dir) / name / _METADATA, FORMAT_VERSION)
+    except InputError:  # There is no such set, or it is past reading.
+        return
+    if stored.get("checksum") != qa_set.checksum:
+        raise InputError(
+            f"{root(data_dir) / name} is a set with other contents. Choose another name, or pass --replace. "
+            "A stopped run that trains on it could then not resume."
+        )
+
+
+def write(qa_set: QASet, name: str, data_dir: PathLike | None, replace: bool = False) -> WrittenSet:
+    """Writes the set under `name`, and returns its summary."""
     check_name(name, data_dir)
+    if not replace:
+        check_unchanged(qa_set, name, data_dir)
     starts = range(0, len(qa_set), _QUESTIONS_PER_SHARD)
     tfds_name = name.lower().replace("-", "_")
     with writing.whole_folder(root(data_dir) / name, "a prepared set", last=_METADATA) as draft:
@@ -154,7 +178,7 @@ def write(qa_set: QASet, name: str, data_dir: PathLike | None) -> WrittenSet:
             shards[shard] = len(examples)
         _write_tfds_metadata(folder, shards)
         metadata = {
-            "format_version": FORMAT_VERSION if any(example.candidates for example in qa_set) else 1,
+            "format_version": _least_version(qa_set),
             "answer_mode": qa_set.answer_mode,
             "checksum": qa_set.checksum,
             "shards": shards,

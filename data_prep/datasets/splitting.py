@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import TypedDict
 
-from data_prep.common import hashing, writing
+from data_prep.common import hashing, passages, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import preparation, records
 from data_prep.errors import InputError
@@ -38,12 +38,11 @@ def parse_parts(text: str) -> dict[str, float]:
 
 
 def _groups(qa_set: QASet) -> list[str]:
-    """Each example's group: its document, joined with any other that has one of its passages."""
+    """Each example's group: its document, joined with any other that has one of its passages or a near copy."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    links = [
-        (f"passage {e.passage}", f"document {e.document}" if e.document else f"passage {e.passage}") for e in qa_set
-    ]
+    keys = {passage: f"passage {original}" for passage, original in passages.originals(qa_set.passages).items()}
+    links = [(keys[e.passage], f"document {e.document}" if e.document else keys[e.passage]) for e in qa_set]
     joined = DisjointSet(key for link in links for key in link)
     for link in links:
         joined.merge(*link)
@@ -56,7 +55,10 @@ def divide(qa_set: QASet, parts: Mapping[str, float], seed: int) -> dict[str, QA
     groups = _groups(qa_set)
     sizes = collections.Counter(groups)
     if len(sizes) < len(parts):
-        raise InputError(f"{qa_set.name} has {len(sizes)} documents, too few for {len(parts)} parts.")
+        raise InputError(
+            f"{qa_set.name} has {len(sizes)} documents, too few for {len(parts)} parts. "
+            "Those with near copies of one passage count as one."
+        )
     filled = dict.fromkeys(parts, 0)
     part_of = {}
     for group in sorted(sizes, key=lambda group: hashing.digest([seed, group])):
@@ -85,6 +87,7 @@ def split(
     out: PathLike | None = None,
     data_dir: PathLike | None = None,
     answers: AnswerMode | None = None,
+    replace: bool = False,
 ) -> SplitResult:
     """Writes each part as a prepared set of its name, or with `out`, as NAME.json in that folder."""
     for name in parts:
@@ -94,9 +97,12 @@ def split(
         elif name == str(source):
             raise InputError(f"The part {name} would replace the set that is being split. Give it another name.")
     divided = divide(preparation.read(source, data_dir=data_dir, answers=answers), parts, seed)
+    # All are checked first. Parts of two different splits would share passages.
+    for name, part in divided.items() if not (out or replace) else ():
+        records.check_unchanged(part, name, data_dir)
     return {
         "parts": {
-            name: squad.write(part, Path(out) / f"{name}.json") if out else records.write(part, name, data_dir)
+            name: squad.write(part, Path(out) / f"{name}.json") if out else records.write(part, name, data_dir, replace)
             for name, part in divided.items()
         }
     }

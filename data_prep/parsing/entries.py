@@ -98,7 +98,7 @@ def of(data: bytes, path: str, is_header: tables.IsHeader, columns: str, tally: 
     """`is_header` knows a table's header by its names, and `columns` says in words which it needs."""
     if is_parquet(data):
         return Entries("Parquet", _parquet(data, path), Fields({}, path))
-    text = inputs.text_of(data, path)
+    text = inputs.text_of(data, path, tally)
     if inputs.is_json(text):
         return of_json(text, path, is_header)
     if not (header := tables.find_header(text, is_header)):

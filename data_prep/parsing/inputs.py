@@ -1,37 +1,48 @@
 """Users' files as bytes, text and JSON values: unpacked, and held to the limits."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 from data_prep.common import limits, locations, reading
 from data_prep.common.locations import Path, PathLike
+from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 
 _JSON_START = re.compile(r'\s*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
 _SPACE = re.compile(r"\s*")
+_BLOCK_BYTES = 2**20
+_ENCODINGS = {"cp1252": "Windows-1252", "utf_16": "UTF-16"}
 
 
 def too_large(path: PathLike, limit: int) -> InputError:
     return InputError(f"{path} holds more than the limit of {limit:,} bytes, unpacked. Divide it into several files.")
 
 
+def _at_most(stream: BinaryIO, limit: int, path: PathLike) -> bytes:
+    """In blocks, since `read(limit)` would reserve the whole limit for the smallest file."""
+    data = io.BytesIO()
+    while block := stream.read(_BLOCK_BYTES):
+        if data.tell() + len(block) > limit:
+            raise too_large(path, limit)
+        data.write(block)
+    return data.getvalue()
+
+
 def unpacked(path: PathLike, limit: int | None = None) -> bytes:
+    """It never seeks, so the path may be a pipe."""
     # Six times as fast as the standard library's, which takes over 4 s just to reach the limit.
     from zlib_ng import gzip_ng, zlib_ng
 
     limit = limit or limits.FILE_BYTES
     with locations.explained("read", path), locations.absolute(path).open("rb") as stream:
-        packed = stream.read(2) == b"\x1f\x8b"
-        stream.seek(0)
-        try:
-            data = (gzip_ng.GzipFile(fileobj=stream) if packed else stream).read(limit + 1)
-        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
-            raise InputError(f"{path}: the gzip file is damaged or cut off ({error}). Copy it again.") from error
-    if len(data) > limit:
-        raise too_large(path, limit)
-    return data
+        data = _at_most(stream, limit, path)
+    try:
+        return _at_most(gzip_ng.open(io.BytesIO(data)), limit, path) if data.startswith(b"\x1f\x8b") else data
+    except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
+        raise InputError(f"{path}: the gzip file is damaged or cut off ({error}). Copy it again.") from error
 
 
 def stem(path: PathLike) -> str:
@@ -51,17 +62,35 @@ def _check_lines(data: bytes, path: PathLike) -> None:
         start = end + 1
 
 
-def text_of(data: bytes, path: PathLike) -> str:
+def _decoded(data: bytes, path: PathLike, tally: Tally) -> str:
+    """UTF-8, or else what Excel and Notepad save."""
+    try:
+        return reading.decode(data, path)
+    except InputError:
+        import charset_normalizer
+
+        # UTF-8 with one damaged byte would pass for Windows-1252, and lose every accent.
+        is_partly_utf8 = not data.decode(errors="ignore").isascii()
+        encodings = ["utf_16"] if is_partly_utf8 else list(_ENCODINGS)
+        if not (found := charset_normalizer.from_bytes(data, cp_isolation=encodings, enable_fallback=False).best()):
+            raise
+    tally.add("files_not_in_utf8", f"{path} is read as {_ENCODINGS[found.encoding]}")
+    return reading.decode(str(found).encode(), path)
+
+
+def text_of(data: bytes, path: PathLike, tally: Tally | None = None, may_be_empty: bool = False) -> str:
     if data.startswith(b"PK\x03\x04") or data.startswith(b"ustar\x00", 257) or data.startswith(b"ustar  \x00", 257):
         raise InputError(f"{path} is an archive or a workbook, not UTF-8 text. Unpack it, or save it as CSV UTF-8.")
     _check_lines(data, path)
-    if (at := data.find(b"\0")) >= 0:  # Valid UTF-8, but in no text. UTF-16 is full of it.
-        line = data.count(b"\n", 0, at) + 1
+    text = _decoded(data, path, tally or Tally())
+    if (at := text.find("\0")) >= 0:  # Valid UTF-8, but in no text.
+        line = text.count("\n", 0, at) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text (it has a zero byte). Save the file as UTF-8.")
-    text = reading.decode(data, path)
-    if not text or text.isspace():
-        raise InputError(f"{path} is empty.")
-    return text
+    if text and not text.isspace():
+        return text
+    if may_be_empty:
+        return ""
+    raise InputError(f"{path} is empty.")
 
 
 def is_json(text: str) -> bool:

@@ -47,6 +47,10 @@ def _as_json(match: re.Match[str]) -> str:
 class TableRow(Fields):
     """A line of a CSV or TSV file. Its cells are text, which may spell a list or an object."""
 
+    @property
+    def line(self) -> int:
+        return int(self.place.rpartition(", line ")[2].split()[0])
+
     def nested(self, key: str | None) -> Any:
         cell = self.get(key)
         if cell and (match := _TUPLE.fullmatch(cell.strip())):

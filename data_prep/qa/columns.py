@@ -9,7 +9,7 @@ from data_prep.qa import question
 Columns = Mapping[str, str]
 """A column's name by its role."""
 
-EXAMPLE = "--columns question=A,context=B,answers=C"
+EXAMPLE = "--columns question=NAME,context=NAME,answers=NAME"
 
 _USUAL_NAMES = {
     "id": question.ID,

@@ -1,5 +1,6 @@
 """DROP (Dua et al. 2019): passages by name, whose answers are a number, a date or spans."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from data_prep.common.tally import Tally
@@ -8,6 +9,7 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
 NAME = "DROP"
+TRAITS = {"may_abstain": False}
 
 
 def matches(first: Fields) -> bool:
@@ -25,6 +27,13 @@ def _texts(answer: Fields) -> list[str]:
     return [" ".join(filter(None, (date.text(part, "").strip() for part in ("day", "month", "year"))))]
 
 
+def _validated(qa: Fields, example: Example) -> tuple[tuple[str, ...], ...]:
+    """Further annotators' answers. The official scorer takes whichever of all suits the prediction best."""
+    listed = qa.objects("validated_answers") if qa.get("validated_answers") else ()
+    found = dict.fromkeys(tuple(text for text in _texts(answer) if text.strip()) for answer in listed)
+    return tuple(parts for parts in found if parts and list(parts) != example.answer_texts)
+
+
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
     examples = []
     for entry in entries:
@@ -38,6 +47,6 @@ def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
                 if answers == ():  # DROP has no unanswerable questions, so this is a slip.
                     tally.add("questions_with_a_blank_answer_skipped", qa.place)
                     continue
-                tally.add("validated_answers_ignored", qa.place, count=bool(qa.get("validated_answers")))
-                examples.append(Example(question.id_of(qa), qa.text("question"), passage, answers, document))
+                example = Example(question.id_of(qa), qa.text("question"), passage, answers, document)
+                examples.append(dataclasses.replace(example, other_answers=_validated(qa, example)))
     return examples, "parts"

@@ -9,7 +9,7 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import offsets, question
 
 NAME = "GAP"
-METRIC = "gap"
+TRAITS = {"metric": "gap", "may_abstain": False}
 
 
 def matches(first: Fields) -> bool:

@@ -15,6 +15,7 @@ from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
 from data_prep.example import Example, QASet, Slice
 from data_prep.parsing import inputs
+from data_prep.qa import gap
 
 NAME = "examples"
 
@@ -82,5 +83,5 @@ def as_json(rows: Rows) -> bytes:
     items = list(rows)
     whole: dict[str, Any] = {"data": [_row(item, number) for number, item in enumerate(items)]}
     if items and all(isinstance(item, Example) and item.candidates for item in items):
-        whole["provenance"] = {"metric": "gap"}
+        whole["provenance"] = gap.TRAITS
     return json.dumps(whole, default=_plain, skipkeys=True).encode()

@@ -4,12 +4,13 @@ JSON nests the annotations in their task. JSON-MIN and CSV have a row for each.
 """
 
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
-from data_prep.parsing.fields import Fields
+from data_prep.parsing.fields import Fields, whole_number
 from data_prep.qa import question
 
 NAME = "Label Studio"
@@ -47,6 +48,16 @@ def _spans(annotation: Fields, passage: str, tally: Tally) -> tuple[Answer, ...]
     return _in_order((answer for span in spans for answer in question.answer_object(span, passage, tally)), passage)
 
 
+def _earliest_first(annotations: Iterable[Fields], id_key: str) -> list[Fields]:
+    """The exports list them in different orders. Ids serve where a spreadsheet has respelt the times."""
+
+    def made(annotation: Fields) -> tuple[str, int]:
+        time = annotation.text("created_at", "")
+        return time if re.match(r"\d{4}-\d\d-\d\d", time) else "", whole_number(annotation.get(id_key)) or 0
+
+    return sorted(annotations, key=made)
+
+
 def _annotations(task: Fields, tally: Tally) -> list[Fields]:
     """Those that count: the ones marked as ground truth, if there are any."""
     key = task.key("annotations", "completions")
@@ -55,7 +66,7 @@ def _annotations(task: Fields, tally: Tally) -> list[Fields]:
     kept = [each for each in done if each.flag("ground_truth")] or done
     tally.add("cancelled_annotations_ignored", task.place, len(given) - len(done))
     tally.add("annotations_beside_the_ground_truth_ignored", task.place, len(done) - len(kept))
-    return kept
+    return _earliest_first(kept, "id")
 
 
 def _nested(entries: Sequence[Fields], tally: Tally) -> Iterator[Task]:
@@ -71,13 +82,13 @@ def _flat(entries: Sequence[Fields], tally: Tally) -> Iterable[Task]:
     annotated = [row for row in entries if row.text("annotation_id", "").strip()]
     if annotated and not any(map(question.answer_keys, annotated)):
         raise annotated[0].wrong("answer", "the name of the column that holds the spans")
-    tasks: dict[Example, list[tuple[Answer, ...]]] = {}
+    tasks: dict[Example, dict[Fields, tuple[Answer, ...]]] = {}
     for row in entries:
         example = question.read(row, question.passage_of(row), row.text("title", ""), tally)
-        marked = tasks.setdefault(dataclasses.replace(example, answers=None), [])
+        marked = tasks.setdefault(dataclasses.replace(example, answers=None), {})
         if row.text("annotation_id", "").strip():
-            marked.append(_in_order(example.answers or (), example.passage))
-    return tasks.items()
+            marked[row] = _in_order(example.answers or (), example.passage)
+    return [(task, [marked[row] for row in _earliest_first(marked, "annotation_id")]) for task, marked in tasks.items()]
 
 
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:

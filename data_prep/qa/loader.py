@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import os
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 from data_prep.common import hashing, limits
@@ -14,7 +15,6 @@ from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import (
     ANSWER_MODES,
-    METRICS,
     NO_ANSWER_WORDS,
     Answer,
     AnswerMode,
@@ -22,15 +22,31 @@ from data_prep.example import (
     QASet,
     Slice,
     check_answer_mode,
+    traits_of,
 )
-from data_prep.parsing import entries, inputs
+from data_prep.parsing import inputs, tables
 from data_prep.parsing.entries import Entries
 from data_prep.parsing.fields import Fields
 from data_prep.qa import columns as named_columns
-from data_prep.qa import drop, gap, in_memory, label_studio, mrqa, multirc, multispanqa, offsets, prodigy, rows, squad
+from data_prep.qa import (
+    drop,
+    gap,
+    headers,
+    in_memory,
+    label_studio,
+    mrqa,
+    multirc,
+    multispanqa,
+    offsets,
+    prodigy,
+    question,
+    rows,
+    squad,
+)
 from data_prep.qa.columns import Columns
 
-# Each has a NAME, `matches` for a file's first object, `parse`, and perhaps a METRIC. The first that matches is taken.
+# Each has a NAME, `matches` for a file's first object, `parse`, and perhaps TRAITS or a function `traits`.
+# The first that matches is taken.
 _LAYOUTS = (multirc, label_studio, drop, mrqa, squad, gap, multispanqa, prodigy, rows)
 _ANSWERS_COMPARED = 20
 
@@ -43,7 +59,8 @@ class QAFile:
     examples: list[Example]
     stated_mode: AnswerMode | None
     entries: Entries
-    metric: str | None
+    traits: dict[str, Any]
+    may_be_annotators: bool
 
 
 def _overlap(a: Answer, b: Answer) -> bool:
@@ -55,18 +72,27 @@ def _overlap(a: Answer, b: Answer) -> bool:
     )
 
 
-def infer_mode(examples: Sequence[Example], name: str) -> AnswerMode:
-    """Alternatives mostly contain one another (over 99% in SQuAD); parts seldom do (under 25%)."""
+def infer_mode(examples: Sequence[Example], name: str, may_be_annotators: bool = False) -> AnswerMode:
+    """Alternatives mostly contain one another (over 99% in SQuAD); parts seldom do (under 25%).
+
+    Annotators of coreference often give quite different names to one person, so that does not settle their tables.
+    """
     several = [e.answers[:_ANSWERS_COMPARED] for e in examples if e.answers and len(e.answers) > 1]
     nested = sum(any(itertools.starmap(_overlap, itertools.combinations(each, 2))) for each in several)
-    if not several or nested < len(several) / 3:
-        return "parts"
     if nested > len(several) * 2 / 3:
         return "alternatives"
+    if not several or (nested < len(several) / 3 and not may_be_annotators):
+        return "parts"
+    evidence = (
+        f"a question's answers stand in several columns or rows, such as {several[0][0].text!r:.40} and "
+        f"{several[0][1].text!r:.40}"
+        if may_be_annotators
+        else f"in {nested} of the {len(several)} questions with several answers, one answer holds another"
+    )
     raise InputError(
-        f"{name}: in {nested} of the {len(several)} questions with several answers, one answer holds another, "
-        "so it is unclear whether they are parts of one answer (as in Quoref) or alternatives (as in SQuAD). "
-        "Pass --answers parts or --answers alternatives (to `prepare`, if this command has no such flag)."
+        f"{name}: {evidence}, so it is unclear whether they are parts of one answer (as in Quoref) or alternatives "
+        "(as in SQuAD), which score differently. Pass --answers parts or --answers alternatives (to `prepare`, if "
+        "this command has no such flag)."
     )
 
 
@@ -87,18 +113,7 @@ def _without_no_answer_words(example: Example, tally: Tally) -> Example:
 
 
 def _entries(data: bytes, path: str, columns: Columns, tally: Tally) -> Entries:
-    def is_header(names: Fields) -> bool:
-        names = named_columns.renamed(names, columns, strict=False)
-        return rows.matches(names) or gap.matches(names)
-
-    def has_a_named_column(names: Fields) -> bool:
-        return len(names.value) > 1 and any(map(names.key, columns.values()))
-
-    try:
-        found = entries.of(data, path, is_header, rows.COLUMNS, tally)
-    except entries.NoHeader:
-        # A line with only some of the user's names is the header if no line is a better one, and shows their slip.
-        found = entries.of(data, path, has_a_named_column, rows.COLUMNS, tally)
+    found = headers.entries_of(data, path, columns, tally)
     if not found.objects:
         raise InputError(f"{path} holds no questions.")
     if not columns:
@@ -107,10 +122,10 @@ def _entries(data: bytes, path: str, columns: Columns, tally: Tally) -> Entries:
     return dataclasses.replace(found, objects=[named_columns.renamed(row, columns, False) for row in found.objects])
 
 
-def _stated_metric(top: Fields) -> str | None:
-    """What `split` and `audit` write keeps that of the layout which it came from."""
-    provenance = top.get("provenance")
-    return provenance["metric"] if isinstance(provenance, dict) and provenance.get("metric") in METRICS else None
+def _traits(layout: ModuleType, found: Entries) -> dict[str, Any]:
+    """What `split` and `audit` write keeps those of the layout which it came from."""
+    own = layout.traits(found) if hasattr(layout, "traits") else getattr(layout, "TRAITS", {})
+    return own | traits_of(found.top.get("provenance"))
 
 
 def parse(data: bytes, path: str, tally: Tally, columns: Columns | None = None) -> QAFile:
@@ -137,8 +152,11 @@ def parse(data: bytes, path: str, tally: Tally, columns: Columns | None = None) 
         if len(example.answers or ()) > limits.ANSWERS:
             raise InputError(f"{place}: it has more answers than the limit of {limits.ANSWERS:,}.")
     examples = [_without_no_answer_words(example, tally) for example in examples]
-    mode, metric = found.top.get("answer_mode") or mode, getattr(layout, "METRIC", _stated_metric(found.top))
-    return QAFile(f"{layout.NAME}, in {found.container}", examples, mode, found, metric)
+    mode = found.top.get("answer_mode") or mode
+    if not mode and all(len(example.answer_texts) < 2 for example in examples) and squad.is_squad(found, examples):
+        mode = "alternatives"  # Its training set has one answer to each question, which would not show that.
+    name, stated = f"{layout.NAME}, in {found.container}", None if mode == "either" else mode
+    return QAFile(name, examples, stated, found, _traits(layout, found), may_be_annotators=mode == "either")
 
 
 _passage_digest = functools.lru_cache(maxsize=16)(hashing.digest)
@@ -148,10 +166,22 @@ def derived_id(example: Example) -> str:
     return hashing.digest([example.question, _passage_digest(example.passage)])[:40]
 
 
-def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
+def _lines(file: QAFile) -> list[int | None]:
+    """For a table, the line on which each question first stands."""
+    line_of: dict[tuple[str, str], int] = {}
+    for row in file.entries.objects:
+        if isinstance(row, tables.TableRow) and rows.matches(row):
+            line_of.setdefault((question.text_of(row).strip(), question.passage_of(row)), row.line)
+    return [line_of.get((example.question.strip(), example.passage)) if line_of else None for example in file.examples]
+
+
+def checked(examples: Sequence[Example], tally: Tally, lines: Sequence[int | None] = ()) -> Iterator[Example]:
     questions_by_id: dict[str, str] = {}
-    for example in examples:
+    first_answers: dict[str, list[str]] = {}
+    for example, line in itertools.zip_longest(examples, lines):
         question_id = example.id or derived_id(example)
+        if not example.id and first_answers.setdefault(question_id, example.answer_texts) != example.answer_texts:
+            question_id = hashing.digest([question_id, example.answer_texts])[:40]
         tally.add("ids_derived_from_content", count=not example.id)
         if question_id in questions_by_id:
             tally.add("repeated_ids", f"id {question_id}: {questions_by_id[question_id]!r} and {example.question!r}")
@@ -162,6 +192,7 @@ def checked(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
             tally.add("empty_questions", f"id {question_id}")
         # A derived id is not in the user's file, so it would not help them to find the question.
         place = f"id {question_id}" if example.id else f"question {example.question!r:.80}"
+        place = f"line {line}, {place}" if line else place
         answers = example.answers and tuple(
             offsets.locate(answer, example.passage, place, tally) for answer in example.answers
         )
@@ -176,19 +207,26 @@ def read_files(
     tally = Tally()
     examples: list[Example] = []
     modes: dict[AnswerMode, str] = {}
-    sources, metrics = [], set()
+    sources, traits, lines = [], [], []
     names = [str(source) if in_memory.is_path(source) else in_memory.NAME for source in paths]
     for source, path in zip(paths, names, strict=True):
         data = inputs.unpacked(path) if isinstance(source, str | os.PathLike) else in_memory.as_json(source)
         file = parse(data, path, tally, named_columns.parse(columns))
-        metrics.add(source.metric if isinstance(source, QASet | Slice) else file.metric)
-        found, stated = file.examples, source.answer_mode if isinstance(source, QASet | Slice) else file.stated_mode
+        found, stated = file.examples, file.stated_mode
+        if isinstance(source, QASet | Slice):
+            stated = source.answer_mode
+            traits.append({**traits_of(source.provenance), "part_of": source.provenance})
+        else:
+            traits.append(file.traits)
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.
-        if answer_mode or stated or any(len(example.answer_texts) > 1 for example in found):
-            modes[answer_mode or stated or infer_mode(found, path)] = path
+        if mode := answer_mode or stated:
+            modes[mode] = path
+        elif any(len(example.answer_texts) > 1 for example in found):
+            modes[infer_mode(found, path, file.may_be_annotators)] = path
         examples += found
+        lines += _lines(file)
         sources.append({"file": Path(path).name, "sha256": hashlib.sha256(data).hexdigest(), "layout": file.layout})
     if len(modes) > 1:
         raise InputError(
@@ -196,9 +234,8 @@ def read_files(
             "Prepare them as two sets, or pass --answers."
         )
     name = ", ".join(names)
-    located = tuple(checked(examples, tally))
+    located = tuple(checked(examples, tally, lines))
     tally.warn(name)
-    provenance: dict[str, Any] = {"sources": sources}
-    if len(metrics) == 1 and (metric := metrics.pop()):
-        provenance["metric"] = metric
-    return QASet(name, located, next(iter(modes), "parts"), tally.counts, provenance)
+    agreed = {key: value for key, value in traits[0].items() if all(each.get(key) == value for each in traits)}
+    line_by_id = {example.id: line for example, line in zip(located, lines, strict=True) if line}
+    return QASet(name, located, next(iter(modes), "parts"), tally.counts, {"sources": sources, **agreed}, line_by_id)

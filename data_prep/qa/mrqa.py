@@ -12,6 +12,7 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
 NAME = "MRQA"
+TRAITS = {"may_abstain": False}
 
 
 def _is_header(entry: Fields) -> bool:

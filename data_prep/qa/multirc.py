@@ -10,6 +10,7 @@ from data_prep.example import Answer, Example, Parsed
 from data_prep.parsing.fields import Fields
 
 NAME = "MultiRC"
+TRAITS = {"may_abstain": False}
 
 
 def matches(first: Fields) -> bool:

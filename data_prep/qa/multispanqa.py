@@ -9,7 +9,7 @@ from data_prep.parsing.fields import Fields, checked_text
 from data_prep.qa import question
 
 NAME = "MultiSpanQA"
-METRIC = "multispanqa"
+TRAITS = {"metric": "multispanqa"}
 
 
 def matches(first: Fields) -> bool:

@@ -152,6 +152,14 @@ def _candidates(qa: Fields, passage: str) -> tuple[Answer, ...]:
     return tuple(Answer(passage[start:end], start) for start, end in places)
 
 
+def _other_answers(qa: Fields) -> tuple[tuple[str, ...], ...]:
+    """As `split` writes DROP's."""
+    listed = qa.get("other_answers")
+    if not isinstance(listed, list) or not all(parts and isinstance(parts, list) for parts in listed):
+        return ()
+    return tuple(tuple(Fields({"part": part}, qa.place).text("part") for part in parts) for parts in listed)
+
+
 def read(qa: Fields, passage: str, document: str, tally: Tally) -> Example:
     """The example as written: its offsets are unchecked, and it may have no id."""
     if question_id := id_of(qa):
@@ -165,4 +173,5 @@ def read(qa: Fields, passage: str, document: str, tally: Tally) -> Example:
         anaphor=_anaphor(qa, passage),
         original_id=qa.text("original_id", "").strip(),
         candidates=_candidates(qa, passage),
+        other_answers=_other_answers(qa),
     )

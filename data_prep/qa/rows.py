@@ -75,11 +75,7 @@ def _merged(examples: Sequence[Example], tally: Tally) -> Iterator[Example]:
         if all(other.answers == first.answers for other in others):
             yield from (first, *others)
         else:
-            tally.add(
-                "rows_merged_into_one_question",
-                f"{first.question!r:.80} (if each is an annotator's, pass --answers alternatives)",
-                len(others),
-            )
+            tally.add("rows_merged_into_one_question", f"{first.question!r:.80}", len(others))
             yield dataclasses.replace(first, answers=answers)
 
 
@@ -97,4 +93,5 @@ def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
         examples.append(_typed(example, row, tally) if in_table else example)
     if len(keys) == 1 and not any(isinstance(row.get(keys[0]), list | dict) for row in entries):
         examples = list(_merged(examples, tally))
-    return examples, None
+    # A column or a row for each answer is also how several annotators' are kept.
+    return examples, "either" if len(keys) > 1 or len(examples) < len(entries) else None

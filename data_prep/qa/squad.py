@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,10 +11,16 @@ from data_prep.common import writing
 from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.example import Example, Parsed, QASet, WrittenSet
+from data_prep.parsing.entries import Entries
 from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
 NAME = "SQuAD or Quoref"
+OPENING = rb'\{\s*"answer_mode"'
+"""How the files that `write` makes begin."""
+
+_VERSION = re.compile(r"[vV]?(1\.[01]|2\.0)\b")
+_SQUADS_ID = re.compile(r"5[0-9a-f]{23}")
 
 
 def matches(first: Fields) -> bool:
@@ -25,6 +32,30 @@ def paragraphs(entries: Sequence[Fields]) -> Iterator[tuple[Fields, str]]:
     for entry in entries:
         for paragraph in [entry] if "qas" in entry and "paragraphs" not in entry else entry.objects("paragraphs"):
             yield paragraph, entry.text("title", "") or paragraph.text("document_id", "")
+
+
+def _version(found: Entries) -> str | None:
+    """SQuAD's, if the file states one. Some copies of Quoref do too, and its paragraphs' ids give those away."""
+    stated = _VERSION.match(str(found.top.get("version")))
+    return stated[1] if stated and not _is_quoref(found) else None
+
+
+def _is_quoref(found: Entries) -> bool:
+    return matches(found.objects[0]) and any("context_id" in each for each, _ in paragraphs(found.objects[:1]))
+
+
+def is_squad(found: Entries, examples: Sequence[Example]) -> bool:
+    """By its version or, in any layout, by the form of its ids."""
+    return bool(_version(found)) or all(_SQUADS_ID.fullmatch(example.id) for example in examples)
+
+
+def traits(found: Entries) -> dict[str, Any]:
+    """SQuAD 2.0 and QuAC have a field for "no answer" in every question. SQuAD 1.1 and Quoref have it in none."""
+    asked = (qa for paragraph, _ in paragraphs(found.objects) for qa in paragraph.objects("qas"))
+    has_field = [bool(qa.key("is_impossible", "followup")) for qa in asked]
+    if all(has_field) or _version(found) == "2.0":
+        return {"may_abstain": True}
+    return {"may_abstain": False} if not any(has_field) and (_version(found) or _is_quoref(found)) else {}
 
 
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:
@@ -61,6 +92,8 @@ def qa_json(example: Example) -> dict[str, Any]:
         qa["original_id"] = example.original_id
     if example.candidates:
         qa["candidates"] = [{"text": each.text, "start": each.start} for each in example.candidates]
+    if example.other_answers:
+        qa["other_answers"] = example.other_answers
     return qa
 
 

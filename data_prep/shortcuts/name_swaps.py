@@ -13,7 +13,7 @@ from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.datasets import preparation
 from data_prep.errors import InputError
-from data_prep.example import Answer, AnswerMode, Example, QASet, WrittenSet
+from data_prep.example import Answer, AnswerMode, Example, QASet, WrittenSet, traits_of
 from data_prep.qa import squad
 from data_prep.shortcuts import language, renaming
 
@@ -106,9 +106,7 @@ def write(
     if not (examples := tuple(swapped(qa_set, seed, skipped))):
         raise InputError(f"No question of {source} could be given other names: {'; '.join(skipped.lines())}.")
     made = {"seed": seed, "entity_model": language.entity_model(), "faker": importlib.metadata.version("faker")}
-    provenance = {"swapped_names": {"of": qa_set.checksum, **made}} | (
-        {"metric": qa_set.metric} if qa_set.metric else {}
-    )
+    provenance = {"swapped_names": {"of": qa_set.checksum, **made}} | traits_of(qa_set.provenance)
     before = {example.id: example.answer_texts for example in qa_set}
     return {
         **squad.write(QASet(str(out), examples, qa_set.answer_mode, provenance=provenance), out),

@@ -8,15 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from data_prep.shortcuts import people
+from data_prep.shortcuts import aliases, people
 
-_NICKNAMES = [
-    set(group.split())
-    for group in """Robert Bob Bobby,William Bill Billy,Richard Dick Rick,John Jack,James Jim Jimmy,Edward Ted Ned Ed
-    Eddie,Henry Harry Hank,Thomas Tom Tommy,Michael Mike Mick,Joseph Joe Joey,Anthony Tony,Andrew Andy,Charles Chuck,
-    David Dave,Nicholas Nick,Margaret Peggy Maggie Meg,Elizabeth Liz Beth Betty Lizzie,Katherine Catherine Kate Kitty
-    Katie,Sarah Sally,Mary Molly Polly,Rebecca Becky,Susan Sue,Lawrence Larry,Stephen Steve""".split(",")
-]
 _UNKNOWN = "unknown"
 """The role of a word that may be a given name, of a gender that no list has."""
 _BEFORE_A_SURNAME = r"\b(?:Mr|Mrs|Ms|Miss|Dr|Professor|Captain|Colonel|General|Lieutenant|Sergeant|Detective)\.? "
@@ -47,7 +40,7 @@ def _lists() -> tuple[dict[str, str], dict[str, list[str]]]:
 def are_alike(a: str, b: str) -> bool:
     """Whether a reader might take one word for a form of the other, as with Sam, Samuel and Sammy."""
     size = 4 if min(len(a), len(b)) > 3 else 3
-    return a[:size] == b[:size] or any({a, b} <= group for group in _NICKNAMES)
+    return a[:size] == b[:size] or any({a, b} <= group for group in aliases.NICKNAMES)
 
 
 def _roles(document: Any, named: Sequence[tuple[str, ...]]) -> dict[str, set[str]]:

@@ -34,7 +34,7 @@ def question_input(question: Question) -> Input:
 
 def _first_position(question: Question, windowing: Windowing) -> int:
     template = question.template
-    return min(_PASSAGE_POSITION, len(template.before) + windowing.max_question + len(template.between))
+    return min(_PASSAGE_POSITION, len(template.before) + windowing.question_limit + len(template.between))
 
 
 def passage_windows(question: Question, windowing: Windowing) -> list[Window]:

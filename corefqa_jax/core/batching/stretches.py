@@ -19,7 +19,7 @@ def around(anaphor: int, size: int, windowing: Windowing, training: bool) -> Ran
     Answering takes shorter steps than training, which would pay for each extra stretch several times over.
     """
     # Less a question's usual room, so that shared layers read the stretch in one window.
-    room = windowing.length - min(32, windowing.max_question + 4)
+    room = windowing.length - min(32, windowing.question_limit + 4)
     step = max(room - windowing.overlap if training else room // 3, 1)
     steps = max(-(-(size - room) // step), 0)
     wanted = min(anaphor + 1 + room // 8, size) - room

@@ -98,11 +98,11 @@ def check(windowing: Windowing, template: Template, max_length: int, setting: st
     """Refuses settings that would skip text or overrun the position table, which JAX would not report."""
     if windowing.length > max_length:
         raise InputError(f"windows.length is {windowing.length}, but this encoder takes at most {max_length}.")
-    room = windowing.length - len(template) - windowing.max_question
+    room = windowing.length - len(template) - windowing.question_limit
     if room < max(windowing.step or windowing.overlap + 1, 1):
         name = "step" if windowing.step else "overlap"
         raise InputError(
-            f"{setting}={windowing.length} and windows.max_question={windowing.max_question} leave room for "
+            f"{setting}={windowing.length} and windows.max_question={windowing.question_limit} leave room for "
             f"{room} pieces of passage, too few for windows.{name}={getattr(windowing, name)}. "
             f"Lower windows.{name} or windows.max_question."
         )

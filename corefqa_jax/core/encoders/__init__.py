@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, cast
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
-from corefqa_jax.core.encoders.layers import Key
+from corefqa_jax.core.encoders.layers import ACTIVATIONS, Key
 from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
@@ -77,6 +77,12 @@ def require(config: Mapping[str, Any], name: str, supported: Mapping[str, Any]) 
     for key, value in supported.items():
         if config.get(key, value) != value:
             raise InputError(f"{name} has {key}={config[key]!r}, and only {value!r} is supported.")
+
+
+def activation(config: Mapping[str, Any], name: str, key: str) -> str:
+    if (given := str(config.get(key, "gelu"))) not in ACTIVATIONS:
+        raise InputError(f"{name} has {key}={given!r}, and only {', '.join(ACTIVATIONS)} are supported.")
+    return given
 
 
 def has_answer_layer(config: Mapping[str, Any]) -> bool:

@@ -9,10 +9,19 @@ import jax.numpy as jnp
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
-from corefqa_jax.core.encoders import ModelType, Theirs, has_answer_layer, require, stack
+from corefqa_jax.core.encoders import ModelType, Theirs, activation, has_answer_layer, require, stack
 from corefqa_jax.core.encoders.attention import attend
 from corefqa_jax.core.encoders.dense import Dense
-from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, Key, by_row, dropout, gelu, layer_norm, split_key
+from corefqa_jax.core.encoders.layers import (
+    ACTIVATIONS,
+    BERT_INIT,
+    MODEL_AXIS,
+    Key,
+    by_row,
+    dropout,
+    layer_norm,
+    split_key,
+)
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 
 MODEL_TYPES = {
@@ -46,7 +55,7 @@ SPECIAL_PIECES = {
 
 
 def architecture(config: Mapping[str, Any], name: str) -> Architecture:
-    require(config, name, {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False})
+    require(config, name, {"position_embedding_type": "absolute", "is_decoder": False})
     return Architecture(
         vocabulary=config["vocab_size"],
         width=config["hidden_size"],
@@ -59,6 +68,7 @@ def architecture(config: Mapping[str, Any], name: str) -> Architecture:
         norm_epsilon=config.get("layer_norm_eps", 1e-12),
         has_answer_layer=has_answer_layer(config),
         family="bert",
+        activation=activation(config, name, "hidden_act"),
     )
 
 
@@ -88,7 +98,7 @@ class Layer(nnx.Module):
         q, k, v = (by_row(f(x), MODEL_AXIS).reshape(by_head) for f in (self.query, self.key, self.value))
         attended = self.attend(q, k, v, context, keys[0]).reshape(x.shape)
         x = self.attention_norm(x + dropout(by_row(self.attention_out(attended)), rates.hidden, keys[1]))
-        inner = gelu(by_row(self.mlp_in(x), MODEL_AXIS))
+        inner = ACTIVATIONS[self.spec.architecture.activation](by_row(self.mlp_in(x), MODEL_AXIS))
         return self.mlp_norm(x + dropout(by_row(self.mlp_out(inner)), rates.hidden, keys[2]))
 
 

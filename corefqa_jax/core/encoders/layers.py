@@ -1,5 +1,7 @@
 """What the encoder and the heads share: random keys, dropout, and where activations live on the mesh."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -40,6 +42,15 @@ def gelu(x: jax.Array) -> jax.Array:
     if x.dtype != jnp.float32:
         return jax.nn.gelu(x, approximate=False)  # In 16 bits, 1 + erf would lose most digits of a small result.
     return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+
+
+ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
+    "gelu": gelu,
+    **dict.fromkeys(("gelu_new", "gelu_pytorch_tanh"), jax.nn.gelu),
+    **dict.fromkeys(("silu", "swish"), jax.nn.silu),
+    "relu": jax.nn.relu,
+}
+"""By the names that a Hugging Face config gives them."""
 
 
 class _LayerNorm(nnx.LayerNorm):

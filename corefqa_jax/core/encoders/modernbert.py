@@ -10,9 +10,27 @@ import numpy as np
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
-from corefqa_jax.core.encoders import ModelType, Theirs, bert, has_answer_layer, long_attention, require, stack
+from corefqa_jax.core.encoders import (
+    ModelType,
+    Theirs,
+    activation,
+    bert,
+    has_answer_layer,
+    long_attention,
+    require,
+    stack,
+)
 from corefqa_jax.core.encoders.dense import Dense
-from corefqa_jax.core.encoders.layers import BERT_INIT, MODEL_AXIS, Key, by_row, dropout, gelu, layer_norm, split_key
+from corefqa_jax.core.encoders.layers import (
+    ACTIVATIONS,
+    BERT_INIT,
+    MODEL_AXIS,
+    Key,
+    by_row,
+    dropout,
+    layer_norm,
+    split_key,
+)
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
@@ -59,7 +77,7 @@ def _rotary_base(config: Mapping[str, Any], name: str, layer_type: str, older_ke
 
 def architecture(config: Mapping[str, Any], name: str) -> Architecture:
     biases = dict.fromkeys(("attention_bias", "mlp_bias", "norm_bias", "classifier_bias"), False)
-    require(config, name, {"hidden_activation": "gelu", "classifier_activation": "gelu", "rope_scaling": None} | biases)
+    require(config, name, {"rope_scaling": None} | biases)
     return Architecture(
         vocabulary=config["vocab_size"],
         width=config["hidden_size"],
@@ -77,6 +95,8 @@ def architecture(config: Mapping[str, Any], name: str) -> Architecture:
         rotary_global=_rotary_base(config, name, "full_attention", "global_rope_theta", 160_000),
         rotary_local=_rotary_base(config, name, "sliding_attention", "local_rope_theta", 10_000),
         answer_transform=True,
+        activation=activation(config, name, "hidden_activation"),
+        answer_activation=activation(config, name, "classifier_activation"),
     )
 
 
@@ -122,7 +142,8 @@ class Layer(nnx.Module):
             attended = jax.lax.cond(is_global, *branches, *qkv)
         x += dropout(by_row(self.attention_out(attended.reshape(x.shape))), self.spec.dropout.attention, keys[1])
         normed = self.mlp_norm(x)
-        inner = gelu(by_row(self.mlp_in(normed), MODEL_AXIS)) * by_row(self.mlp_gate(normed), MODEL_AXIS)
+        inner = ACTIVATIONS[shape.activation](by_row(self.mlp_in(normed), MODEL_AXIS))
+        inner *= by_row(self.mlp_gate(normed), MODEL_AXIS)
         return x + by_row(self.mlp_out(dropout(inner, self.spec.dropout.hidden, keys[2])))
 
 

@@ -4,15 +4,16 @@ A span's score is its probability under one head. Here TASE's heads are mixed by
 so that answers with one part, with several and with none can be compared.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
 from corefqa_jax.core import readers
 from corefqa_jax.core.batching.rows import PerToken
-from corefqa_jax.core.batching.windows import Window
-from corefqa_jax.core.readers import antecedents, joined_span
+from corefqa_jax.core.batching.windows import Question, Window
+from corefqa_jax.core.readers import antecedents, distinct, joined_span
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.core.readers.tase import tagging
 from corefqa_jax.core.readers.tase.heads import INSIDE, OUTSIDE, SPAN, TAGS
@@ -30,26 +31,31 @@ class _Heads:
 
     def __init__(self, spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken]) -> None:
         self._question, self._passage = windows[0].question, windows[0].question.passage
-        spans = joined_span.distribution(windows, logits)
-        likeliest = joined_span.answers(windows, spans, spec.decoding.max_answer)
-        self._singles = [(Span.of(self._passage, place, score),) for score, place in likeliest]
-        self._of_span_head: dict[frozenset[object], float] = {self.key(one): one[0].score for one in self._singles}
-        self._of_span_head[frozenset()] = float(np.exp(spans.no_answer))
+        self._windows, self._longest = windows, spec.decoding.max_answer
+        self._spans = joined_span.distribution(windows, logits)
+        self._of_span_head: dict[frozenset[object], float] = {frozenset(): float(np.exp(self._spans.no_answer))}
+        for score, place in joined_span.answers(windows, self._spans, self._longest):
+            span = Span.of(self._passage, place, score)
+            self._of_span_head[self._key([span])] = span.score
         self._tags, self._selector = np.zeros((0, 2)), np.eye(2)[SPAN]
         if "tags" in logits[0]:
             self._tags = log_softmax(joined_span.stitched(windows, [each["tags"] for each in logits]), -1)
             self._selector = softmax(np.mean([each["head"][0] for each in logits], 0))
 
-    def key(self, answer: Sequence[Span]) -> frozenset[object]:
+    def _key(self, answer: Sequence[Span]) -> frozenset[object]:
         return frozenset((span.start, span.end) if self._question.has_anaphor else span.text for span in answer)
 
-    def proposals(self) -> list[tuple[Span, ...]]:
+    def proposals(self, chosen: Sequence[Span], count: int) -> list[tuple[Span, ...]]:
+        """The span head's `count` best that stand apart from the chosen answer, and the tag head's."""
+        singles = list(itertools.islice(distinct.other_spans(self._windows, self._spans, self._longest, chosen), count))
+        self._of_span_head |= {self._key([span]): span.score for span in singles}
         inside = self._tags[:, INSIDE]
         tagged = (
             tagging.spans(self._passage, inside > np.log(least), inside, self._question.has_anaphor)
             for least in _TAG_THRESHOLDS
         )
-        return [*self._singles, *filter(None, tagged)]
+        phrases = [answer for answer in tagged if answer and all(distinct.is_phrase(s, self._passage) for s in answer)]
+        return [*((span,) for span in singles), *phrases]
 
     def _of_tag_head(self, answer: Sequence[Span]) -> float:
         """That each part is tagged at one of its places, and that nothing else is."""
@@ -65,7 +71,7 @@ class _Heads:
 
     def probability(self, answer: Sequence[Span]) -> float:
         # `decoding.whole_words` may have widened the span beyond any string that the head proposed.
-        of_span = self._of_span_head.get(self.key(answer), answer[0].score if self._is_widened(answer) else 0.0)
+        of_span = self._of_span_head.get(self._key(answer), answer[0].score if self._is_widened(answer) else 0.0)
         of_tags = self._of_tag_head(answer) if len(self._tags) else 0.0
         return float(self._selector[SPAN] * of_span + self._selector[TAGS] * of_tags)
 
@@ -81,17 +87,25 @@ def _of_anaphor(window: Window, logits: PerToken, chosen: tuple[Span, ...], may_
     return [(chosen, found.pop(chosen, 0.0)), *found.items()]
 
 
+def _different(best: Weighed, others: Iterable[Weighed], question: Question, top: int) -> list[Weighed]:
+    kept = [best]
+    for answer, probability in sorted(others, key=lambda other: -other[1]):
+        if len(kept) < top and not any(distinct.are_same(answer, earlier, question) for earlier, _ in kept):
+            kept.append((answer, probability))
+    return kept
+
+
 def weighed(
     spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken], may_abstain: bool, top: int
 ) -> tuple[Prediction, list[Weighed]]:
-    """The reader's answer, and up to `top` answers with their probabilities: that one, and then its rivals."""
+    """The reader's answer, and up to `top` different answers with their probabilities: that one, and its rivals."""
     chosen = readers.get(spec.reader).decode(spec, windows, logits, may_abstain)
     if windows[0].question.links:
-        found = _of_anaphor(windows[0], logits[0], chosen.spans, may_abstain)
+        best, *others = _of_anaphor(windows[0], logits[0], chosen.spans, may_abstain)
     else:
         heads = _Heads(spec, windows, logits)
-        by_key = {heads.key(chosen.spans): chosen.spans}
-        for answer in (heads.proposals() + [()] * may_abstain) if top > 1 else ():
-            by_key.setdefault(heads.key(answer), answer)
-        found = [(answer, heads.probability(answer)) for answer in by_key.values()]
-    return chosen, [found[0], *sorted(found[1:], key=lambda rival: -rival[1])][:top]
+        best = chosen.spans, heads.probability(chosen.spans)
+        # Twice as many, since some will be another name for one that is kept.
+        proposed = (heads.proposals(chosen.spans, 2 * top) + [()] * may_abstain) if top > 1 else []
+        others = [(answer, heads.probability(answer)) for answer in proposed]
+    return chosen, _different(best, others, windows[0].question, top)

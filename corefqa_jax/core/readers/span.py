@@ -16,7 +16,7 @@ from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
-from corefqa_jax.core.encoders.layers import BERT_INIT, Key, gelu, layer_norm
+from corefqa_jax.core.encoders.layers import ACTIVATIONS, BERT_INIT, Key, layer_norm
 from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers import joined_span, places
 from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
@@ -31,14 +31,14 @@ class SpanHead(nnx.Module):
     def __init__(self, shape: Architecture, start: nnx.Linear, end: nnx.Linear, rngs: nnx.Rngs) -> None:
         self.start = start
         self.end = end
-        self.transforms = shape.answer_transform
+        self.transforms, self.activation = shape.answer_transform, shape.answer_activation
         if self.transforms:
             self.inner = nnx.Linear(shape.width, shape.width, use_bias=False, kernel_init=BERT_INIT, rngs=rngs)
             self.norm = layer_norm(shape, rngs, bias=False)
 
     def __call__(self, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
         if self.transforms:
-            hidden = self.norm(gelu(self.inner(hidden)))
+            hidden = self.norm(ACTIVATIONS[self.activation](self.inner(hidden)))
         return self.start(hidden)[..., 0], self.end(hidden)[..., 0]
 
 

@@ -86,6 +86,7 @@ def _fit(model: Any, tokenizer: Any, rows: list[dict[str, Any]], folder: Path, *
 
     arguments = transformers.TrainingArguments(
         output_dir=str(folder),
+        disable_tqdm=not sys.stderr.isatty(),
         use_cpu=not extras.torch_module("torch").cuda.is_available(),
         train_sampling_strategy="group_by_length",
         warmup_steps=0.06,

@@ -9,7 +9,7 @@ import data_prep
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import loading
 from corefqa_jax.inference.results import Answer, Candidate
-from corefqa_jax.storage import exports
+from corefqa_jax.storage import exports, pretrained
 from data_prep import InputError
 from tests import helpers
 
@@ -32,10 +32,45 @@ def ready(loaded, monkeypatch):
 
 
 def test_it_is_small_finished_calibrated_and_pinned():
-    about = exports.about(exports.READY_FOLDER)
-    assert sum(path.stat().length for path in exports.READY_FOLDER.iterdir()) < 10**7
-    assert about["calibration"].keys() == {"questions", "anaphors"} and len(about["base"]["revision"]) == 40
-    assert about["origin"]["unfinished"] is None
+    folders = exports.READY_READER, exports.READY_LINKER
+    reader, linker = map(exports.about, folders)
+    assert sum(path.stat().length for folder in folders for path in folder.iterdir()) < 30 * 10**6
+    assert "questions" in reader["calibration"] and "anaphors" in linker["calibration"]
+    assert reader["base"] == linker["base"] and len(reader["base"]["revision"]) == 40
+    assert reader["origin"]["unfinished"] is linker["origin"]["unfinished"] is None
+
+
+def test_each_adapter_is_read_only_when_it_is_needed(monkeypatch):
+    class Needed(Exception):
+        pass
+
+    def weights(_, spec, __):
+        raise Needed(spec.reader)
+
+    monkeypatch.setattr(pretrained, "weights", weights)
+    model = corefqa_jax.load()
+    with pytest.raises(Needed, match="tase"):
+        model.answer("Who sang?", STORY)
+    with pytest.raises(Needed, match="linker"):
+        model.resolve(STORY)
+
+
+def test_marked_anaphors_go_to_the_linker_and_questions_to_the_reader(ready, tmp_path):
+    marked = "<ref> He </ref> gave her the key, and she lost it."
+    rows = [{"question": each, "context": STORY, "answers": ["Tom Lang"]} for each in (marked, "Who gave the key?")]
+    found = corefqa_jax.evaluate(ready, rows)["sets"]["examples"]
+    assert (found["f1"], found["heads"]) == (100, {"antecedent": 1, "span": 1}) and found["confidence"]["calibrated"]
+
+
+def test_a_question_that_the_passage_does_not_answer_is_declined(cli, ready):
+    question = "Who won the war?"
+    assert cli("ask", "--passage", PASSAGE, question).out.startswith("The passage holds no answer.")
+    declined = cli("ask", "--passage", PASSAGE, question, "--json").json
+    forced = cli("ask", "--passage", PASSAGE, question, "--always", "--json").json
+    assert declined["answers"] == [] and forced["answers"] and forced["confidence"] < 0.5 < declined["confidence"]
+    assert ready.answer(question, STORY) == [] != ready.answer(question, STORY, always=True)
+    assert all(ready.answer_many([(question, STORY)], always=True))
+    assert all(each.answers for each in ready.candidates(question, STORY, always=True))
 
 
 def test_resolve_prints_antecedents_and_writes_clusters_that_convert_reads(cli, ready, tmp_path):

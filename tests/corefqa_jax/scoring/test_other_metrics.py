@@ -85,12 +85,11 @@ def test_a_micro_averages_interval_is_that_of_resampling_its_counts():
     assert bootstrap.intervals(pooling.shares(counts)[None], range(300))[0] == pytest.approx(expected, abs=0.003)
 
 
-def test_a_script_without_spaces_is_pointed_to_characters(cli, tmp_path):
+def test_a_script_without_spaces_is_scored_by_characters(cli, tmp_path):
     gold = helpers.write_qa(tmp_path / "gold.json", ("她买了两匹白马。", helpers.qa("q", "两匹白马")))
     (tmp_path / "said.json").write_text('{"q": "白马。"}', "utf-8")
-    assert "--metric characters" in cli("score", gold, tmp_path / "said.json").err
-    found = cli("score", gold, tmp_path / "said.json", "--metric", "characters", "--json")
-    assert found.json["f1"] == pytest.approx(200 / 3) and "--metric" not in found.err
+    found = cli("score", gold, tmp_path / "said.json", "--json").json
+    assert (found["f1"], found["metric"]) == (pytest.approx(200 / 3), "characters")
     assert metrics.characters(["林舟", "王"], ["王明", "林舟"]) == (0, pytest.approx((1 + 2 / 3) / 2))
     with pytest.raises(InputError, match="has none"):
         corefqa_jax.score(gold, {"q": ""}, metric="gap")

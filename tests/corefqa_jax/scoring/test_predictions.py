@@ -39,7 +39,7 @@ def test_one_row_is_not_an_object_of_ids(score, tmp_path):
 
 
 def test_an_id_may_repeat_as_often_as_in_the_set(score, tmp_path):
-    gold = write_qa(tmp_path / "a.json", ("Ada met Bo.", qa("x", "Ada"), qa("x", "Bo")))
+    gold = write_qa(tmp_path / "a.json", ("Ada met Bo.", qa("x", "Bo"), qa("x", "Bo")))
     assert score(b"id,prediction\nx,Ada\nx,Bo", gold)["f1"] == 100
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -53,8 +54,10 @@ def test_our_predictions_are_refused_for_another_set_with_the_same_ids(hundred, 
     assert corefqa_jax.score(other, tmp_path / "p.json")["f1"] == 100
 
 
-def test_the_last_row_of_an_id_counts(tmp_path):
-    gold = write_qa(tmp_path / "gold.json", ("Ada met Bo.", qa("x", "Ada"), qa("x", "Bo")))
+def test_in_a_known_set_the_last_row_of_an_id_counts(tmp_path):
+    read = data_prep.read(write_qa(tmp_path / "gold.json", ("Ada met Bo.", qa("x", "Ada"), qa("x", "Bo"))))
+    gold = dataclasses.replace(read, provenance={"known": "challenge"})
+    assert corefqa_jax.score(gold[:2], {"x": "Bo"})["questions"] == 1
     result = corefqa_jax.score(gold, {"x": "Bo"})
     assert (result["f1"], result["questions"], result["repeated_ids"]) == (100, 1, 1)
 

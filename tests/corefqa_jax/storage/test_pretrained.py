@@ -8,8 +8,9 @@ import pytest
 import tokenizers
 
 import corefqa_jax
-from corefqa_jax.storage import pretrained
+from corefqa_jax.storage import hub, pretrained
 from data_prep import InputError
+from data_prep.errors import Transient
 from tests import helpers
 
 
@@ -39,3 +40,46 @@ def test_a_revision_is_asked_for_and_its_commit_is_recorded(data_dir, tmp_path, 
     assert json.loads((tmp_path / "run/run.json").read_text())["encoder_revision"] == snapshot.name
     with pytest.raises(InputError, match="has no revisions"):
         pretrained.describe(str(snapshot), "v1")
+
+
+def refusal(status):
+    """As the library raises it, behind an error about its cache."""
+    cause = OSError(f"status {status}")
+    cause.response = mock.Mock(status_code=status)
+    error = FileNotFoundError("not in the cache")
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    ("status", "tries", "kind", "message"),
+    [
+        (429, 3, Transient, "busy or down"),
+        (503, 3, Transient, "busy or down"),
+        (401, 1, InputError, "HF_TOKEN"),
+        (404, 1, InputError, "Check the name"),
+    ],
+)
+def test_an_outage_is_tried_again_and_is_not_blamed_on_the_name(monkeypatch, status, tries, kind, message):
+    monkeypatch.setattr(hub, "_PAUSES", (0, 0))
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download := mock.Mock(side_effect=refusal(status)))
+    with pytest.raises(InputError, match=message) as caught:
+        hub.fetch("some/model", "", [])
+    assert (download.call_count, type(caught.value)) == (tries, kind)
+    download.side_effect = [refusal(500), "/snapshot"]
+    assert str(hub.fetch("some/model", "", [])) == "/snapshot"
+
+
+@pytest.mark.parametrize(
+    ("name", "card", "knows"),
+    [
+        ("mine-squad2", None, True),
+        ("mine", "---\nlicense: mit\ndatasets:\n- quoref\n- rajpurkar/squad_v2\n---\n", True),
+        ("mine-squad", "---\ndatasets:\n- squad\nmetrics:\n- squad_v2\n---\nNot trained on squad_v2.", False),
+    ],
+)
+def test_a_checkpoint_abstains_if_it_says_that_it_trained_on_squad_2(tmp_path, name, card, knows):
+    (tmp_path / name).mkdir()
+    if card:
+        (tmp_path / name / "README.md").write_text(card)
+    assert pretrained.knows_no_answer(str(tmp_path / name)) is knows

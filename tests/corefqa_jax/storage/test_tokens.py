@@ -159,3 +159,11 @@ def test_answers_are_read_in_shorter_windows_than_training_where_that_is_asked()
     (answered,), (trained,) = tokenizer.windows(asked, Tally()), tokenizer.training_windows(asked, Tally())
     assert (set(map(len, answered)), set(map(len, trained))) == ({384}, {512})
     assert answered[-1].end == trained[-1].end == 802
+
+
+@pytest.mark.parametrize(("max_question", "kept"), [(0, 252), (64, 64)])
+def test_a_long_question_keeps_its_end_and_by_default_half_a_window(max_question, kept):
+    _, tokenizer = model_parts(max_question=max_question)
+    question = "Some background. " * 20 + "Who left?"
+    [[long], [own_end]] = windows_of(tokenizer, *(example("Bo left.", question=q) for q in (question, "Who left?")))
+    assert len(long.question.ids) == kept and long.question.ids[-9:].tolist() == own_end.question.ids[-9:].tolist()

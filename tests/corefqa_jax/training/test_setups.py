@@ -65,7 +65,7 @@ def test_the_published_variant():
 
 def test_the_papers_scores_in_the_report_and_the_docstrings(shared):
     golden = json.loads((shared / "golden/paper_results.json").read_text())
-    assert set(settings.shipped_setups()) - {"ready"} == set(SETUPS) == set(paper.F1)
+    assert set(settings.shipped_setups()) - {"ready", "ready_reader"} == set(SETUPS) == set(paper.F1)
     for setup, (name, _) in SETUPS.items():
         text = (helpers.ROOT / f"configs/{setup}.py").read_text()
         assert f"--config={setup}:" in text

@@ -17,6 +17,7 @@ from corefqa_jax.reporting import results
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, grid, loop, memory, run_plan, settings, teaching
 from data_prep import InputError
+from data_prep.common import passages
 from tests import helpers
 from tests.helpers import final_weights, same_weights
 
@@ -96,7 +97,7 @@ def test_a_student_is_flagged_on_what_its_teacher_has_seen(school, data_dir):
         corefqa_jax.load(school.student).origin,
         (data_prep.read(n, data_dir=data_dir) for n in ("train", "test")),
     )
-    assert origin.training_passages == {*train.passage_marks(), *test.passage_marks()}
+    assert origin.training_passages == passages.fingerprints(train.passages | test.passages)
     assert origin.dev_checksum == test.checksum
 
 

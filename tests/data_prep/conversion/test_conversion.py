@@ -157,7 +157,7 @@ def test_a_split_keeps_its_shares_and_no_passage_on_two_sides():
     examples = [data_prep.Example(e.id, e.question, e.passage, document=f"d{e.id}") for e in examples]
     qa_set = data_prep.example.QASet("set", tuple(examples))
     one, again, other = (splitting.divide(qa_set, {"a": 0.9, "b": 0.1}, seed) for seed in (0, 0, 1))
-    assert abs(len(one["b"]) - 20) <= 3 and not one["a"].passage_marks() & one["b"].passage_marks()
+    assert abs(len(one["b"]) - 20) <= 3 and not one["a"].passages & one["b"].passages
     assert one["b"].examples == again["b"].examples != other["b"].examples
 
 

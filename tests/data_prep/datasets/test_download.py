@@ -2,61 +2,16 @@
 
 import dataclasses
 import hashlib
-import http.server
-import io
 import socket
 import subprocess
-import threading
-import types
-import zipfile
 
-import pooch
 import pytest
 
 import data_prep
 from data_prep.datasets import catalog
-from tests.helpers import SAMPLES
+from tests.helpers import SAMPLES, zipped
 
 SAMPLE = SAMPLES / "questions-test.json"
-
-
-@pytest.fixture
-def server(monkeypatch, tmp_path):
-    """`files` maps a real address to its content, or to a list of what successive requests get."""
-    state = types.SimpleNamespace(files={}, requests=[])
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            state.requests.append(self.path)
-            content = state.files.get(f"https:/{self.path}", 404)
-            content = content.pop(0) if isinstance(content, list) else content
-            if isinstance(content, int):
-                self.send_error(content)
-            else:
-                self.send_response(200)
-                self.send_header("Content-Length", str(len(content)))
-                self.end_headers()
-                self.wfile.write(content)
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("COREFQA_MIRROR", f"http://127.0.0.1:{running.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(pooch.core, "time", types.SimpleNamespace(sleep=lambda _: None))
-        monkeypatch.chdir(tmp_path)
-        yield state
-        running.shutdown()
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 @pytest.fixture

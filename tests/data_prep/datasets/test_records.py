@@ -86,7 +86,7 @@ def test_a_lost_or_swapped_shard_is_noticed(folder, tmp_path):
 
 
 def test_rewriting_leaves_no_old_shard(folder, tmp_path):
-    records.write(QASet("", EXAMPLES[:1]), "My-set", tmp_path)
+    records.write(QASet("", EXAMPLES[:1]), "My-set", tmp_path, replace=True)
     assert [p.name for p in folder.glob("*.tfrecord-*")] == ["my_set-train.tfrecord-00000-of-00001"]
     assert [p.name for p in tmp_path.iterdir()] == ["My-set"]
 
@@ -97,7 +97,7 @@ def test_a_failed_write_keeps_the_old_set(folder, tmp_path, monkeypatch):
 
     monkeypatch.setattr(records, "_write_tfds_metadata", full)
     with pytest.raises(InputError, match="No space left"):
-        records.write(QASet("", EXAMPLES[:1]), "My-set", tmp_path)
+        records.write(QASet("", EXAMPLES[:1]), "My-set", tmp_path, replace=True)
     assert read(folder).examples == EXAMPLES
     assert [p.name for p in tmp_path.iterdir()] == ["My-set"]
 

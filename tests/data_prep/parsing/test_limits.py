@@ -85,7 +85,8 @@ def _tarred():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        *(("id,answer\nq,Zoë".encode(codec), "not UTF-8") for codec in ("cp1252", "utf-16", "utf-16-le")),
+        ("id,answer\nq,Zoë".encode("utf-16-le"), "not UTF-8"),
+        ("id,answer\nq,Zoë and Andr".encode() + b"\xe9", "not UTF-8"),
         ("id,answer".encode("utf-16-le"), "not UTF-8"),
         (gzip.compress(b"{}" * 99, mtime=0)[:-9], "gzip file is damaged or cut off"),
         (_zipped(), "an archive or a workbook"),

@@ -21,6 +21,11 @@ def read(tmp_path):
     return read
 
 
+def stated_mode(name):
+    """A column or a row for each answer does not say whether they are parts."""
+    return "parts" if name in ("table-long.csv", "table-wide.csv") else None
+
+
 def contents(qa_set):
     return [(e.id.removeprefix("d=="), e.question, e.passage, [(a.text, a.start) for a in e.answers]) for e in qa_set]
 
@@ -32,7 +37,7 @@ def test_every_layout_gives_the_same_questions_whatever_the_file_is_called(read,
     if "parquet" not in name:
         saved.append(b"\xef\xbb\xbf\r\n" + data.replace(b"\n", b"\r\n") + b"\r\n\r\n")
     for each in saved:
-        found = read(each)
+        found = read(each, answers=stated_mode(name))
         assert contents(found) == QUESTIONS
         assert found.answer_mode == ("alternatives" if "mrqa" in name else "parts")
 
@@ -40,7 +45,7 @@ def test_every_layout_gives_the_same_questions_whatever_the_file_is_called(read,
 @pytest.mark.parametrize("name", FILES)
 def test_inspect_takes_no_layout_for_a_corpus(tmp_path, name):
     (tmp_path / name).write_bytes(FILES[name])
-    (found,) = inspection.inspect([tmp_path / name])["files"]
+    (found,) = inspection.inspect([tmp_path / name], answers=stated_mode(name))["files"]
     assert (found["questions"], found["passages"], found["answer_words"]) == (4, 2, {"median": 1, "longest": 1})
 
 
@@ -132,7 +137,7 @@ def test_drop_dates_numbers_and_validations(read):
     qas = [{"question": "?", "query_id": i, "answer": a, "validated_answers": [a]} for i, a in enumerate(answers)]
     found = read({"p": {"passage": "In May 2014, 2.5 or 5 tons.", "qa_pairs": qas}})
     assert [e.answers for e in found] == [(Answer("May 2014", 3),), (Answer("2", None),), (Answer("5", 20),)]
-    assert (found.notes["questions_with_a_blank_answer_skipped"], found.notes["validated_answers_ignored"]) == (1, 3)
+    assert found.notes["questions_with_a_blank_answer_skipped"] == 1 and not any(e.other_answers for e in found)
 
 
 def test_mrqa_takes_the_detected_place_and_keeps_aliases(read):

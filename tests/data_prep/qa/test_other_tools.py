@@ -20,7 +20,9 @@ def test_gap_asks_about_its_pronoun_and_keeps_its_names_through_records_and_file
     found = read(tmp_path, layouts.GAP)
     assert [example.answer_texts for example in found] == [["Ida Lund"], ["Bo Lund"], []]
     assert found[0].question == "Then <ref> she </ref> left, and Ada waved to him." and found[0].anaphor == (43, 46)
-    assert found[0].candidates == (Answer("Ida Lund", 4), Answer("Ada", 57)) and not found.has_unanswerable
+    assert found[0].candidates == (Answer("Ida Lund", 4), Answer("Ada", 57)) and not any(
+        e.is_unanswerable for e in found
+    )
     data_prep.prepare(tmp_path / "file", "set", data_dir=tmp_path)
     data_prep.qa.squad.write(found, tmp_path / "copy.json")
     for copy in data_prep.read("set", data_dir=tmp_path), data_prep.read(tmp_path / "copy.json"):
@@ -87,7 +89,7 @@ def test_answers_are_alternatives_only_where_they_overlap(tmp_path, start, mode)
 @pytest.mark.parametrize("write", [layouts.table, lambda t: layouts.lines([dict(zip(*t, strict=True))])])
 def test_columns_names_a_tables_own_and_the_refusal_shows_it(cli, tmp_path, write):
     data = write([["id", "key", "query", "review", "answer", "human spans"], [9, "k", "Who?", PASSAGE, "no", "Bo"]])
-    with pytest.raises(InputError, match=r"(?s)(?=.*human spans)(?=.*--columns question=A)"):
+    with pytest.raises(InputError, match=r"(?s)(?=.*human spans)(?=.*--columns \S*context=NAME)"):
         read(tmp_path, data)
     found = read(tmp_path, data, columns="id=key, passage=Review,answers=human spans")
     assert (found[0].id, found[0].passage, found[0].answer_texts) == ("k", PASSAGE, ["Bo"])

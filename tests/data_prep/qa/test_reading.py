@@ -127,7 +127,7 @@ def wrapped(question):
     [
         (b"", "is empty"),
         (b'{"data": [\n}', "line 2, column 1"),
-        ('{"data": []}'.encode("utf-16"), "not UTF-8"),
+        ('{"data": []}'.encode("utf-16-le"), "not UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
         (b'{"a": 1}', "layout"),
         (b'{"data": []}', "no questions"),

@@ -154,3 +154,20 @@ def test_each_family_trains_adapters_in_16_bits_with_dropout_and_remat(cli, data
         corefqa_jax.load(tmp_path / each).answer(TRAIN[0].question, TRAIN[0].passage) for each in ("run", "out")
     )
     assert exported[0].score == pytest.approx(own[0].score, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("family", "config"),
+    [
+        ("ModernBert", {"hidden_activation": "silu", "classifier_activation": "silu"}),
+        ("Roberta", {"hidden_act": "gelu_new"}),
+    ],
+)
+def test_other_activations_give_transformers_logits(tmp_path, family, config):
+    model, loaded = helpers.save_torch_model(tmp_path, family=family, **config), corefqa_jax.load(tmp_path)
+    [[window]] = cut = helpers.windows_of(loaded.tokenizer, helpers.example("Ada met Bo at the mill."))
+    [[ours]] = loaded.decoded(cut, "", lambda _, logits: logits)
+    with torch.no_grad():
+        np.testing.assert_allclose(
+            ours["start"], model(torch.tensor(window.ids()[None]).long()).start_logits[0], atol=1e-4
+        )

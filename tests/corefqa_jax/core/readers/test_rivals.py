@@ -48,3 +48,32 @@ def test_an_answers_probability_is_a_sum_over_spans_and_taggings(seed):
 def test_no_answer_is_a_rival_only_where_the_model_may_abstain():
     [cut] = windows_of(TOKENIZER, example(PASSAGE))
     assert all(spans for spans, _ in rivals.weighed(SPEC, cut, [random_logits(cut[0], 0)], False, 100)[1])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rivals_are_whole_words_of_one_sentence_and_none_repeats_another(seed):
+    passage = "Ada Reed met Bo. Then Ada saw the mill, and Cy."
+    [cut] = windows_of(TOKENIZER, example(passage))
+    logits = random_logits(cut[0], seed)
+    logits["tags"][:, 0] += 6  # Or the answer would be every word.
+    answers = [spans for spans, _ in rivals.weighed(SPEC, cut, [logits], False, 4)[1]]
+    assert len(answers) > 1
+    for span in itertools.chain(*answers[1:]):
+        padded = f" {passage} "
+        assert not padded[span.start : span.start + 2].isalpha() and not padded[span.end : span.end + 2].isalpha()
+        assert ". " not in span.text and any(map(str.isalpha, span.text))
+    for first, second in itertools.combinations([spans[0] for spans in answers if len(spans) == 1], 2):
+        assert first.end <= second.start or second.end <= first.start
+        assert {first.text, second.text} != {"Ada", "Ada Reed"}
+
+
+def test_a_sure_reader_still_gives_the_next_person():
+    passage = "Ada met Bo at the mill. Then Cy left, and Bram stayed."
+    [cut] = windows_of(TOKENIZER, example(passage))
+    logits = {name: np.zeros_like(each) for name, each in random_logits(cut[0], 0).items()}
+    logits["head"][:, 0], logits["tags"][:, 0] = 99, 9
+    for name, logit in (("Bram", 30), ("Cy", 4), ("Ada", 3)):
+        at = cut[0].passage_slice.start + passage.index(name)
+        logits["start"][at] = logits["end"][at + len(name) - 1] = logit
+    found = rivals.weighed(SPEC, cut, [logits], False, 3)[1]
+    assert [spans[0].text for spans, _ in found] == ["Bram", "Cy", "Ada"]

@@ -1,0 +1,62 @@
+"""Which answers a person would call different. The next best spans are mostly the best one, a little longer."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from corefqa_jax.core.batching.pieces import Passage
+from corefqa_jax.core.batching.windows import Question, Window
+from corefqa_jax.core.readers import joined_span
+from corefqa_jax.core.readers.decoding import Span
+from data_prep.common import sentences
+
+_ARTICLES = frozenset(("a", "an", "the"))
+
+
+def _words(span: Span) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", re.sub(r"['’]s\b", "", span.text.casefold()))) - _ARTICLES
+
+
+def _are_alike(first: Span, second: Span, by_place: bool) -> bool:
+    if first.start < second.end and second.start < first.end:
+        return True
+    fewer, more = sorted((_words(first), _words(second)), key=len)
+    return not by_place and bool(fewer) and fewer <= more
+
+
+def are_same(first: Sequence[Span], second: Sequence[Span], question: Question) -> bool:
+    """Whether each part of either overlaps one of the other, or says no more than it, as "Ada" and "Ada Reed" do."""
+    return all(
+        any(_are_alike(part, other, question.has_anaphor) for other in others)
+        for parts, others in ((first, second), (second, first))
+        for part in parts
+    )
+
+
+def is_phrase(span: Span, passage: Passage) -> bool:
+    """A span that runs over the end of a sentence nearly always joins one answer's start to another's end."""
+    return (
+        bool(_words(span)) and sentences.around(passage.text, span.start, span.start + 1, len(span.text))[1] >= span.end
+    )
+
+
+def other_spans(
+    windows: Sequence[Window], found: joined_span.Distribution, longest: int, chosen: Sequence[Span]
+) -> Iterator[Span]:
+    """Spans of whole words, the likeliest first. Each is sought where neither `chosen` nor an earlier one stands."""
+    question, passage, size = windows[0].question, windows[0].question.passage, len(found.start)
+    is_edge = np.diff(passage.words, prepend=-1, append=-1) != 0
+    start, end = np.where(is_edge[:size], found.start, -np.inf), np.where(is_edge[1 : size + 1], found.end, -np.inf)
+    taken = list(chosen)
+    while True:
+        for span in taken:
+            elsewhere = [] if question.has_anaphor else passage.occurrences(span.text, (0, size))
+            for place in (passage.pieces_of((span.start, span.end)) or (0, 0), *elsewhere):
+                start[slice(*place)] = end[slice(*place)] = -np.inf
+        best = joined_span.answers(windows, found._replace(start=start, end=end), longest)
+        if not (spans := [Span.of(passage, place, score) for score, place in best]):
+            return
+        taken = [next((span for span in spans if is_phrase(span, passage)), spans[0])]
+        if is_phrase(taken[0], passage):
+            yield taken[0]
