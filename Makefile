@@ -48,6 +48,7 @@ demo: $(VENV)/.core
 	rm -rf $(DEMO)
 	$(BIN)/corefqa resolve $(SAMPLES)/passage.txt
 	$(BIN)/corefqa ask --passage $(SAMPLES)/passage.txt "Who never stayed for tea?" --top 3
+	$(BIN)/corefqa ask --passage $(SAMPLES)/passage.txt "Who won the war?"
 	$(BIN)/corefqa prepare $(SAMPLES)/questions-train.json --name demo_train
 	$(BIN)/corefqa prepare $(SAMPLES)/questions-test.json --name demo_test
 	$(BIN)/corefqa convert $(SAMPLES)/stories.conll --name demo_dec

@@ -1,0 +1,1 @@
+"""Starting runs: on several hosts, and those that make the shipped models."""

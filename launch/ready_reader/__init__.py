@@ -1,0 +1,1 @@
+"""Trains the ready reader again: `python -m launch.ready_reader WORKDIR`."""

@@ -1,0 +1,51 @@
+"""Makes the ready reader: its sets, its training and its export. The same command resumes it.
+
+It downloads each set for which no file is given, and writes the model to WORKDIR/export.
+Any --config.KEY=VALUE or --stage-cache=DIR goes to `corefqa train`.
+"""
+
+import argparse
+import pathlib
+import sys
+from collections.abc import Sequence
+
+from corefqa_jax.cli.main import main as corefqa
+from data_prep.datasets import records
+from data_prep.errors import InputError
+from launch.ready_reader import mix, sources
+
+
+def _prepare(args: argparse.Namespace, data_dir: pathlib.Path) -> None:
+    """A set that is there is only compared, since a stopped run could not resume from other questions."""
+    for qa_set in mix.sets({name: sources.read(name, getattr(args, name)) for name in sources.MODES}):
+        if not records.exists(qa_set.name, data_dir):
+            records.write(qa_set, qa_set.name, data_dir)
+        elif records.read(qa_set.name, data_dir).checksum != qa_set.checksum:
+            raise InputError(f"{data_dir / qa_set.name} was made from other files. Give those, or another WORKDIR.")
+        counts = ", ".join(f"{count:,} {name}" for name, count in qa_set.provenance["mix"].items() if count)
+        print(f"{qa_set.name}: {counts}", flush=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m launch.ready_reader", description=__doc__, allow_abbrev=False)
+    parser.add_argument("workdir", type=pathlib.Path, metavar="WORKDIR")
+    for name in sources.MODES:
+        parser.add_argument(f"--{name}", nargs="+", default=[], metavar="FILE", help="stands in for the download")
+    args, overrides = parser.parse_known_args(argv)
+    if unknown := [each for each in overrides if not each.startswith(("--config.", "--stage-cache="))]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    data, run, export = (args.workdir / name for name in ("data", "run", "export"))
+    try:
+        _prepare(args, data)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    if status := corefqa(["train", "--config=ready_reader", f"--workdir={run}", f"--data-dir={data}", *overrides]):
+        return status
+    return corefqa(
+        ["export", str(run), "--adapter", f"--out={export}", f"--calibrate={mix.HELD_OUT}", f"--data-dir={data}"]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
