@@ -78,7 +78,7 @@ def measure(model: Model, qa_set: QASet, questions: int) -> Iterator[dict[str, A
                 any(part not in own.passage for part in parts) for own, parts in zip(alone, answered.texts, strict=True)
             ),
         }
-    clusters = list(map(bootstrap.cluster_of, alone))
+    clusters = bootstrap.clusters_of(alone)
     yield {"answer": "late minus early", **bootstrap.difference(f1s["early"], f1s["late"], clusters)}
 
 

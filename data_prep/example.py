@@ -122,7 +122,7 @@ class QASet(Sequence[Example]):
         notes: What was repaired or found amiss while reading, counted by reason.
         provenance: How the set was made: its source files' checksums, and any conversion's settings.
             Its `metric`, and whether a system `may_abstain`, are there where its layout settles them.
-        lines: For a table that has just been read, the line of each id.
+        lines: For a table that has just been read, the line of each example.
     """
 
     name: str
@@ -130,7 +130,7 @@ class QASet(Sequence[Example]):
     answer_mode: AnswerMode = "parts"
     notes: Mapping[str, int] = dataclasses.field(default_factory=dict)
     provenance: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    lines: Mapping[str, int] = dataclasses.field(default_factory=dict, compare=False)
+    lines: Sequence[int | None] = dataclasses.field(default=(), compare=False)
 
     def __len__(self) -> int:
         return len(self.examples)

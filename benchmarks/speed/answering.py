@@ -86,7 +86,7 @@ class Answering:
         sample = work.write_rows(self.scratch / "sample.json", work.by_passage(self.source, questions))
 
         def evaluate(model: str) -> tuple[processes.Finished, dict[str, Any]]:
-            done = processes.corefqa("evaluate", model, sample, "--out", self.scratch / "evaluated")
+            done = processes.corefqa("evaluate", model, sample, "--always", "--out", self.scratch / "evaluated")
             return done, reading.read_json(self.scratch / "evaluated/sample/predictions.json")
 
         return self._contenders(sample, evaluate)
@@ -102,7 +102,7 @@ class Answering:
 
         def ask(model: str) -> tuple[processes.Finished, dict[str, Any]]:
             flags = (f"--question={text}" for text in texts)
-            done = processes.corefqa("ask", model, "--passage", self.scratch / "passage.txt", *flags)
+            done = processes.corefqa("ask", model, "--always", "--passage", self.scratch / "passage.txt", *flags)
             results = zip(asked, done.output["results"], strict=True)
             return done, {each.id: [span["text"] for span in found["answers"]] for each, found in results}
 

@@ -9,7 +9,7 @@ from corefqa_jax.scoring.audit_format import AuditSummary, FlaggedQuestion
 from data_prep.common import locations, writing
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
-from data_prep.example import QASet
+from data_prep.example import QASet, traits_of
 from data_prep.qa import squad
 
 _KIND = "an audit"
@@ -19,7 +19,7 @@ def check(out: PathLike, needed: Sequence[PathLike]) -> None:
     """Finds now, and not after hours of training, that `out` cannot be written, or holds a path that is `needed`."""
     writing.check_replaceable(out, _KIND)
     for each in needed:
-        if locations.absolute(each).is_relative_to(locations.absolute(out)):
+        if locations.real(each).is_relative_to(locations.real(out)):
             raise InputError(f"{each} is inside {out}, which is replaced as a whole. Choose another --out.")
     with locations.explained("write", out):
         locations.absolute(out).parent.mkdir(parents=True, exist_ok=True)
@@ -31,7 +31,7 @@ def write(
     """`reasons` says, for each probe, why it flags a question."""
     counted = list(zip(qa_set.counted, scores.by_id(rows), strict=True))
     unsolved = tuple(example for example, row in counted if not any(row["flags"].values()))
-    provenance = {"unsolved_of": summary["set"], "probes": list(summary["probes"])}
+    provenance = {"unsolved_of": summary["set"], "probes": list(summary["probes"]), **traits_of(qa_set.provenance)}
     with writing.whole_folder(out, _KIND, last=breakdown.MARKER) as folder:
         writing.write_json_lines(folder / breakdown.FLAGS, rows)
         squad.write(dataclasses.replace(qa_set, examples=unsolved, provenance=provenance), folder / "unsolved.json")

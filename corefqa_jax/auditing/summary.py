@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 def flagged_questions(qa_set: QASet, outcomes: Mapping[str, Outcome]) -> list[FlaggedQuestion]:
     rows: list[FlaggedQuestion] = []
-    for index, example in enumerate(qa_set):
+    for index, (example, cluster) in enumerate(zip(qa_set, bootstrap.clusters_of(qa_set), strict=True)):
         found = {name: outcome.findings[index] for name, outcome in outcomes.items()}
         rows.append(
             {
@@ -36,7 +36,7 @@ def flagged_questions(qa_set: QASet, outcomes: Mapping[str, Outcome]) -> list[Fl
                 },
                 "matched": {name: list(finding.matched) for name, finding in found.items() if finding.matched},
                 "fingerprint": predictions.fingerprint(example.question, example.passage),
-                "cluster": bootstrap.cluster_of(example),
+                "cluster": cluster,
             }
         )
     return rows

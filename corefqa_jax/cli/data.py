@@ -44,6 +44,8 @@ def _show_inspection(result: Result) -> str:
             lines.append("  Its metric is {metric}.".format(**each))
         if each["repeated_questions"]:
             lines.append("  questions asked before of the same passage: {repeated_questions:,}".format(**each))
+        if each["near_copies"]:
+            lines.append("  passages that are near copies of another: {near_copies:,}".format(**each))
         for what in ("a passage", "a question", "an answer"):
             if words := each[f"{what.split()[1]}_words"]:
                 lines.append("  words in {}: median {median:,}, longest {longest:,}".format(what, **words))

@@ -10,6 +10,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 
 from corefqa_jax.cli import asking, auditing, challenge, conversion, data, models, planning, scoring, studies
@@ -110,6 +111,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Without `argv`, this is the process's own command, and a signal ends the process."""
     if argv is None:
         signals.end_the_process_from_now_on()
+        # With no room for a compiled program, it is just compiled again next time.
+        warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
     args = parse(argv)
     _log_from(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):

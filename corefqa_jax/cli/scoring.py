@@ -23,7 +23,7 @@ def _prompts(args: argparse.Namespace) -> Result:
     return prompts.write(
         args.file,
         args.out,
-        **options.pick(args, "template shots shots_from layout model seed data_dir always may_abstain"),
+        **options.pick(args, "template shots shots_from layout model seed data_dir answers always may_abstain"),
     )
 
 
@@ -148,5 +148,6 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--shots-from", metavar="SET", help="the other set that they are drawn from")
     parser.add_argument("--seed", type=options.count, default=0, help="for that draw (default: 0)")
     parser.add_argument("--model", metavar="NAME", help="the model that each request of openai-batch names")
+    options.add_answers(parser)
     options.add_abstention(parser)
     options.add_data_dir(parser)

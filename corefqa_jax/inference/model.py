@@ -150,7 +150,8 @@ class Model:
     def candidates_of(self, examples: Sequence[Example], top: int, always: bool = False) -> list[list[Candidate]]:
         """For questions about plain text."""
         tally, questions = Tally(), QASet("Reading", tuple(examples))
-        readings = self.read(questions, tally, False if always else None, top, unwrap=True)
+        # A model that reads window by window is meant to give the very answers of the paper's code or of transformers.
+        readings = self.read(questions, tally, False if always else None, top, unwrap=self.spec.windowing.joined)
         tally.warn("The question" if len(examples) == 1 else "The questions")
         return [reading.candidates for reading in readings]
 

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from data_prep.common import hashing
+from data_prep.common import hashing, passages
 from data_prep.example import Example
 
 RESAMPLES = 5000
@@ -40,10 +40,14 @@ class Difference(TypedDict):
 _digest = functools.lru_cache(maxsize=64)(hashing.digest)  # A novel is hashed once, and not for each of its questions.
 
 
-def cluster_of(example: Example) -> str:
-    """Converted passages overlap, and contrast passages are edits of one another, so there the document is the unit."""
-    by_document = example.document and (example.anaphor or example.original_id)
-    return _digest(example.document if by_document else example.passage)[:16]
+def clusters_of(examples: Sequence[Example]) -> list[str]:
+    """What each is resampled with: its passage, with any near copies.
+
+    Converted passages overlap, and contrast passages are edits of one another, so there the document is the unit.
+    """
+    documents = [example.document if example.anaphor or example.original_id else "" for example in examples]
+    original = passages.originals(e.passage for e, document in zip(examples, documents, strict=True) if not document)
+    return [_digest(document or original[e.passage])[:16] for e, document in zip(examples, documents, strict=True)]
 
 
 def resampled_means(values: np.ndarray, clusters: Sequence[str]) -> np.ndarray | None:

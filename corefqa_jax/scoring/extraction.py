@@ -70,6 +70,12 @@ def _shortened(text: str) -> str:
     text = _LONG_SPACE.sub(lambda run: "\n" * min(run[0].count("\n"), 2) or " ", text)
     if len(text) <= 2 * _KEPT_AT_EACH_END:
         return text
+    # Cutting would spoil JSON whose answer stands beside long reasoning.
+    with contextlib.suppress(ValueError, RecursionError):
+        if (strings := _strings(json.loads(text[text.index("{") : text.rindex("}") + 1]))) is not None:
+            text = json.dumps(strings, ensure_ascii=False)
+    if len(text) <= 2 * _KEPT_AT_EACH_END:
+        return text
     return f"{text[:_KEPT_AT_EACH_END]}\n\n{text[-_KEPT_AT_EACH_END:]}"
 
 
@@ -124,11 +130,10 @@ class _Extraction:
         final = _UP_TO_REASONINGS_END.sub("", _REASONING_BLOCK.sub("", text))
         if final != text:
             self.rules.add("reasoning")
-        final = _shortened(final)
         if tagged := _TAGGED.findall(final) or [re.sub(r"\\\w*|[{}]", "", each) for each in _BOXED.findall(final)[-1:]]:
             self.rules.add("markup")
             final = "\n".join(tagged)
-        final = _NOISE.sub("", final).strip()
+        final = _NOISE.sub("", _shortened(final)).strip()
         return _NEXT_ANSWER.sub("; ", final) if re.match(r"(?i)answer ?\d*:|.*</span>", final) else final
 
     def _bare(self, text: str) -> Found:
@@ -223,7 +228,7 @@ class _Extraction:
         )
 
     def spans(self, text: str) -> list[str]:
-        if found := self._bare(_shortened(text)):
+        if found := len(text) <= _KEPT_AT_EACH_END and self._bare(text):
             return found
         text = self._unwrapped(text.replace("\r\n", "\n"))
         if not text.startswith(("Question:", "Q:", "Passage:")):

@@ -114,9 +114,11 @@ def _check_made_for(path: PathLike, predictions: Predictions, gold: QASet) -> No
         )
 
 
-def leaks_beside(path: PathLike) -> Leaks:
-    """As `predict` recorded them."""
-    return leaks_in(reading.read_versioned(_companion(path), FORMAT_VERSION) if _companion(path).exists() else {})
+def leaks_beside(path: PathLike, found: Predictions, gold: QASet) -> Leaks:
+    """As `predict` recorded them, if that was for these very answers and questions."""
+    companion = reading.read_versioned(_companion(path), FORMAT_VERSION) if _companion(path).exists() else {}
+    is_unchanged = companion.get("predictions_checksum") == hashing.digest(found)
+    return leaks_in(companion if is_unchanged and companion["questions"] == fingerprints(gold) else {})
 
 
 def _joined(objects: Sequence[Fields]) -> dict[str, Any]:
@@ -131,9 +133,11 @@ def _joined(objects: Sequence[Fields]) -> dict[str, Any]:
 
 def _of_gap(data: bytes, name: str, gold: QASet) -> dict[str, Any] | None:
     """GAP's own layout for systems: an id, and TRUE or FALSE for each name. None for any other file."""
-    if not gold[0].candidates or not re.match(rb"(?i)[^\n{\[]*?[\t,;] *(?:true|false|a-coref)\b", data):
+    if not gold[0].candidates or entries.is_parquet(data):
         return None
     text, names = inputs.text_of(data, name), {example.id: example.candidates for example in gold}
+    if not re.match(r"(?i)[^\n{\[]*?[\t,;] *(?:true|false|a-coref)\b", text):
+        return None
     if re.search(r"(?i)pronoun|pred|response", text.partition("\n")[0]):
         return None  # Beside such columns, the verdicts are the gold ones.
     text = (
@@ -144,6 +148,8 @@ def _of_gap(data: bytes, name: str, gold: QASet) -> dict[str, Any] | None:
     )
     chosen = []
     for row in found.objects:
+        if any(row.text(column).strip().casefold() in ("", "none") for column in _GAP_COLUMNS[1:]):
+            continue  # It is no FALSE, but a prediction that is missing.
         key, verdicts = row.text("ID").strip(), [row.flag(column) for column in _GAP_COLUMNS[1:]]
         chosen.append(
             Fields({key: [each.text for each in itertools.compress(names.get(key, ()), verdicts)]}, row.place)
@@ -166,7 +172,7 @@ def _of_file(name: str, gold: QASet, tally: Tally, columns: Columns) -> dict[str
     elif objects and responses.matches(objects[0]):
         objects = responses.as_rows(objects, tally)
         if not objects:
-            raise InputError(f"{name}: every request failed.\n  " + "\n  ".join(tally.lines()))
+            raise InputError(f"{name}: no request was answered.\n  " + "\n  ".join(tally.lines()))
     if objects and prediction_rows.is_row(renamed(objects[0])):
         return prediction_rows.by_id(list(map(renamed, objects)), gold, tally)
     return _joined(objects)

@@ -9,11 +9,14 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
 FAILED = "failed_requests"
+_REFUSED, _CUT_OFF = "refusals", "responses_cut_off_at_the_token_limit"
+_FILTERED = "responses_stopped_by_the_content_filter"
+UNANSWERED = frozenset((_REFUSED, _CUT_OFF, _FILTERED))
+"""The notes that count requests which did not fail, and may have given no answer all the same."""
 _STOPPED = {
-    **dict.fromkeys(
-        ("length", "max_tokens", "max_output_tokens", "incomplete"), "responses_cut_off_at_the_token_limit"
-    ),
-    "content_filter": "responses_stopped_by_the_content_filter",
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "incomplete"), _CUT_OFF),
+    "model_context_window_exceeded": _CUT_OFF,
+    "content_filter": _FILTERED,
 }
 
 
@@ -31,6 +34,8 @@ def _at(value: Any, *path: str | int) -> Any:
 
 def _final_blocks(blocks: list[Any]) -> list[Any]:
     """Less reasoning, commentary, and whatever was said before the last use of a tool or in an earlier message."""
+    if marked := [block for block in blocks if _at(block, "phase") == "final_answer"]:
+        return marked[-1:]
     final: list[Any] = []
     for block in blocks:
         kind = str(_at(block, "type"))
@@ -65,7 +70,7 @@ def _of_batch(row: Fields, tally: Tally) -> str | None:
     text = next((text for text in map(_text, places) if text is not None), None)
     ending = _at(choice, "finish_reason") or _at(body, "stop_reason") or _at(body, "incomplete_details", "reason")
     if ending == "refusal" or _has_refusal([_at(choice, "message"), _at(body, "output")]):
-        tally.add("refusals", row.place)
+        tally.add(_REFUSED, row.place)
         return None
     stopped = _STOPPED.get(str(ending or _at(body, "status")))
     if row.get("error") or _at(response, "status_code") not in (None, 200) or (text is None and not stopped):
@@ -74,7 +79,13 @@ def _of_batch(row: Fields, tally: Tally) -> str | None:
         return None
     if stopped:
         tally.add(stopped, row.place)
-    return text
+    # Nothing, from a model that was stopped, is not its "no answer".
+    return None if stopped and not (text or "").strip() else text
+
+
+def _is_whole(row: Fields) -> bool:
+    _of_batch(row, troubles := Tally())
+    return not troubles.counts
 
 
 def _of_harness(row: Fields) -> dict[str, Any]:
@@ -99,10 +110,10 @@ def as_rows(objects: Sequence[Fields], tally: Tally) -> list[Fields]:
         )
     if "filtered_resps" in objects[0]:
         return [Fields(_of_harness(row), row.place) for row in objects]
-    answered = {row.text("custom_id") for row in objects if _of_batch(row, Tally()) is not None}
+    answered = {row.text("custom_id") for row in objects if _is_whole(row)}
     rows = []
     for row in objects:
-        if row.text("custom_id") in answered and _of_batch(row, Tally()) is None:
+        if row.text("custom_id") in answered and not _is_whole(row):
             tally.add("failed_requests_that_were_sent_again", row.place)
         elif (text := _of_batch(row, tally)) is not None:
             rows.append(Fields({"id": row.text("custom_id"), "response": text}, row.place))

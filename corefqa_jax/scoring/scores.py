@@ -114,8 +114,9 @@ def _kind(example: Example, mode: AnswerMode) -> str:
     return "multi_span" if mode == "parts" and len(example.answers) > 1 else "single_span"
 
 
-def _score(example: Example, answer: Sequence[str] | None, metric: str, alternatives: bool) -> AnswerScore:
-    cluster = bootstrap.cluster_of(example)
+def _score(
+    example: Example, answer: Sequence[str] | None, metric: str, alternatives: bool, cluster: str
+) -> AnswerScore:
     if metric not in ("multispanqa", "gap"):
         golds = [] if answer is None else [example.answer_texts, *example.other_answers]
         found = [(0.0, 0.0), *(metrics.score_question(answer or (), gold, metric, alternatives) for gold in golds)]
@@ -141,11 +142,11 @@ def score_rows(gold: QASet, answers: Sequence[Sequence[str] | None], metric: str
     return [
         {
             "id": example.id,
-            **_score(example, answer, metric, gold.answer_mode == "alternatives"),
+            **_score(example, answer, metric, gold.answer_mode == "alternatives", cluster),
             "kind": _kind(example, gold.answer_mode),
             "missing": answer is None,
         }
-        for example, answer in zip(gold, answers, strict=True)
+        for example, answer, cluster in zip(gold, answers, bootstrap.clusters_of(gold), strict=True)
     ]
 
 

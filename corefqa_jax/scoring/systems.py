@@ -78,7 +78,7 @@ class Answers:
 
 
 def _aligned(
-    gold: QASet, given: predictions.Predictions, name: str, allow_missing: bool, failed: int
+    gold: QASet, given: predictions.Predictions, name: str, allow_missing: bool, notes: Mapping[str, int]
 ) -> tuple[Texts, int]:
     """A system's answer to each example, and how many of its ids the set lacks."""
     ids = dict.fromkeys(example.id for example in gold)
@@ -87,7 +87,11 @@ def _aligned(
     if missing:
         lack = f"{name}: no answer for {len(missing):,} of the {len(ids):,} ids of {gold.name} (such as {missing[0]})"
         if len(missing) > _MOST_MISSING * len(ids) and not allow_missing:
-            remedy = f"Send the {failed:,} failed requests again" if failed else "Check that they are for this set"
+            remedy = "Check that they are for this set"
+            if failed := notes.get(responses.FAILED):
+                remedy = f"Send the {failed:,} failed requests again"
+            elif notes.keys() & responses.UNANSWERED:
+                remedy = "Send again the requests that were refused or stopped"
             raise InputError(f"{lack}. {remedy}, or pass --allow-missing to score those as 0.")
         _log.warning("%s. They score 0.", lack)
     if unknown:
@@ -135,13 +139,15 @@ def _by_id(given: Any, gold: QASet) -> dict[str, Any]:
     }
 
 
-def _leaks(source: Source) -> Leaks:
+def _leaks(source: Source, found: predictions.Predictions, gold: QASet) -> Leaks:
     if isinstance(source, Mapping):
         return predictions.leaks_in({})
     path = locations.absolute(source)
     is_in_results = path.name == results_folder.PREDICTIONS and writing.kind_of(path.parent) == results_folder.KIND
     stored = results_folder.read_scores(path.parent) if is_in_results else None
-    return predictions.leaks_in(stored) if stored else predictions.leaks_beside(path)
+    if stored and stored["gold_checksum"] == gold.checksum:
+        return predictions.leaks_in(stored)
+    return predictions.leaks_beside(path, found, gold)
 
 
 def read(
@@ -153,8 +159,8 @@ def read(
     if not isinstance(source, Mapping) and locations.absolute(source).is_dir():
         source = results_folder.predictions_in(locations.absolute(source), gold)
     found = predictions.read(source, gold, tally, columns)
-    leaks = _leaks(source)
-    given, unknown = _aligned(gold, found, name, allow_missing, tally.counts.get(responses.FAILED, 0))
+    leaks = _leaks(source, found, gold)
+    given, unknown = _aligned(gold, found, name, allow_missing, tally.counts)
     texts, rules = _extracted(gold, given)
     if metric == "gap":
         scored = zip(texts if extract else given, gold, strict=True)

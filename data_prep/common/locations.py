@@ -47,6 +47,9 @@ def is_stream(path: PathLike) -> bool:
     if is_remote(path):
         return False
     local = pathlib.Path(absolute(path))
+    # These two may stand for a file that the shell has opened, perhaps to append to it.
+    if local == pathlib.Path("/dev/stdout") or local.parent == pathlib.Path("/dev/fd"):
+        return True
     return local.is_fifo() or local.is_char_device() or local.is_socket()
 
 

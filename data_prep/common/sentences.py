@@ -24,7 +24,10 @@ def _not_after(words: list[str]) -> str:
 
 
 _DOT = rf"\.(?<!\b[A-Z]\.){_not_after(sorted(ABBREVIATIONS))}(?:(?!\s++[\d(])|{_not_after(_BEFORE_DETAILS)})"
-_END = re.compile(rf"(?:{_DOT}|[!?])['\"”’)]*+\s++(?![a-z])|\n\s*\n")
+# No name follows "Amartya Sen." if one of these does.
+_OPENERS = "He She It They We His Her Its Their Our The This That But And".replace(" ", "|")
+_DOT_BEFORE_AN_OPENER = rf"(?<=[A-Za-z]{{2}})(?<!\bvs)(?<!\bcf)(?<!\bviz)\.(?=\s++(?:{_OPENERS})\b)"
+_END = re.compile(rf"(?:{_DOT}|{_DOT_BEFORE_AN_OPENER}|[!?])['\"”’)]*+\s++(?![a-z])|\n\s*\n")
 
 
 def around(text: str, start: int, end: int, reach: int | None = None) -> tuple[int, int]:

@@ -21,9 +21,12 @@ MANIFEST = ".written-by-corefqa"
 def write_bytes(path: PathLike, data: bytes) -> None:
     """A symbolic link is followed, and stays a link."""
     with explained("write", path):
-        # An object in a bucket appears whole or not at all, and a pipe or /dev/null must not be replaced.
-        if is_remote(path) or is_stream(path):
+        if is_remote(path):  # An object appears whole or not at all.
             absolute(path).write_bytes(data)
+            return
+        if is_stream(path):
+            with absolute(path).open("ab") as stream:
+                stream.write(data)
             return
         target = real(path)
         draft = drafts.beside(target)

@@ -23,6 +23,8 @@ from data_prep.example import Answer, AnswerMode, Example, QASet, WrittenSet
 from data_prep.qa import squad
 
 QUESTIONS = ("dec", "bart", "rules")
+_OPENING = rb'(?s)\{\s*"answer_mode".*?"conversion": \{(?!.*"split": \{)'
+"""Of the files that `convert` writes, and not of the parts that `split` makes of them."""
 _PAPERS_BEAMS = 10
 
 
@@ -196,7 +198,7 @@ def convert(
     tags = pronoun_tags.split(",") if isinstance(pronoun_tags, str) else pronoun_tags
     read = corpus.read(sources, english, ends, [tag.strip() for tag in tags if tag.strip()])
     if out is not None:
-        writing.check_output(out, read.paths, squad.OPENING)
+        writing.check_output(out, read.paths, _OPENING)
 
     skipped, notes = Tally(), Tally()
     names = _source_names(list(_distinct(read.documents, skipped, notes)), notes)

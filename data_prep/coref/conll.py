@@ -12,7 +12,6 @@ BEGIN = re.compile(r"#\s*+begin document\s*+(?:\((.*)\)|([^;]*+))\s*+(?:;\s*+(?:
 _END = re.compile(r"#\s*end document", re.IGNORECASE)
 _MARK = re.compile(r"\(([^()|]+)(\))?|([^()|]+)\)|\|")
 _ROW_END = re.compile(r"\t|\d .* [-_*]$|\d .* \S*(\(\d+\)?|\d\))$")  # What a title or a stray line lacks.
-_NUMBER = re.compile(r"\d[-.\d]*+")
 _NO_MENTION = ("-", "_", "*")
 # The lookahead leaves out CoNLL-2012's own rows, which may mix tabs with spaces.
 _FOUR_COLUMNS = re.compile(r"(?!\S++\s++\d++\s++\d++ )(?:[^\t]++\t){3}\S++")
@@ -41,15 +40,20 @@ def _columns(line: str) -> list[str]:
     return re.split("[ \t]+", line)
 
 
+def _are_ids(column: Sequence[str]) -> bool:
+    """Such as 3, s1 or 2-14."""
+    return all(cell[-1:].isdigit() for cell in column)
+
+
 def _word_column(rows: Sequence[Sequence[str]]) -> int | None:
-    """Four columns have no standard order. The words are in the first that is neither numbers nor a document's name."""
+    """Four columns have no standard order. The words are in the first that is neither ids nor a document's name."""
     if 2 * sum(len(row) == 4 for row in rows) <= len(rows):
         return None
     first, second, *_ = zip(*(row for row in rows if len(row) == 4), strict=True)
     is_a_name = len(first) > 1 and len(set(first)) == 1 and first[0] != "_"
-    if not is_a_name and not all(map(_NUMBER.fullmatch, first)):
+    if not is_a_name and not _are_ids(first):
         return 0
-    return 2 if all(map(_NUMBER.fullmatch, second)) else 1
+    return 2 if _are_ids(second) else 1
 
 
 def _add_row(builder: Builder, columns: Sequence[str], word_column: int | None, place: str, tally: Tally) -> None:

@@ -1,8 +1,6 @@
 """The sets that are known by name: where they are, and how to tell that a copy is the real one."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 from data_prep.example import AnswerMode, QASet
 
@@ -27,6 +25,9 @@ _SQUAD = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 LITBANK_URL = "https://github.com/dbamman/litbank/archive/3e50db0ffc033d7ccbb94f4d88f6b99210328ed8.zip"
 # Of the coref/conll files in order of name, since GitHub does not promise to build an archive the same way twice.
 LITBANK_SHA256 = "0377fbb23e6af2d6b76336970257317534ef17d1409318e550e92f1131ffcecf"
+
+REUSED_IDS = frozenset(f"63ac27d393dc0babdb6a24d699f0bfb51gv00{number}" for number in (235, 243))
+"""Each stands for two questions of the challenge set, in whatever copy or part of that."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,24 +111,24 @@ SETS = {
 }
 
 
-def known_name(provenance: Mapping[str, Any]) -> str:
+def _known_name(qa_set: QASet) -> str:
     """Whatever the set is called: that of one downloaded by name, or read from a file on record."""
-    checksums = [source["sha256"] for source in provenance.get("sources", ())]
+    checksums = [source["sha256"] for source in qa_set.provenance.get("sources", ())]
     for name, known in SETS.items():
         on_record = _QUOREF_DEV_SHA256 if name == "quoref_dev" else known.sha256
-        if checksums == [on_record] or provenance.get("known") == name:
+        if checksums == [on_record] or qa_set.provenance.get("known") == name:
             return name
     return ""
 
 
 def is_known(qa_set: QASet) -> bool:
     """Whether it is a known set, or a part of one."""
-    return bool(known_name(qa_set.provenance) or known_name(qa_set.provenance.get("part_of", {})))
+    return bool(_known_name(qa_set))
 
 
 def paper_set(qa_set: QASet) -> str:
     """Which of the paper's sets this is, if it is one of them whole."""
-    name = known_name(qa_set.provenance)
+    name = _known_name(qa_set)
     return name if name and SETS[name].papers and "split" not in qa_set.provenance else ""
 
 

@@ -37,6 +37,7 @@ class InspectedSet(SetSummary):
     layouts: list[str]
     metric: str | None
     repeated_questions: int
+    near_copies: int
     passage_words: WordCounts | None
     question_words: WordCounts | None
     answer_words: WordCounts | None
@@ -65,13 +66,13 @@ def _word_counts(texts: Iterable[str]) -> WordCounts | None:
 
 
 def _absent_answers(qa_set: QASet) -> Iterator[AbsentAnswer]:
-    for example in qa_set:
+    for example, line in itertools.zip_longest(qa_set, qa_set.lines):
         for answer in example.answers or ():
             if answer.start is None:
                 cause = near_misses.cause(answer.text, example.passage)
                 yield {
                     "id": example.id,
-                    "line": qa_set.lines.get(example.id),
+                    "line": line,
                     "question": example.question,
                     "answer": answer.text,
                     "cause": cause,
@@ -87,6 +88,7 @@ def _describe(qa_set: QASet, prepared: bool) -> InspectedSet:
         "metric": qa_set.metric,
         **qa_set.summary(),
         "repeated_questions": len(qa_set) - len({(_tidy(e.passage), _tidy(e.question)) for e in qa_set}),
+        "near_copies": sum(copy != original for copy, original in passages.originals(qa_set.passages).items()),
         "passage_words": _word_counts(qa_set.passages),
         "question_words": _word_counts(example.question for example in qa_set),
         "answer_words": _word_counts(text for example in qa_set for text in example.answer_texts),

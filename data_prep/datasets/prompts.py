@@ -10,7 +10,7 @@ from data_prep.common import locations, passages, reading, stopping, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import abstention, ids, preparation
 from data_prep.errors import InputError
-from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
+from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, AnswerMode, Example, QASet
 from data_prep.parsing import inputs
 
 LAYOUTS = ("chat", "openai-batch", "lm-eval")
@@ -127,6 +127,7 @@ def write(
     model: str | None = None,
     seed: int = 0,
     data_dir: PathLike | None = None,
+    answers: AnswerMode | None = None,
     always: bool = False,
     may_abstain: bool = False,
 ) -> Written:
@@ -145,7 +146,7 @@ def write(
         raise InputError(f"{out} is where the task would go. Name a .jsonl file for the prompts.")
     if layout == "lm-eval" and task_file.exists() and not reading.read_text(task_file).startswith(_TASK_MARK):
         raise InputError(f"{task_file} would be replaced, and corefqa did not write it. Choose another --out.")
-    qa_set = preparation.read(source, data_dir=data_dir)
+    qa_set = preparation.read(source, data_dir=data_dir, answers=answers)
     ids.check_distinct(qa_set)
     # Any language model can say that there is no answer.
     abstains = (abstention.of_flags(always, may_abstain) or abstention.of_set(qa_set)).allowed is not False

@@ -150,10 +150,10 @@ def _write_tfds_metadata(folder: Path, shards: dict[str, int]) -> None:
 def check_unchanged(qa_set: QASet, name: str, data_dir: PathLike | None) -> None:
     """Refuses to put other questions under the name of a set, since runs and results know it by its contents."""
     try:
-        stored = reading.read_versioned(root(data_dir) / name / _METADATA, FORMAT_VERSION)
+        stored = reading.read_json(root(data_dir) / name / _METADATA)
     except InputError:  # There is no such set, or it is past reading.
         return
-    if stored.get("checksum") != qa_set.checksum:
+    if isinstance(stored, dict) and stored.get("checksum") != qa_set.checksum:
         raise InputError(
             f"{root(data_dir) / name} is a set with other contents. Choose another name, or pass --replace. "
             "A stopped run that trains on it could then not resume."

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import TypedDict
 
-from data_prep.common import hashing, passages, writing
+from data_prep.common import hashing, locations, passages, reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.datasets import preparation, records
 from data_prep.errors import InputError
@@ -80,6 +80,13 @@ def divide(qa_set: QASet, parts: Mapping[str, float], seed: int) -> dict[str, QA
     }
 
 
+def _check_unchanged(part: QASet, path: Path) -> None:
+    if locations.is_file(path) and reading.read_bytes(path) != writing.as_json(squad.to_json(part)).encode():
+        raise InputError(
+            f"{path} has other contents, and would be overwritten. Choose another --out, or pass --replace."
+        )
+
+
 def split(
     source: PathLike,
     parts: Mapping[str, float],
@@ -98,8 +105,11 @@ def split(
             raise InputError(f"The part {name} would replace the set that is being split. Give it another name.")
     divided = divide(preparation.read(source, data_dir=data_dir, answers=answers), parts, seed)
     # All are checked first. Parts of two different splits would share passages.
-    for name, part in divided.items() if not (out or replace) else ():
-        records.check_unchanged(part, name, data_dir)
+    for name, part in () if replace else divided.items():
+        if out:
+            _check_unchanged(part, Path(out) / f"{name}.json")
+        else:
+            records.check_unchanged(part, name, data_dir)
     return {
         "parts": {
             name: squad.write(part, Path(out) / f"{name}.json") if out else records.write(part, name, data_dir, replace)

@@ -14,6 +14,9 @@ from data_prep.errors import InputError
 _JSON_START = re.compile(r'\s*+(?:\{|\[\s*+(?:[\[\]{"]|$))')
 _SPACE = re.compile(r"\s*")
 _BLOCK_BYTES = 2**20
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_MOST_ODD = 1.0
+"""By charset-normalizer's measure. Its default refuses text with many symbols, and this still refuses other scripts."""
 _ENCODINGS = {"cp1252": "Windows-1252", "utf_16": "UTF-16"}
 
 
@@ -69,13 +72,20 @@ def _decoded(data: bytes, path: PathLike, tally: Tally) -> str:
     except InputError:
         import charset_normalizer
 
-        # UTF-8 with one damaged byte would pass for Windows-1252, and lose every accent.
-        is_partly_utf8 = not data.decode(errors="ignore").isascii()
-        encodings = ["utf_16"] if is_partly_utf8 else list(_ENCODINGS)
-        if not (found := charset_normalizer.from_bytes(data, cp_isolation=encodings, enable_fallback=False).best()):
+        # UTF-8 with a damaged byte would pass for Windows-1252, and lose every accent.
+        as_utf8 = data.decode(errors="replace")
+        is_damaged_utf8 = 2 * as_utf8.count("\ufffd") <= len(_NOT_ASCII.findall(as_utf8))
+        encodings = ["utf_16"] if is_damaged_utf8 else list(_ENCODINGS)
+        found = charset_normalizer.from_bytes(
+            data, cp_isolation=encodings, threshold=_MOST_ODD, enable_fallback=False
+        ).best()
+        if not found:
             raise
-    tally.add("files_not_in_utf8", f"{path} is read as {_ENCODINGS[found.encoding]}")
-    return reading.decode(str(found).encode(), path)
+    # Other code pages can pass for Windows-1252, and a word shows that at a glance.
+    odd = _NOT_ASCII.search(text := str(found))
+    example = f", as in {text[max(odd.start() - 10, 0) : odd.end() + 10]!r}" if odd else ""
+    tally.add("files_not_in_utf8", f"{path} is read as {_ENCODINGS[found.encoding]}{example}")
+    return reading.decode(text.encode(), path)
 
 
 def text_of(data: bytes, path: PathLike, tally: Tally | None = None, may_be_empty: bool = False) -> str:

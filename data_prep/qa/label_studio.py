@@ -4,7 +4,7 @@ JSON nests the annotations in their task. JSON-MIN and CSV have a row for each.
 """
 
 import dataclasses
-import re
+import datetime
 from collections.abc import Iterable, Iterator, Sequence
 
 from data_prep.common.tally import Tally
@@ -49,13 +49,12 @@ def _spans(annotation: Fields, passage: str, tally: Tally) -> tuple[Answer, ...]
 
 
 def _earliest_first(annotations: Iterable[Fields], id_key: str) -> list[Fields]:
-    """The exports list them in different orders. Ids serve where a spreadsheet has respelt the times."""
-
-    def made(annotation: Fields) -> tuple[str, int]:
-        time = annotation.text("created_at", "")
-        return time if re.match(r"\d{4}-\d\d-\d\d", time) else "", whole_number(annotation.get(id_key)) or 0
-
-    return sorted(annotations, key=made)
+    """The exports list them in different orders. Ids serve where a time is absent, or a spreadsheet has respelt it."""
+    by_id = sorted(annotations, key=lambda each: whole_number(each.get(id_key)) or 0)
+    try:
+        return sorted(by_id, key=lambda each: datetime.datetime.fromisoformat(each.get("created_at")))
+    except (TypeError, ValueError):
+        return by_id
 
 
 def _annotations(task: Fields, tally: Tally) -> list[Fields]:

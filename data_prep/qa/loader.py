@@ -153,10 +153,11 @@ def parse(data: bytes, path: str, tally: Tally, columns: Columns | None = None) 
             raise InputError(f"{place}: it has more answers than the limit of {limits.ANSWERS:,}.")
     examples = [_without_no_answer_words(example, tally) for example in examples]
     mode = found.top.get("answer_mode") or mode
+    traits = _traits(layout, found)
     if not mode and all(len(example.answer_texts) < 2 for example in examples) and squad.is_squad(found, examples):
-        mode = "alternatives"  # Its training set has one answer to each question, which would not show that.
+        traits.setdefault("metric", "squad")  # Its training set has no alternatives, which would show that.
     name, stated = f"{layout.NAME}, in {found.container}", None if mode == "either" else mode
-    return QAFile(name, examples, stated, found, _traits(layout, found), may_be_annotators=mode == "either")
+    return QAFile(name, examples, stated, found, traits, may_be_annotators=mode == "either")
 
 
 _passage_digest = functools.lru_cache(maxsize=16)(hashing.digest)
@@ -168,11 +169,11 @@ def derived_id(example: Example) -> str:
 
 def _lines(file: QAFile) -> list[int | None]:
     """For a table, the line on which each question first stands."""
-    line_of: dict[tuple[str, str], int] = {}
+    line_of: dict[tuple[str, str, str], int] = {}
     for row in file.entries.objects:
         if isinstance(row, tables.TableRow) and rows.matches(row):
-            line_of.setdefault((question.text_of(row).strip(), question.passage_of(row)), row.line)
-    return [line_of.get((example.question.strip(), example.passage)) if line_of else None for example in file.examples]
+            line_of.setdefault((question.id_of(row), question.text_of(row).strip(), question.passage_of(row)), row.line)
+    return [line_of.get((e.id, e.question.strip(), e.passage)) for e in file.examples]
 
 
 def checked(examples: Sequence[Example], tally: Tally, lines: Sequence[int | None] = ()) -> Iterator[Example]:
@@ -212,12 +213,8 @@ def read_files(
     for source, path in zip(paths, names, strict=True):
         data = inputs.unpacked(path) if isinstance(source, str | os.PathLike) else in_memory.as_json(source)
         file = parse(data, path, tally, named_columns.parse(columns))
-        found, stated = file.examples, file.stated_mode
-        if isinstance(source, QASet | Slice):
-            stated = source.answer_mode
-            traits.append({**traits_of(source.provenance), "part_of": source.provenance})
-        else:
-            traits.append(file.traits)
+        traits.append(traits_of(source.provenance) if isinstance(source, QASet | Slice) else file.traits)
+        found, stated = file.examples, source.answer_mode if isinstance(source, QASet | Slice) else file.stated_mode
         if not found:
             raise InputError(f"{path} holds no questions.")
         # A file whose questions all have one answer agrees with either mode.
@@ -237,5 +234,4 @@ def read_files(
     located = tuple(checked(examples, tally, lines))
     tally.warn(name)
     agreed = {key: value for key, value in traits[0].items() if all(each.get(key) == value for each in traits)}
-    line_by_id = {example.id: line for example, line in zip(located, lines, strict=True) if line}
-    return QASet(name, located, next(iter(modes), "parts"), tally.counts, {"sources": sources, **agreed}, line_by_id)
+    return QASet(name, located, next(iter(modes), "parts"), tally.counts, {"sources": sources, **agreed}, lines)

@@ -18,18 +18,31 @@ def matches(first: Fields) -> bool:
     return first.get("answer") in _VERDICTS and any(map(first.key, ("spans", "_task_hash", "_input_hash")))
 
 
+def _token_places(row: Fields) -> dict[int | None, tuple[int, int]]:
+    """Where each token stands, by its number. Some, such as [CLS], stand nowhere."""
+    tokens, passage, at = row.get("tokens"), question.passage_of(row), 0
+    places: dict[int | None, tuple[int, int]] = {}
+    for number, token in enumerate(tokens if isinstance(tokens, list) else ()):
+        text = token.get("text") if isinstance(token, dict) else token
+        if isinstance(text, str) and (start := passage.find(text, at)) >= 0:
+            at = start + len(text)
+            places[number] = start, at
+    return places
+
+
 def _with_text(span: Any, row: Fields) -> Any:
-    """Its offsets may count an emoji as one character or as two, but its tokens' own count alike, and have text."""
-    if not isinstance(span, dict) or "text" in span or not isinstance(row.get("tokens"), list):
+    """Its offsets may count an emoji as one character or as two, so there its tokens say what it is."""
+    if (
+        not isinstance(span, dict)
+        or span.get("text")
+        or (span.get("end") and max(question.passage_of(row), default="") <= "\uffff")
+    ):
         return span
-    passage, starts, ends, at = question.passage_of(row), {}, {}, 0
-    for token in row.objects("tokens"):
-        if (found := passage.find(token.text("text"), at)) < 0:
-            return span
-        at = found + len(token.text("text"))
-        starts[token.integer("start")], ends[token.integer("end")] = found, at
-    start, end = starts.get(whole_number(span.get("start"))), ends.get(whole_number(span.get("end")))
-    return span if start is None or end is None or start >= end else span | {"text": passage[start:end], "start": start}
+    places = _token_places(row)
+    first, last = (places.get(whole_number(span.get(key))) for key in ("token_start", "token_end"))
+    if not first or not last or first > last:
+        return span
+    return span | {"text": question.passage_of(row)[first[0] : last[1]], "start": first[0]}
 
 
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:

@@ -16,10 +16,8 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import question
 
 NAME = "SQuAD or Quoref"
-OPENING = rb'\{\s*"answer_mode"'
-"""How the files that `write` makes begin."""
 
-_VERSION = re.compile(r"[vV]?(1\.[01]|2\.0)\b")
+_VERSION = re.compile(r"[vV]?(1\.1|2\.0)\b")
 _SQUADS_ID = re.compile(r"5[0-9a-f]{23}")
 
 
@@ -37,11 +35,11 @@ def paragraphs(entries: Sequence[Fields]) -> Iterator[tuple[Fields, str]]:
 def _version(found: Entries) -> str | None:
     """SQuAD's, if the file states one. Some copies of Quoref do too, and its paragraphs' ids give those away."""
     stated = _VERSION.match(str(found.top.get("version")))
-    return stated[1] if stated and not _is_quoref(found) else None
+    return stated[1] if stated and matches(found.objects[0]) and not _is_quoref(found) else None
 
 
 def _is_quoref(found: Entries) -> bool:
-    return matches(found.objects[0]) and any("context_id" in each for each, _ in paragraphs(found.objects[:1]))
+    return any("context_id" in each for each, _ in paragraphs(found.objects[:1]))
 
 
 def is_squad(found: Entries, examples: Sequence[Example]) -> bool:
@@ -52,10 +50,9 @@ def is_squad(found: Entries, examples: Sequence[Example]) -> bool:
 def traits(found: Entries) -> dict[str, Any]:
     """SQuAD 2.0 and QuAC have a field for "no answer" in every question. SQuAD 1.1 and Quoref have it in none."""
     asked = (qa for paragraph, _ in paragraphs(found.objects) for qa in paragraph.objects("qas"))
-    has_field = [bool(qa.key("is_impossible", "followup")) for qa in asked]
-    if all(has_field) or _version(found) == "2.0":
+    if _version(found) == "2.0" or all(qa.key("is_impossible", "followup") for qa in asked):
         return {"may_abstain": True}
-    return {"may_abstain": False} if not any(has_field) and (_version(found) or _is_quoref(found)) else {}
+    return {"may_abstain": False} if _version(found) or _is_quoref(found) else {}
 
 
 def parse(entries: Sequence[Fields], tally: Tally) -> Parsed:

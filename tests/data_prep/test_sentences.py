@@ -15,6 +15,7 @@ from data_prep.common import sentences
         "It took 5 ms.",
         "She said no.",
         "Was it I?",
+        "The prize went to Amartya Sen.",
         "They sold nails etc.  and left.",
     ],
 )

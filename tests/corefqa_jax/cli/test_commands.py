@@ -15,7 +15,7 @@ def test_from_file_to_score(cli, tmp_path, monkeypatch):
     assert "parts of one answer" in cli("prepare", TEST, "--name", "test").out
     trained = cli("train", "--config=baseline:tase,tiny", "--workdir", "run", *helpers.tiny_flags(), "--json")
     assert (trained.json["steps"], trained.json["resumed_from"]) == (8, 0)
-    assert "tokens/s" in trained.err and "Devices: 1 x cpu" in trained.err
+    assert "\r" not in trained.err and "Devices: 1 x cpu" in trained.err
 
     evaluated = cli("evaluate", "run", "test", "--out", "out", "--json").json
     scored = cli("score", "test", "out/test/predictions.json", "--json").json

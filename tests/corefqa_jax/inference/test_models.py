@@ -31,7 +31,9 @@ def test_the_untouched_checkpoint_gives_a_sample_of_the_golden_answers(shared):
     golden = json.loads((shared / "golden/tinyroberta_challenge_predictions.json").read_text())
     sample = list({e.id: e for e in data_prep.read(shared / "data/challenge/challenging.json")}.values())[::10]
     model = corefqa_jax.load(helpers.TINYROBERTA)
-    assert [[s.text for s in model.answer(e.question, e.passage)] for e in sample] == [golden[e.id] for e in sample]
+    assert [[s.text for s in model.answer(e.question, e.passage, always=True)] for e in sample] == [
+        golden[e.id] for e in sample
+    ]
 
 
 @pytest.mark.slow
@@ -49,7 +51,7 @@ def test_the_untouched_checkpoint_gives_the_golden_answers(shared, tmp_path):
 @pytest.mark.usefixtures("optimised")
 def test_an_answer_past_piece_512_is_found():
     passage = "The weather stayed mild all week. " * 90 + "The treasure was buried by Ottilie."
-    [span] = corefqa_jax.load(helpers.TINYROBERTA).answer("Who buried the treasure?", passage)
+    [span] = corefqa_jax.load(helpers.TINYROBERTA).answer("Who buried the treasure?", passage, always=True)
     assert span.text == passage[span.start : span.end] == "Ottilie"
     assert 0.5 < span.score <= 1
 
@@ -160,6 +162,6 @@ def test_distilbert_gives_pytorchs_answers_on_the_challenge_set(shared):
     name = "distilbert/distilbert-base-cased-distilled-squad"
     examples = {e.id: e for e in data_prep.read(shared / "data/challenge/challenging.json")}
     rows = [{"id": e.id, "question": e.question, "context": e.passage} for e in examples.values()]
-    ours = corefqa_jax.load(name).answer_many([(e.question, e.passage) for e in examples.values()])
+    ours = corefqa_jax.load(name).answer_many([(e.question, e.passage) for e in examples.values()], always=True)
     found = {key: [span.text for span in answer] for key, answer in zip(examples, ours, strict=True)}
     assert len(found) == 198 and found == peers.evaluate(name, "padded", "float32", rows)

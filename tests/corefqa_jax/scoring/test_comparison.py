@@ -126,7 +126,7 @@ def test_few_passages_give_a_warning_and_no_impossible_difference(cli, tmp_path,
 def test_results_on_a_set_that_has_changed_since_say_so(cli, tmp_path):
     def prepare(answer):
         questions = ((f"Ada met Bo {i}.", qa(str(i), answer)) for i in range(60))
-        cli("prepare", write_qa(tmp_path / "mine.json", *questions), "--name=mine", "--data-dir", tmp_path)
+        cli("prepare", write_qa(tmp_path / "mine.json", *questions), "--name=mine", "--replace", "--data-dir", tmp_path)
 
     prepare("Bo")
     corefqa_jax.score("mine", right_on(30), out=tmp_path / "a", data_dir=tmp_path)

@@ -20,6 +20,8 @@ def test_gap_counts_a_missing_row_as_two_false_negatives(tmp_path, missing_gold)
     (tmp_path / "gap.tsv").write_text("\n".join([header, *rows]))
     # One true positive and two false negatives: precision 1, and recall 1/3.
     assert corefqa_jax.score(tmp_path / "gap.tsv", {"a": "Bo"}, allow_missing=True)["f1"] == pytest.approx(50)
+    (tmp_path / "said.tsv").write_text("a\tFALSE\tTRUE\nb\t\t\n", "utf-16")
+    assert corefqa_jax.score(tmp_path / "gap.tsv", tmp_path / "said.tsv", allow_missing=True)["missing"] == 1
 
 
 @pytest.mark.parametrize("blank", ["", "  ", "the"])
@@ -85,9 +87,30 @@ def test_a_response_without_an_answer_is_counted_by_its_cause(tmp_path, body, no
     assert (found["f1"], found["failed_requests"], found["notes"]) == (50, 0, {note: 1})
 
 
-@pytest.mark.parametrize("response", ["Hm, well, " * 20_000 + "\nAnswer: Bo", "Answer:" + " " * 16_000 + "Bo"], ids=len)
+@pytest.mark.parametrize(
+    "response",
+    [
+        "Hm, well, " * 20_000 + "\nAnswer: Bo",
+        "Answer:" + " " * 16_000 + "Bo",
+        json.dumps({"reasoning": "Ada met him. " * 900, "answer": "Bo"}),
+        "Ada met him. " * 900 + "<answer>Bo</answer>" + "Ada met him. " * 900,
+    ],
+    ids=len,
+)
 def test_the_answer_is_taken_from_a_response_that_loops(response):
     assert corefqa_jax.score(GOLD, {"q": response}, extract=True)["f1"] == 100
+
+
+def test_a_stopped_response_is_not_an_abstention_and_a_whole_one_takes_its_place(tmp_path):
+    def row(key, text, ending):
+        choice = {"message": {"content": text}, "finish_reason": ending}
+        return {"custom_id": key, "response": {"body": {"choices": [choice]}}}
+
+    gold = [*GOLD, GOLD[0] | {"id": "r", "question": "Why?", "answers": []}]
+    (tmp_path / "a").write_bytes(
+        layouts.lines([row("q", "A", "length"), row("q", "Bo", "stop"), row("r", "", "length")])
+    )
+    assert corefqa_jax.score(gold, tmp_path / "a", allow_missing=True)["f1"] == 50
 
 
 def test_results_hold_each_passage_once(tmp_path):

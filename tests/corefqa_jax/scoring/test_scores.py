@@ -8,6 +8,7 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.scoring import bootstrap, predictions
 from data_prep import InputError
+from data_prep.datasets import catalog
 from tests.helpers import qa, write_qa
 
 
@@ -57,7 +58,8 @@ def test_our_predictions_are_refused_for_another_set_with_the_same_ids(hundred, 
 def test_in_a_known_set_the_last_row_of_an_id_counts(tmp_path):
     read = data_prep.read(write_qa(tmp_path / "gold.json", ("Ada met Bo.", qa("x", "Ada"), qa("x", "Bo"))))
     gold = dataclasses.replace(read, provenance={"known": "challenge"})
-    assert corefqa_jax.score(gold[:2], {"x": "Bo"})["questions"] == 1
+    copied = [dataclasses.replace(example, id=min(catalog.REUSED_IDS)) for example in read]
+    assert corefqa_jax.score(copied, ["Ada", "Bo"])["questions"] == 1
     result = corefqa_jax.score(gold, {"x": "Bo"})
     assert (result["f1"], result["questions"], result["repeated_ids"]) == (100, 1, 1)
 

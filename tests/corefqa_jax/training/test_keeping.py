@@ -3,6 +3,8 @@
 import fcntl
 import json
 import pathlib
+import subprocess
+import sys
 
 import pytest
 
@@ -80,3 +82,17 @@ def test_the_compilation_cache_is_not_tidied_while_another_process_holds_it(tmp_
 def test_an_unknown_setting_gets_a_sentence_with_the_nearest(override, nearest):
     with pytest.raises(InputError, match=rf"there is no setting \S+\. The nearest is {nearest}\.$"):
         corefqa_jax.load_config("baseline:tase,small", [override])
+
+
+@pytest.mark.slow
+def test_a_limit_on_the_size_of_files_gets_one_message(data_dir, tmp_path):
+    arguments = [
+        "train",
+        "--config=baseline:tase,tiny",
+        *helpers.tiny_flags(),
+        f"--workdir={tmp_path}",
+        f"--data-dir={data_dir}",
+    ]
+    limited = ["sh", "-c", 'ulimit -f 60 && exec "$@"', "sh", sys.executable, "-m", "corefqa_jax", *arguments]
+    done = subprocess.run(limited, capture_output=True, text=True)
+    assert done.returncode == 2 and "limit on the size of files" in done.stderr and ".py" not in done.stderr

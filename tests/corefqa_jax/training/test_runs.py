@@ -221,11 +221,11 @@ def test_results_say_what_flatters_them(data_dir, tmp_path):
     ]
 
 
-def test_a_model_that_learnt_to_abstain_does_so_where_answers_are_hidden(tmp_path):
+def test_a_model_that_learnt_to_abstain_does_so_unless_it_is_told_to_answer(tmp_path):
     paragraphs = [(f"Bo ran {i}.", helpers.qa(str(i)) | {"is_impossible": True}) for i in range(8)]
     config = tiny_config(f"data.train={helpers.write_qa(tmp_path / 'a.json', *paragraphs)}", reader="span")
     config.update(epochs=10, learning_rate=1e-2)
     corefqa_jax.train(config, tmp_path / "run")
     assert corefqa_jax.load(tmp_path / "run").answer("Who?", "Bo ran 3.") == []
     answerable = helpers.write_qa(tmp_path / "b.json", ("Bo ran 3.", helpers.qa("1", "Bo")))
-    assert evaluation.predict(tmp_path / "run", answerable, tmp_path / "p.json")["answers"]["1"]
+    assert evaluation.predict(tmp_path / "run", answerable, tmp_path / "p.json", always=True)["answers"]["1"]

@@ -94,8 +94,8 @@ def test_another_training_set_empties_dev():
 @pytest.mark.parametrize(
     ("setup", "override", "message"),
     [
-        ("baseline", "learning_rat=1e-5", 'mean "learning_rate"'),
-        ("baseline", "mesh.dat=2", 'mean "data"'),
+        ("baseline", "learning_rat=1e-5", "nearest is learning_rate"),
+        ("baseline", "mesh.dat=2", "nearest is mesh.data"),
         ("baseline", "seed=abc", "seed=abc"),
         ("baseline", "seed", "seed"),
         ("baseline", "batch_size=0", "batch_size is 0"),

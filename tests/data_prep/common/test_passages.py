@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 
+import corefqa_jax
 import data_prep
 from data_prep.common import hashing, passages
 from data_prep.datasets import inspection, splitting
@@ -30,11 +31,29 @@ def test_a_copy_is_the_same_passage(copy):
     assert passages.among([copy, prose(0)], passages.fingerprints([STORY, prose(1)])) == {copy}
 
 
-def test_a_few_changed_words_leave_a_copy_and_a_shared_half_does_not():
+def test_a_few_changed_words_leave_a_copy_and_a_shared_stretch_does_not():
     originals = [prose(seed) for seed in range(200)]
     edited = [" ".join(w if n % 50 else "other" for n, w in enumerate(text.split(), 1)) for text in originals]
-    halves = [text[: len(text) // 2] + prose(1000 + seed, 60) for seed, text in enumerate(originals)]
+    halves = [f"{prose(1000 + seed, 30)}{text[100:400]}{prose(2000 + seed, 30)}" for seed, text in enumerate(originals)]
     assert passages.among(edited + halves, passages.fingerprints(originals)) == set(edited)
+
+
+def test_a_passage_that_is_cut_short_at_either_end_is_a_copy():
+    cut = {prose(0)[:250], prose(1)[-250:]}
+    assert passages.among(cut | {prose(2)[:250]}, passages.fingerprints([prose(0), prose(1)])) == cut
+
+
+def test_a_footer_that_many_have_does_not_make_them_copies():
+    messages = [f"{prose(seed, 15)} {prose(-1000)}" for seed in range(100)]
+    found = passages.originals([*messages, messages[0].upper()])
+    assert len(set(found.values())) >= 98 and found[messages[0]] == found[messages[0].upper()]
+
+
+def test_copies_are_one_passage_to_an_interval_and_to_inspect(tmp_path):
+    rows = [{"question": f"Who {n}?", "context": prose(n // 4) + " " * (n % 4), "answers": ["Bo"]} for n in range(40)]
+    assert corefqa_jax.score(rows, ["Bo"] * 40)["clusters"] == 10
+    data_prep.prepare(rows, "mine", data_dir=tmp_path)
+    assert inspection.inspect(["mine"], tmp_path)["files"][0]["near_copies"] == 30
 
 
 def test_stored_fingerprints_keep_their_meaning():

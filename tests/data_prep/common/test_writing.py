@@ -105,6 +105,24 @@ def test_a_set_with_other_contents_is_replaced_only_when_asked(cli, table):
     assert len(set(checksums)) >= 3
 
 
+def test_split_and_convert_keep_files_that_are_not_their_own(cli, tmp_path):
+    corpus, mine = helpers.SAMPLES / "stories.conll", tmp_path / "a.json"
+    cli("convert", corpus, "--out", tmp_path / "all.json")
+    split = "split", tmp_path / "all.json", "--parts=a=0.5,b=0.5", "--out", tmp_path
+    mine.write_text('{"answer_mode": "parts"}')
+    assert "--replace" in cli(*split, status=2).err and not (tmp_path / "b.json").exists()
+    cli("convert", corpus, "--out", mine, status=2)
+    cli(*split, "--replace"), cli(*split)
+    cli("convert", corpus, "--out", mine, status=2)
+
+
+def test_a_file_that_the_shell_opened_is_appended_to(tmp_path):
+    (tmp_path / "all").write_text("one")
+    with (tmp_path / "all").open("a") as stream:
+        writing.write_text(f"/dev/fd/{stream.fileno()}", " two")
+    assert (tmp_path / "all").read_text() == "one two"
+
+
 def test_a_pipe_is_read_and_written(cli, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_text, args=[TABLE], daemon=True).start()

@@ -215,7 +215,7 @@ def test_a_group_is_no_answer_for_its_member(convert):
     assert [e.answer_texts for e in found] == [["Ada"]]
 
 
-@pytest.mark.parametrize("mask", ["_", "____", "███", "***"])
+@pytest.mark.parametrize("mask", ["_", "____", "███", "***", "XXX", "###", "<mask>"])
 def test_a_masked_document_is_skipped_and_counted(tmp_path, mask):
     paths = [tmp_path / "masked.conll", tmp_path / "plain.conll"]
     paths[0].write_text(conll("M/(1 M/1) M , M . | M/(1) M M .".replace("M", mask), "masked"))

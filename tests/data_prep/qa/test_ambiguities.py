@@ -62,6 +62,7 @@ def test_a_column_or_a_row_for_each_answer_may_be_annotators(file, table):
         (squad(helpers.qa("q", "Bo"), version="1.1"), "squad"),
         (squad(helpers.qa("q", "Bo"), version="v2.0"), "squad"),
         ([{"id": "5733be284776f41900661182", "question": "Who?", "context": PASSAGE, "answers": ["Bo"]}], "squad"),
+        (squad(helpers.qa("q", "Bo"), version="1.0"), "quoref"),
         (squad(helpers.qa("q", "Bo"), version="1.1", context_id="c"), "quoref"),
         (squad(helpers.qa("q", "Ada", "Bo"), version="1.1"), "quoref"),
     ],
@@ -104,7 +105,10 @@ def test_drops_validated_answers_count_in_every_form_of_the_set(file, tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("times", [("2025-03-03T09:00:00Z", "2025-03-10T08:00:00Z"), ("9/3/2025", "10/3/2025")])
+@pytest.mark.parametrize(
+    "times",
+    [("2025-03-03T10:00:00+02:00", "2025-03-03T09:00:00Z"), ("2025-03-03T09:00:00Z", ""), ("9/3/2025", "10/3/2025")],
+)
 def test_label_studios_earliest_annotation_counts_in_any_order(file, order, times):
     marks = [
         [{"start": 0, "end": 3, "text": "Ada"}, {"start": 8, "end": 10, "text": "Bo"}],
@@ -126,12 +130,26 @@ def test_prodigys_tokens_settle_what_offsets_count(file, emoji_length):
         for text, at, size in zip(["🎉", "Bo", "ran"], starts, [emoji_length, 2, 3], strict=True)
     ]
     row = {"text": "🎉 Bo ran", "question": "Who?", "tokens": tokens, "answer": "accept"}
-    found = data_prep.read(file(layouts.lines([row | {"spans": [{"start": starts[1], "end": starts[1] + 2}]}])))
+    found = data_prep.read(
+        file(
+            layouts.lines(
+                [row | {"spans": [{"start": starts[1], "end": starts[1] + 2, "token_start": 1, "token_end": 1}]}]
+            )
+        )
+    )
     assert found[0].answers == (data_prep.Answer("Bo", 2),)
 
 
 @pytest.mark.parametrize(("codec", "name"), [("cp1252", "Windows-1252"), ("utf-16", "UTF-16")])
-@pytest.mark.parametrize("passage", ["Zoë left.", "Björn paid €5, said “enough” – and left the café at Inès’s word."])
+@pytest.mark.parametrize(
+    "passage",
+    [
+        "Zoë left.",
+        "Zoë rief „Das macht Spaß“ und aß.",
+        "Anna paid £5 – ½ of €10 – at 20°C ± 2™. " * 200,
+        "Björn paid €5, said “enough” – and left the café at Inès’s word.",
+    ],
+)
 def test_what_excel_and_notepad_save_is_read(cli, file, codec, name, passage):
     path = file(f'passage,question,answer\r\n"{passage}",Who left?,{passage.split()[0]}\r\n'.encode(codec))
     assert data_prep.read(path)[0].passage == passage and name in cli("inspect", path).err
