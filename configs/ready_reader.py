@@ -26,4 +26,5 @@ def get_config(variant: str = "tase,medium") -> ConfigDict:
     config.optimizer.warmup = 0.06
     # Most passages that need a second window barely do, so it would add a third to the cost and little that is new.
     config.windows.most = 1
+    config.decoding.window_length = 0  # It trains for long enough to learn the later positions of a whole window.
     return config

@@ -1,13 +1,12 @@
 """Fitting a model's confidence to held-out sets."""
 
 import collections
-import dataclasses
 from collections.abc import Sequence
 
 from corefqa_jax.inference import answers
 from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import scores
-from corefqa_jax.scoring.calibration import Scale
+from corefqa_jax.scoring.calibration import Evidence, Scale
 from data_prep.common import passages
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -29,14 +28,14 @@ def scales(model: Model, sets: Sequence[QASet]) -> dict[str, Scale]:
     """A scale for each kind of question that the sets hold. An answer is right if its metric gives it full marks."""
     for qa_set in sets:
         _check_held_out(model, qa_set)
-    by_kind: dict[str, list[tuple[float, bool]]] = collections.defaultdict(list)
+    by_kind: dict[str, list[tuple[Evidence, bool]]] = collections.defaultdict(list)
     for qa_set in sets:
-        answered = answers.answer_set(dataclasses.replace(model, scales={}), qa_set)
+        answered = answers.answer_set(model, qa_set)
         scored = scores.score_rows(qa_set, answered.texts, scores.choose_metric(qa_set))
-        for example, reading, row, score in zip(qa_set, answered.readings, answered.rows, scored, strict=True):
+        for example, reading, score in zip(qa_set, answered.readings, scored, strict=True):
             # Where neither of GAP's names is right, nobody has said what is.
             if example.answers or not example.candidates:
-                by_kind[model.kind_of(reading.windows)].append((row["confidence"], score["em"] == 1))
+                by_kind[model.kind_of(reading.windows)].append((reading.evidence, score["em"] == 1))
     for kind, found in by_kind.items():
         if len(found) < FEWEST:
             raise InputError(f"Calibration needs {FEWEST} held-out {kind}, and these sets have {len(found)}.")

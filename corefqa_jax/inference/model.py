@@ -94,6 +94,7 @@ class Reading(NamedTuple):
     may_abstain: bool
     prediction: Prediction
     candidates: list[Candidate]
+    evidence: calibration.Evidence
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -166,12 +167,13 @@ class Model:
 
     def candidates_from(
         self, windows: Sequence[Window], logits: list[PerToken], may_abstain: bool, top: int = 1
-    ) -> tuple[Prediction, list[Candidate]]:
-        """A question's answer, and its candidates with their confidence. The first of those is the answer."""
+    ) -> tuple[Prediction, list[Candidate], calibration.Evidence]:
+        """A question's answer, its candidates with their confidence, and the evidence for the answer."""
         chosen, found = rivals.weighed(self.spec, windows, logits, may_abstain, top)
         text, scale = windows[0].question.passage.text, self.scales.get(self.kind_of(windows))
         scored = zip(found, calibration.confidences([each for _, each in found], scale), strict=True)
-        return chosen, [Candidate(Answer(spans, own, text, bool(scale)), own) for (spans, _), own in scored]
+        candidates = [Candidate(Answer(spans, own, text, bool(scale)), own) for (spans, _), own in scored]
+        return chosen, candidates, found[0][1]
 
     def read(
         self, qa_set: QASet, tally: Tally, may_abstain: bool | None, top: int = 1, unwrap: bool = False
@@ -187,8 +189,8 @@ class Model:
             abstains = model.origin.abstains if may_abstain is None else may_abstain
             decode = functools.partial(model.candidates_from, may_abstain=abstains, top=top)
             found = model.decoded(cut, Path(qa_set.name).name, decode)
-            for place, windows, (prediction, candidates) in zip(places, cut, found, strict=True):
-                readings[place] = Reading(model, windows, abstains, prediction, candidates)
+            for place, windows, decoded in zip(places, cut, found, strict=True):
+                readings[place] = Reading(model, windows, abstains, *decoded)
         return [readings[place] for place in range(len(qa_set))]
 
     @property

@@ -6,8 +6,9 @@ from data_prep.common import seals, writing
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
-FORMAT_VERSION = 2
-"""Version 1 had no joined windows, shared layers, checksums, calibration or base model, and is otherwise the same."""
+FORMAT_VERSION = 3
+"""Version 2 knew its training passages by checksums, and had a line for each calibration. Version 1 had no joined
+windows, shared layers, checksums, calibration or base model. Both are otherwise the same."""
 KIND = "an export"
 MARKER = "corefqa.json"
 HEADS = "heads.safetensors"
@@ -15,7 +16,7 @@ ADAPTER = "adapter.safetensors"
 """All that was learnt, in 16 bits, where the export names its base model and does not hold it."""
 
 READY = "ready"
-READY_READER, READY_LINKER = (Path(__file__).parent / READY / part for part in ("linker", "linker"))
+READY_READER, READY_LINKER = (Path(__file__).parent / READY / part for part in ("reader", "linker"))
 """The ready model is two adapters over one base model: one for questions, and one for pronouns and marked anaphors."""
 
 _AS_PLAIN = f"To use the folder as a plain Hugging Face model, remove {MARKER} and {writing.MANIFEST} from it."

@@ -11,8 +11,9 @@ from data_prep.common import locations, reading, seals, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
-FORMAT_VERSION = 2
-"""Version 1 had no joined windows, frozen or shared layers, adapters or checksums, and is otherwise the same."""
+FORMAT_VERSION = 3
+"""Version 2 knew its training passages by checksums, and always stated a longest question. Version 1 had no joined
+windows, frozen or shared layers, adapters or checksums. Both are otherwise the same."""
 MARKER = "run.json"
 
 _COPY_AGAIN = "Copy it again."

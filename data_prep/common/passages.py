@@ -25,7 +25,7 @@ _MANY, _MANY_SHARE = 20, 0.02
 _RUNS_AT_ONCE = 10_000
 _NO_LETTER = re.compile(r"[\W_]+")
 _EXACT_LENGTH = 12
-"""That of a fingerprint that an earlier release stored, which is a checksum and finds only equal passages."""
+"""That of a fingerprint in format 2 and before, which is a checksum and finds only equal passages."""
 
 # Stored fingerprints depend on these, so they never change.
 _MULTIPLIERS = np.array([int(hashing.digest(number)[:16], 16) | 1 for number in range(_HASHES)], np.uint64)

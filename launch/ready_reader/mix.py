@@ -47,15 +47,16 @@ class Ingredient(NamedTuple):
     shares: tuple[float, ...]
 
 
-# The base model has trained on SQuAD, so none of that is held out from it.
+# The last stage has the most SQuAD, since the earlier ones wear away the base model's "no answer".
+# That model has trained on all of SQuAD, so none of it can be held out.
 INGREDIENTS = {
     "quoref": Ingredient("quoref", _answerable, (1, 1, 1, 1)),
     "quoref_elsewhere": Ingredient("quoref", _elsewhere, (0.06, 0.06, 0.06, 0.3)),
-    "squad2": Ingredient("squad2", _answerable, (0.16, 0.14, 0.3, 0)),
-    "squad2_unanswerable": Ingredient("squad2", _unanswerable, (0.16, 0.16, 0.32, 0)),
+    "squad2": Ingredient("squad2", _answerable, (0.16, 0.14, 0.45, 0)),
+    "squad2_unanswerable": Ingredient("squad2", _unanswerable, (0.16, 0.16, 0.55, 0)),
     "adversarialqa": Ingredient("adversarialqa", _answerable, (0.18, 0, 0, 0.2)),
     "fairytaleqa": Ingredient("fairytaleqa", _answerable, (0.16, 0.14, 0.18, 0.8)),
-    "fairytaleqa_elsewhere": Ingredient("fairytaleqa", _elsewhere, (0.04, 0.04, 0.06, 0.4)),
+    "fairytaleqa_elsewhere": Ingredient("fairytaleqa", _elsewhere, (0.04, 0.04, 0.08, 0.4)),
     "drop": Ingredient("drop", _one_span_of_words, (0.05, 0, 0, 0.1)),
     "drop_several": Ingredient("drop", _several_spans, (0.1, 0.04, 0.03, 0.1)),
     "multispanqa": Ingredient("multispanqa", _answerable, (0.16, 0.07, 0.04, 0.2)),

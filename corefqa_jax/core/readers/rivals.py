@@ -18,9 +18,10 @@ from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.core.readers.tase import tagging
 from corefqa_jax.core.readers.tase.heads import INSIDE, OUTSIDE, SPAN, TAGS
 from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.scoring.calibration import Evidence
 
-Weighed = tuple[tuple[Span, ...], float]
-"""An answer's parts, and its probability."""
+Weighed = tuple[tuple[Span, ...], Evidence]
+"""An answer's parts, and what speaks for it."""
 
 _TAG_THRESHOLDS = (0.8, 0.5, 0.2, 0.05)
 """Each gives a rival: the pieces that are at least so likely to be inside the answer."""
@@ -69,11 +70,13 @@ class _Heads:
                 elsewhere[slice(*place)] = False
         return float(probability * np.exp(self._tags[elsewhere, OUTSIDE].sum()))
 
-    def probability(self, answer: Sequence[Span]) -> float:
+    def evidence(self, answer: Sequence[Span]) -> Evidence:
         # `decoding.whole_words` may have widened the span beyond any string that the head proposed.
         of_span = self._of_span_head.get(self._key(answer), answer[0].score if self._is_widened(answer) else 0.0)
-        of_tags = self._of_tag_head(answer) if len(self._tags) else 0.0
-        return float(self._selector[SPAN] * of_span + self._selector[TAGS] * of_tags)
+        if not len(self._tags):
+            return Evidence(float(self._selector[SPAN] * of_span), parts=len(answer))
+        of_tags = self._of_tag_head(answer)
+        return Evidence(float(self._selector[SPAN] * of_span + self._selector[TAGS] * of_tags), of_tags, len(answer))
 
     def _is_widened(self, answer: Sequence[Span]) -> bool:
         return len(answer) == 1 and not len(self._tags)
@@ -84,28 +87,29 @@ def _of_anaphor(window: Window, logits: PerToken, chosen: tuple[Span, ...], may_
     found: dict[tuple[Span, ...], float] = {(span,): span.score for span in antecedents.ranked(spans)}
     if may_abstain:
         found[()] = none
-    return [(chosen, found.pop(chosen, 0.0)), *found.items()]
+    ranked = [(chosen, found.pop(chosen, 0.0)), *found.items()]
+    return [(answer, Evidence(probability, parts=len(answer))) for answer, probability in ranked]
 
 
 def _different(best: Weighed, others: Iterable[Weighed], question: Question, top: int) -> list[Weighed]:
     kept = [best]
-    for answer, probability in sorted(others, key=lambda other: -other[1]):
+    for answer, evidence in sorted(others, key=lambda other: -other[1].probability):
         if len(kept) < top and not any(distinct.are_same(answer, earlier, question) for earlier, _ in kept):
-            kept.append((answer, probability))
+            kept.append((answer, evidence))
     return kept
 
 
 def weighed(
     spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken], may_abstain: bool, top: int
 ) -> tuple[Prediction, list[Weighed]]:
-    """The reader's answer, and up to `top` different answers with their probabilities: that one, and its rivals."""
+    """The reader's answer, and up to `top` different answers with their evidence: that one, and its rivals."""
     chosen = readers.get(spec.reader).decode(spec, windows, logits, may_abstain)
     if windows[0].question.links:
         best, *others = _of_anaphor(windows[0], logits[0], chosen.spans, may_abstain)
     else:
         heads = _Heads(spec, windows, logits)
-        best = chosen.spans, heads.probability(chosen.spans)
+        best = chosen.spans, heads.evidence(chosen.spans)
         # Twice as many, since some will be another name for one that is kept.
         proposed = (heads.proposals(chosen.spans, 2 * top) + [()] * may_abstain) if top > 1 else []
-        others = [(answer, heads.probability(answer)) for answer in proposed]
+        others = [(answer, heads.evidence(answer)) for answer in proposed]
     return chosen, _different(best, others, windows[0].question, top)

@@ -29,8 +29,8 @@ def test_an_answers_probability_is_a_sum_over_spans_and_taggings(seed):
 
     chosen, found = rivals.weighed(SPEC, cut, [logits], True, 100)
     assert found[0][0] == chosen.spans and len({frozenset(s.text for s in spans) for spans, _ in found}) == len(found)
-    assert [p for _, p in found[1:]] == sorted((p for _, p in found[1:]), reverse=True)
-    for spans, probability in found:
+    assert [p[0] for _, p in found[1:]] == sorted((p[0] for _, p in found[1:]), reverse=True)
+    for spans, evidence in found:
         by_part = [places(span.text) for span in spans]
         every = [piece for own in by_part for place in own for piece in place]
         if len(set(every)) < len(every):
@@ -42,7 +42,7 @@ def test_an_answers_probability_is_a_sum_over_spans_and_taggings(seed):
                 by_tags += tags[range(len(PASSAGE)), tagging].prod()
         by_span = sum(start[min(place)] * end[max(place)] for place in by_part[0]) if len(spans) == 1 else 0.0
         by_span += start[-1] * end[-1] * (not spans)
-        assert probability == pytest.approx(of_span * by_span + of_tags * by_tags)
+        assert evidence == pytest.approx((of_span * by_span + of_tags * by_tags, by_tags, len(spans)))
 
 
 def test_no_answer_is_a_rival_only_where_the_model_may_abstain():
