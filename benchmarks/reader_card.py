@@ -1,6 +1,7 @@
 """A reader's scores as its card gives them: F1 where it must answer and where it may not, and its confidence.
 
-Both come from one pass over each set. Line wrapping is taken out, and bf16 is used where the processor has it.
+Both come from one pass over each set, by the reader alone, even where a linker would take a marked anaphor.
+Line wrapping is taken out, and bf16 is used where the processor has it.
 """
 
 import argparse

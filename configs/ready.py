@@ -1,4 +1,4 @@
-"""The recipe of the ready model, which answers questions and marked anaphors with one adapter.
+"""The recipe of the ready model's linker, which resolves pronouns and answers marked anaphors.
 
 `launch/ready.sh` makes its sets, trains it and exports it.
 """

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the ready model: its sets, its training and its export. The same command resumes it.
+# Makes the ready model's linker: its sets, its training and its export. The same command resumes it.
 #
 #   launch/ready.sh SOURCES WORKDIR [--config.KEY=VALUE ...]
 #

@@ -142,6 +142,18 @@ def test_mediums_scores_are_what_its_predictions_give(shared):
     assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in (ROOT / "README.md").read_text()
 
 
+def test_the_ready_readers_scores_are_what_its_predictions_give(shared):
+    card, readme = ((ROOT / page).read_text() for page in ("docs/ready-model.md", "README.md"))
+    dev, challenge = (
+        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/ready/{name}.json.gz")
+        for name in ("quoref_dev", "challenge")
+    )
+    rows = {"Quoref dev": dev, "with several spans": dev["by_kind"]["multi_span"], "the challenge set": challenge}
+    for label, found in rows.items():
+        assert "{} | {f1:.1f} [{low:.1f}, {high:.1f}] |".format(label, **found) in card
+    assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in readme
+
+
 @pytest.mark.parametrize(
     ("runs", "scores_row", "differences_row"),
     [

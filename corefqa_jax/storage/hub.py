@@ -34,8 +34,9 @@ def _explained(error: Exception, name: str, revision: str) -> InputError:
             f"{failed}, which refused access (status {status}). Check {wanted}, and your token: a private or gated "
             "model needs one, and an expired one is refused. Set HF_TOKEN, or run `hf auth login`."
         )
+    cause = str(error).partition("\n")[0]
     return InputError(
-        f"{name} is not a folder, and could not be fetched from Hugging Face ({str(error).splitlines()[0]}). "
+        f"{name} is not a folder, and could not be fetched from Hugging Face ({cause}). "
         f"Check {wanted}{'' if status else ', and the network'}."
     )
 

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from corefqa_jax.cli.main import main as corefqa
+from corefqa_jax.inference import calibrating
 from data_prep.datasets import records
 from data_prep.errors import InputError
 from launch.ready_reader import mix, sources
@@ -17,7 +18,10 @@ from launch.ready_reader import mix, sources
 
 def _prepare(args: argparse.Namespace, data_dir: pathlib.Path) -> None:
     """A set that is there is only compared, since a stopped run could not resume from other questions."""
-    for qa_set in mix.sets({name: sources.read(name, getattr(args, name)) for name in sources.MODES}):
+    *stages, held_out = mix.sets({name: sources.read(name, getattr(args, name)) for name in sources.MODES})
+    if len(held_out) < calibrating.FEWEST:
+        raise InputError(f"Only {len(held_out)} questions are held out, too few to calibrate on. Give more of Quoref.")
+    for qa_set in (*stages, held_out):
         if not records.exists(qa_set.name, data_dir):
             records.write(qa_set, qa_set.name, data_dir)
         elif records.read(qa_set.name, data_dir).checksum != qa_set.checksum:

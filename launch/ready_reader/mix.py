@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from data_prep.common import hashing, passages
-from data_prep.errors import InputError
 from data_prep.example import Example, QASet
 from launch.ready_reader import unanswerable
 
@@ -99,8 +98,6 @@ def _drawn(pools: Mapping[str, Sequence[Example]], columns: Iterable[int]) -> It
 
 def _as_set(name: str, drawn: Mapping[str, Sequence[Example]], sources: Mapping[str, QASet]) -> QASet:
     examples = tuple(itertools.chain(*drawn.values()))
-    if not examples:
-        raise InputError(f"{sources['quoref'].name} has too few articles to hold a twentieth out. Give more questions.")
     provenance = {
         "mix": {ingredient: len(own) for ingredient, own in drawn.items()},
         "mixed_from": {source: qa_set.provenance.get("sources", []) for source, qa_set in sources.items()},

@@ -63,8 +63,7 @@ def _fairytales(archive: zipfile.ZipFile) -> Iterator[Example]:
             passage = " ".join(sections.get(cited.strip(), "") for cited in row["cor_section"].split(","))
             answer = row["answer1"].strip().removesuffix(".")
             if row["ex-or-im1"] == "explicit" and answer and answer in passage:
-                gold = (Answer(answer, passage.index(answer)),)
-                yield Example(f"{title}-{number}", row["question"], passage, gold, title)
+                yield Example(f"{title}-{number}", row["question"], passage, (Answer(answer),), title)
 
 
 def read(name: str, stand_ins: Sequence[str]) -> QASet:

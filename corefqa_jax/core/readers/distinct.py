@@ -49,14 +49,22 @@ def other_spans(
     is_edge = np.diff(passage.words, prepend=-1, append=-1) != 0
     start, end = np.where(is_edge[:size], found.start, -np.inf), np.where(is_edge[1 : size + 1], found.end, -np.inf)
     taken = list(chosen)
-    while True:
-        for span in taken:
-            elsewhere = [] if question.has_anaphor else passage.occurrences(span.text, (0, size))
-            for place in (passage.pieces_of((span.start, span.end)) or (0, 0), *elsewhere):
-                start[slice(*place)] = end[slice(*place)] = -np.inf
-        best = joined_span.answers(windows, found._replace(start=start, end=end), longest)
-        if not (spans := [Span.of(passage, place, score) for score, place in best]):
-            return
-        taken = [next((span for span in spans if is_phrase(span, passage)), spans[0])]
-        if is_phrase(taken[0], passage):
-            yield taken[0]
+
+    def stands_apart(span: Span) -> bool:
+        return is_phrase(span, passage) and not any(_are_alike(span, other, by_place=True) for other in taken)
+
+    def rule_out(span: Span) -> None:
+        elsewhere = [] if question.has_anaphor else passage.occurrences(span.text, (0, size))
+        for place in (passage.pieces_of((span.start, span.end)) or (0, 0), *elsewhere):
+            start[slice(*place)] = end[slice(*place)] = -np.inf
+
+    for span in chosen:
+        rule_out(span)
+    while best := joined_span.answers(windows, found._replace(start=start, end=end), longest):
+        spans = [Span.of(passage, place, score) for score, place in best]
+        # If none will do, the shortest goes, so that the search moves on and loses least.
+        span = next(filter(stands_apart, spans), min(spans, key=lambda each: len(each.text)))
+        rule_out(span)
+        if stands_apart(span):
+            taken.append(span)
+            yield span

@@ -120,6 +120,7 @@ def test_ask_answers_and_lists_rivals(cli, ready):
     scores = [each["score"] for each in found["candidates"]]
     assert found["candidates"][0]["answers"] == found["answers"] and found["calibrated"]
     assert found["confidence"] == scores[0] > scores[1] >= scores[2]
+    assert not any("Bram" in span["text"] for each in found["candidates"][1:] for span in each["answers"])
     assert [each.score for each in ready.candidates(question, PASSAGE.read_text(), 3)] == scores
     assert ready.resolve("") == []
     with pytest.raises(InputError, match="top must be"):
