@@ -1,4 +1,4 @@
-"""TASE for questions, with a head that points at the antecedents of marked anaphors. The ready model resolves with one."""
+"""TASE for questions, with a head that points at the antecedents of marked anaphors. It is the ready model's linker."""
 
 from collections.abc import Sequence
 

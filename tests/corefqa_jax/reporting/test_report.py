@@ -44,7 +44,9 @@ def make_run(tiny_run, tmp_path_factory):
         names = ["Bo"] * right + ["Ada"] * (40 - right)
         answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(type(model), "decoded", lambda *_: [(each, [Candidate(Answer(), 1.0)]) for each in answers])
+            patch.setattr(
+                type(model), "decoded", lambda *_: [(each, [Candidate(Answer(), 1.0)], None) for each in answers]
+            )
             evaluation.evaluate_sets(model, {"my_set": gold}, path / "eval")
         return path
 
