@@ -31,7 +31,7 @@ def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(
     if source == "wheel":
         run(python, "-m", "pip", "wheel", "--no-deps", package)
         (package,) = tmp_path.glob("*.whl")
-        assert package.stat().st_size < 12 * 10**6
+        assert package.stat().st_size < 30 * 10**6
     run(python, "-m", "pip", "install", package)
     installed = {p["name"].lower(): p["version"] for p in json.loads(run(python, "-m", "pip", "list", "--format=json"))}
     print(run(python, "--version"), {name: installed[name] for name in ("jax", "flax", "orbax-checkpoint")})

@@ -105,7 +105,7 @@ def main(folder):
         bucket.blob(folder_of_the_console).upload_from_string("")
     data, run = "gs://bucket/data", locations.absolute("gs://bucket/run")
     for name, sample in (("train", "test"), ("train", "train"), ("test", "test")):  # The second replaces the first.
-        data_prep.prepare(helpers.SAMPLES / f"questions-{sample}.json", name, data_dir=data)
+        data_prep.prepare(helpers.SAMPLES / f"questions-{sample}.json", name, data_dir=data, replace=True)
     config = helpers.tiny_config("checkpoint_every=4", "data.eval=test")
     helpers.crash_at(5, config, run, data)
     resumed = corefqa_jax.train(config, run, data_dir=data, stage_cache="gs://bucket/stages")
