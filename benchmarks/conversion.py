@@ -18,6 +18,7 @@ def convert(corpus: pathlib.Path, questions: str, scratch: pathlib.Path) -> dict
         str(corpus),
         "--questions",
         questions,
+        "--replace",
         "--name",
         "timed",
         "--data-dir",
