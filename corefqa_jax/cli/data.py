@@ -10,10 +10,19 @@ from data_prep.datasets import catalog, download, inspection
 from data_prep.errors import InputError
 
 _ABSENT_SHOWN = 50
-_CORPUS = (
-    "  {documents:,} documents, {sentences:,} sentences, {words:,} words, "
-    "{mentions:,} mentions in {chains:,} chains ({singletons:,} singletons)."
-)
+
+
+def _corpus(summary: Result) -> list[str]:
+    sentences = "{sentences:,} sentences, ".format(**summary) if summary["sentences"] else ""
+    counted = "{words:,} words, {mentions:,} mentions in {chains:,} chains ({singletons:,} singletons)."
+    others = {
+        "chains with split antecedents": summary["groups"],
+        "pairs that alone are judged": summary["judged_pairs"],
+    }
+    return [
+        f"  {summary['documents']:,} documents, {sentences}{counted.format(**summary)}",
+        *display.counts({label: count for label, count in others.items() if count}),
+    ]
 
 
 def _inspect(args: argparse.Namespace) -> Result:
@@ -35,7 +44,7 @@ def _show_inspection(result: Result) -> str:
     lines = []
     for each in result["files"]:
         if "documents" in each:
-            lines += [each["file"], _CORPUS.format(**each)]
+            lines += [each["file"], *_corpus(each)]
             continue
         lines += [each["file"] + "".join(f" ({layout})" for layout in each["layouts"]), *display.qa_set(each)]
         if each["prepared"]:  # A file's have just been shown, with examples, as it was read.
@@ -57,17 +66,19 @@ def _show_inspection(result: Result) -> str:
 
 
 def _prepare(args: argparse.Namespace) -> Result:
-    chosen = options.pick(args, "data_dir answers accept_ldc columns replace")
+    chosen = options.pick(args, "data_dir answers accept_ldc columns replace as_corpus ends")
     if not args.all:
         return data_prep.prepare(args.files, args.name, **chosen)
     if args.files:
         raise InputError("--all downloads the known sets, and takes no file. Use --name for a file.")
     names = [name for name, known in catalog.SETS.items() if args.accept_ldc or not known.licensed]
-    sets = {name: data_prep.prepare([], name, **chosen) for name in names}
+    sets: dict[str, Result] = {name: data_prep.prepare([], name, **chosen) for name in names}
     return {"questions": sum(each["questions"] for each in sets.values()), "sets": sets}
 
 
 def _show_prepared(result: Result) -> str:
+    if "documents" in result:
+        return "\n".join([f"Wrote {result['path']}", *_corpus(result)])
     return "\n".join(map(display.written, result["sets"].values() if "sets" in result else [result]))
 
 
@@ -116,17 +127,24 @@ def add_commands(commands: options.Commands) -> None:
     parser = options.command(
         commands,
         "prepare",
-        "write QA files, or a known set that it downloads, as TFRecords",
+        "write QA files, a coreference corpus, or a known set that it downloads, as TFRecords",
         "prepare my-questions.json --name mine",
         _prepare,
         _show_prepared,
     )
     parser.add_argument(
-        "files", nargs="*", metavar="FILE", help=f"a QA file; omit to download one of: {', '.join(catalog.SETS)}"
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help=f"a QA file, or a corpus's file or folder; omit to download one of: {', '.join(catalog.SETS)}",
     )
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("--name", help="the set's name")
     which.add_argument("--all", action="store_true", help="download every open set")
+    parser.add_argument(
+        "--as-corpus", action="store_true", help="store GAP as documents for a resolver, not as questions"
+    )
+    options.add_ends(parser)
     options.add_replace(parser)
     options.add_columns(parser)
     _add_licence(parser)

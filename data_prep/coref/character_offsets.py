@@ -38,6 +38,7 @@ def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[i
             f"{text[slice(*inside[0])]!r:.40}. Beside a text, a mention is its first character and the one after its "
             "last. If these count words, give the words as `sentences`."
         )
+    builder.given_text = text
     edges = itertools.pairwise(sorted({0, len(text), *itertools.chain(*spans)}))
     words = [word for start, end in edges for word in _WORD.finditer(text, start, end)]
     for word in words:

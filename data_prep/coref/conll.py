@@ -1,5 +1,6 @@
 """CoNLL-2012, and dialects such as LitBank's and GUM's: a word a line, and coreference in the last column."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -56,6 +57,14 @@ def _word_column(rows: Sequence[Sequence[str]]) -> int | None:
     return 2 if _are_ids(second) else 1
 
 
+def _speaker_column(rows: Sequence[Sequence[str]], word_column: int | None) -> int | None:
+    """CoNLL-2012's tenth. Of four columns it is the one after the words, if that changes only between sentences."""
+    if word_column is None:
+        return 9 if all(len(row) >= 12 for row in rows if row) else None
+    neighbours = [(row[1:2], after[1:2]) for row, after in itertools.pairwise(rows) if row and after]
+    return 1 if word_column == 0 and neighbours and all(cell == after for cell, after in neighbours) else None
+
+
 def _add_row(builder: Builder, columns: Sequence[str], word_column: int | None, place: str, tally: Tally) -> None:
     if word_column is not None:
         if len(columns) != 4:
@@ -85,10 +94,12 @@ def _add_row(builder: Builder, columns: Sequence[str], word_column: int | None, 
 def _add_lines(builder: Builder, lines: Sequence[_Line], tally: Tally) -> None:
     rows = [_columns(line) if line else [] for line, _ in lines]
     word_column = _word_column([row for row in rows if row])
+    speaker_column = _speaker_column(rows, word_column)
     for columns, (line, place) in zip(rows, lines, strict=True):
         if not line:
             builder.end_sentence()
         elif word_column == 0 or not line.startswith("#"):
+            builder.speaker = columns[speaker_column] if speaker_column and speaker_column < len(columns) else ""
             _add_row(builder, columns, word_column, place, tally)
 
 

@@ -16,6 +16,8 @@ _ROW_ID = re.compile(r"(\d{1,9})(?:([-.])(\d{1,9}))?")
 _FIRST_ROW = re.compile(r"\d[-.\d]*+( ++\S++){9}")
 _NEWDOC = re.compile(r"#\s*newdoc\b(?:\s+id\s*=\s*(.*))?", re.IGNORECASE)
 _ENTITY_FIELDS = re.compile(r"#\s*global\.Entity\s*=\s*(.*)", re.IGNORECASE)
+_SPEAKER = re.compile(r"#\s*speaker\s*=\s*(.*)", re.IGNORECASE)
+_NEWPAR = re.compile(r"#\s*newpar\b", re.IGNORECASE)
 _MOST_PARTS = 100  # Of one multiword token.
 
 _WordLine = tuple[list[str], str]
@@ -59,11 +61,15 @@ def _add_sentence(builder: Builder, rows: list[_WordLine], id_field: int, tally:
         elif "." not in columns[0]:
             builder.add_word(columns[1], columns[3], _attribute(columns, "SpaceAfter") != "No")
         builder.add_marks(marks, first, place)
-        tally.add("split_antecedents_ignored", place, any(_attribute(columns, key) for key in ("SplitAnte", "Split")))
+        for link in filter(None, (_attribute(columns, "SplitAnte") or _attribute(columns, "Split")).split(",")):
+            antecedent, _, group = link.partition("<")
+            builder.add_split_antecedent(group, antecedent)
         if columns[0].isdigit():
             words[columns[0]] = len(builder.words) - 1, columns[6]
     builder.parents |= {word: words[up][0] for word, up in words.values() if up in words and words[up][0] != word}
     builder.end_sentence()
+    if rows:
+        builder.speaker = ""
 
 
 def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
@@ -95,6 +101,10 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
             if builder.words:
                 yield builder.build()
             builder = Builder(newdoc[1] or f"{stem}#{number}", "", place, tally)
+        elif speaker := _SPEAKER.match(line):
+            builder.speaker = speaker[1]
+        elif _NEWPAR.match(line):
+            builder.paragraphs.add(len(builder.words))
         elif declared := _ENTITY_FIELDS.match(line):
             id_field = next((at for at, name in enumerate(declared[1].split("-")) if name in ("eid", "GRP")), 0)
     yield builder.build()

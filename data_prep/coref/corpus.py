@@ -98,6 +98,11 @@ def _walk(folder: Path, tally: Tally) -> Iterator[Path]:
             tally.add("other_files_ignored", str(path))
 
 
+def has_files(folder: PathLike) -> bool:
+    """Whether it is a folder with files in CoNLL's formats, at any depth."""
+    return Path(folder).is_dir() and any(_has_ending(path, _CONLL_ENDINGS) for path in _walk(Path(folder), Tally()))
+
+
 def _files(source: PathLike, tally: Tally) -> list[Path]:
     path = Path(source)
     found = list(_walk(path, tally)) if path.is_dir() else [path]
@@ -136,12 +141,17 @@ def _in_brief(sources: Sequence[PathLike]) -> str:
 
 
 def read(
-    sources: Sequence[PathLike], english: bool = False, ends: str | None = None, pronoun_tags: Sequence[str] = ()
+    sources: Sequence[PathLike],
+    english: bool = False,
+    ends: str | None = None,
+    pronoun_tags: Sequence[str] = (),
+    may_be_unmarked: bool = False,
 ) -> Corpus:
     """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`.
 
     Each source's language is judged on all of its words, unless `english` says what it is. So is its tag set, unless
     `pronoun_tags` gives the beginnings of the tags that pronouns have. `ends` is for `jsonlines.parse`.
+    A system's output `may_be_unmarked`, if it found no mention.
     """
     if ends not in (None, *jsonlines.ENDS):
         raise InputError(f"ends must be 'inclusive' or 'exclusive', not {ends!r}.")
@@ -159,7 +169,7 @@ def read(
         checksums.append({"file": locations.absolute(source).name, "sha256": checksum.hexdigest()})
         if not (found := list(_unmasked(found, tally))):
             continue
-        if not any(document.chains for document in found):
+        if not may_be_unmarked and not any(document.chains for document in found):
             raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
         in_english = english or mentions.looks_english(found)
         tags = [tag for document in found for tag in document.tags]

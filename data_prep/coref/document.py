@@ -30,6 +30,10 @@ class Document:
         parents: Each word's parent in a dependency tree, by the word, as far as the corpus gives them.
         english: Whether its corpus is in English.
         tag_set: That of its corpus, if it is known.
+        groups: Pairs of a chain's number and the numbers of the chains that are its split antecedents.
+        speakers: Each sentence's, if the document names any.
+        paragraphs: The first word of each that the corpus marks.
+        given_text: The text with its own spacing, where the corpus gives a text and not words.
     """
 
     name: str
@@ -44,6 +48,10 @@ class Document:
     parents: Mapping[int, int] = dataclasses.field(default_factory=dict)
     english: bool = True
     tag_set: TagSet | None = None
+    groups: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    speakers: tuple[str, ...] = ()
+    paragraphs: frozenset[int] = frozenset()
+    given_text: str = ""
 
     @functools.cached_property
     def key(self) -> str:
@@ -93,6 +101,11 @@ class Builder:
         self.name, self.part, self.place = name, part, place
         self.words: list[str] = []
         self.parents: dict[int, int] = {}
+        self.paragraphs: set[int] = set()
+        self.given_text = ""
+        self.speaker = ""  # Of the words that are added next.
+        self._speakers: list[str] = []
+        self._groups: dict[str, set[str]] = collections.defaultdict(set)
         self._tags: list[str] = []
         self._spaces: list[bool | None] = []
         self._bounds = {0}
@@ -105,6 +118,7 @@ class Builder:
         self.words.append(word)
         self._tags.append("" if tag in ("-", "_") else tag)
         self._spaces.append(space_after)
+        self._speakers.append("" if self.speaker in ("-", "_") else self.speaker)
 
     def end_sentence(self) -> None:
         self._bounds.add(len(self.words))
@@ -128,12 +142,26 @@ class Builder:
                     raise InputError(f"{place}: a mention of {entity} closes, but none is open. Mend the brackets.")
                 self.add_mention(entity, (self._open[entity].pop()[0], len(self.words)), place)
 
-    def _distinct_chains(self) -> tuple[tuple[Span, ...], ...]:
-        chains = sorted(tuple(sorted(set(spans))) for spans in self._chains.values())
-        kept = [span for chain in chains for span in chain]
+    def add_split_antecedent(self, group: str, antecedent: str) -> None:
+        self._groups[group].add(antecedent)
+
+    def _numbered_groups(self, entities: Sequence[str]) -> tuple[tuple[int, tuple[int, ...]], ...]:
+        numbers = {entity: number for number, entity in enumerate(entities)}
+        groups = []
+        for group, parts in self._groups.items():
+            if {group, *parts} <= numbers.keys():
+                groups.append((numbers[group], tuple(sorted(numbers[part] for part in parts))))
+            else:  # Some of its antecedents would pass for all of them.
+                self._tally.add("split_antecedents_ignored", self.place)
+        return tuple(sorted(groups))
+
+    def _distinct_chains(self) -> dict[str, tuple[Span, ...]]:
+        """By entity, in the order of their mentions."""
+        distinct = sorted((tuple(sorted(set(spans))), entity) for entity, spans in self._chains.items())
+        kept = [span for chain, _ in distinct for span in chain]
         self._tally.add("repeated_mentions_merged", self.place, sum(map(len, self._chains.values())) - len(kept))
         self._tally.add("mentions_in_several_chains", self.place, len(kept) - len(set(kept)))
-        return tuple(chains)
+        return {entity: chain for chain, entity in distinct}
 
     def build(self) -> Document:
         for entity, stack in self._open.items():
@@ -147,7 +175,8 @@ class Builder:
                 "Merge it with OntoNotes, by the shared task's skeleton2conll, and use the *_gold_conll files."
             )
         words = [spacing.unescaped(word) for word in self.words]
-        chains = self._distinct_chains()
+        by_entity = self._distinct_chains()
+        chains = tuple(by_entity.values())
         self._tally.add("documents_without_mentions", self.place, count=not chains)
         guessed = spacing.spaces_after(words)
         spaces = [guess if given is None else given for given, guess in zip(self._spaces, guessed, strict=True)]
@@ -167,6 +196,7 @@ class Builder:
         ]
         starts = tuple(itertools.accumulate(map(len, pieces[:-1]), initial=0))
         text = "".join(pieces).removesuffix(" ")
+        speakers = tuple(self._speakers[first] for first in sorted(bounds)[:-1])
         return Document(
             self.name,
             self.part,
@@ -178,6 +208,10 @@ class Builder:
             tuple(sorted(bounds)),
             chains,
             self.parents,
+            groups=self._numbered_groups(list(by_entity)),
+            speakers=speakers if any(speakers) else (),
+            paragraphs=frozenset(self.paragraphs),
+            given_text=self.given_text,
         )
 
 

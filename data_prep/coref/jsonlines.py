@@ -167,13 +167,24 @@ def _builder(fields: Fields, default_name: str, part: str, tally: Tally) -> Buil
     return Builder(name, part or in_key or fields.text("part_id", ""), fields.place, tally)
 
 
+def _speakers(fields: Fields, count: int) -> list[str]:
+    """Each sentence's. The e2e-coref family names one for each word."""
+    given = fields.get("speakers")
+    if not isinstance(given, list) or len(given) != count:
+        return [""] * count
+    firsts = (each[0] if isinstance(each, list) and each else each for each in given)
+    return [checked_text(each, fields.place) if isinstance(each, str) else "" for each in firsts]
+
+
 def _add(builder: Builder, document: _Words, exclusive: bool) -> None:
     """White space that stands as a word, as BookCoref's newlines do, counts in positions and is then left out."""
     fields = document.fields
     if list(map(len, document.tags)) != list(map(len, document.sentences)):
         raise InputError(f"{fields.place}: its parts of speech must be a tag for each word of each sentence.")
     kept_before = [0]
-    for sentence, tags in zip(document.sentences, document.tags, strict=True):
+    speakers = _speakers(fields, len(document.sentences))
+    for sentence, tags, speaker in zip(document.sentences, document.tags, speakers, strict=True):
+        builder.speaker = speaker
         for word, tag in zip(sentence, tags, strict=True):
             if not isinstance(word, str):
                 raise InputError(f"{fields.place}: word {len(kept_before) - 1} must be text, not {word!r:.40}.")

@@ -4,9 +4,10 @@ A detokeniser from a library returns a string and may rewrite words. Mentions ne
 only decides, for each word, whether a space follows.
 """
 
+import bisect
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from data_prep.common import sentences
 
@@ -60,6 +61,16 @@ def spaces_after(words: Sequence[str]) -> list[bool]:
         if right:
             spaces[at] = False
     return spaces
+
+
+def mover(source: str, target: str) -> Callable[[tuple[int, int]], tuple[int, int]]:
+    """Takes a [start, end) of one text to the same characters in another, which differs only in its spacing."""
+    old, new = ([found.start() for found in re.finditer(r"\S", text)] for text in (source, target))
+
+    def move(span: tuple[int, int]) -> tuple[int, int]:
+        return new[bisect.bisect_left(old, span[0])], new[bisect.bisect_left(old, span[1]) - 1] + 1
+
+    return move
 
 
 def sentence_starts(words: Sequence[str], spaces: Sequence[bool]) -> Iterator[int]:

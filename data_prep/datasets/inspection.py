@@ -6,14 +6,14 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypedDict
 
-from data_prep.common import locations, passages
-from data_prep.common.locations import Path, PathLike
-from data_prep.coref import corpus
-from data_prep.datasets import preparation, records
+from data_prep.common import passages
+from data_prep.common.locations import PathLike
+from data_prep.coref.annotated import Corpus, CorpusSummary
+from data_prep.datasets import corpora, preparation, records
 from data_prep.example import AnswerMode, Example, QASet, SetSummary
 from data_prep.qa import near_misses
 
-_Read = QASet | corpus.Corpus
+_Read = QASet | Corpus
 
 
 class WordCounts(TypedDict):
@@ -44,7 +44,7 @@ class InspectedSet(SetSummary):
     absent_answers: list[AbsentAnswer]
 
 
-class InspectedCorpus(corpus.CorpusSummary):
+class InspectedCorpus(CorpusSummary):
     file: str
 
 
@@ -108,21 +108,19 @@ def _shared(first: _Read, second: _Read) -> dict[str, int]:
         return {kind: len(set(map(key, first)) & set(map(key, second))) for kind, key in keys.items()}
     if isinstance(first, QASet) or isinstance(second, QASet):
         return {}
-    known = passages.fingerprints(document.bare_text for document in first.documents)
-    return {"documents": len(passages.among((document.bare_text for document in second.documents), known))}
+    known = passages.fingerprints(first.passages)
+    return {"documents": len(passages.among(second.passages, known))}
 
 
 def _inspect_one(
     source: PathLike, data_dir: PathLike | None, answers: AnswerMode | None, columns: str | None, ends: str | None
 ) -> tuple[InspectedSet | InspectedCorpus, _Read]:
-    prepared = records.exists(str(source), data_dir)
-    # A pipe can be read only once, so it is taken to hold questions.
-    if not prepared and Path(source).exists() and not locations.is_stream(source) and corpus.is_corpus(source):
-        read = corpus.read([source], ends=ends)
+    if corpora.is_corpus(source, data_dir):
+        read = corpora.read(source, data_dir, ends=ends)
         described: InspectedCorpus = {"file": str(source), **read.summary()}
         return described, read
     qa_set = preparation.read(source, data_dir=data_dir, answers=answers, columns=columns)
-    return _describe(qa_set, prepared), qa_set
+    return _describe(qa_set, records.exists(str(source), data_dir)), qa_set
 
 
 def inspect(

@@ -18,7 +18,7 @@ EXAMPLES = (
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "_QUESTIONS_PER_SHARD", 2)
+    monkeypatch.setattr(records, "_RECORDS_PER_SHARD", 2)
     records.write(QASet("", EXAMPLES, "alternatives"), "My-set", tmp_path)
     return tmp_path / "My-set" / "1.0.0"
 
