@@ -3,7 +3,7 @@
 import argparse
 
 import corefqa_jax
-from corefqa_jax.cli import display, options
+from corefqa_jax.cli import conll_display, display, options
 from corefqa_jax.cli.options import Result
 from data_prep.datasets import prompts
 from data_prep.example import METRICS
@@ -12,7 +12,11 @@ _SHARED = "metric allow_missing data_dir answers by extract slices slices_from"
 
 
 def _score(args: argparse.Namespace) -> Result:
-    return corefqa_jax.score(args.gold, args.predictions, **options.pick(args, f"{_SHARED} originals out columns"))
+    return corefqa_jax.score(args.gold, args.predictions, **options.pick(args, f"{_SHARED} originals out columns ends"))
+
+
+def _show_scores(result: Result) -> str:
+    return conll_display.scores(result) if "conll_f1" in result else display.scores(result)
 
 
 def _compare(args: argparse.Namespace) -> Result:
@@ -81,10 +85,12 @@ def _show_comparison(result: Result) -> str:
     return "\n".join(lines)
 
 
-def _add_shared(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("gold", metavar="GOLD", help=options.SET_HELP)
+def _add_shared(parser: argparse.ArgumentParser, takes_a_corpus: bool = False) -> None:
+    parser.add_argument("gold", metavar="GOLD", help=options.SET_HELP + "; or a coreference corpus" * takes_a_corpus)
     parser.add_argument(
-        "--metric", choices=METRICS, help="default: the layout's own, else quoref for parts and squad for alternatives"
+        "--metric",
+        choices=[*METRICS, "conll"] if takes_a_corpus else METRICS,
+        help="default: the layout's own, else quoref for parts and squad for alternatives",
     )
     parser.add_argument("--extract", action="store_true", help="take each answer out of a language model's free text")
     parser.add_argument("--allow-missing", action="store_true", help="score even if over 5%% have no prediction")
@@ -101,16 +107,18 @@ def add_commands(commands: options.Commands) -> None:
         "score any system's predictions with the official metric",
         "score quoref_dev predictions.json",
         _score,
-        display.scores,
+        _show_scores,
     )
-    _add_shared(parser)
+    _add_shared(parser, takes_a_corpus=True)
     parser.add_argument(
         "predictions",
         metavar="PREDICTIONS",
-        help="JSON {id: [strings]}, rows with id and prediction or response, batch results or lm-eval's samples",
+        help="JSON {id: [strings]}, rows with id and prediction or response, batch results or lm-eval's samples; "
+        "for a corpus, any corpus format, such as the --out of `resolve`",
     )
     parser.add_argument("--out", metavar="O", help="write a folder that `report` takes as a row of that name")
     options.add_columns(parser)
+    options.add_ends(parser)
     parser.add_argument(
         "--originals",
         nargs=2,

@@ -65,10 +65,9 @@ def _of_set(key: SetKey, label: str, runs: Sequence[Run], most_bytes: int) -> di
     }
 
 
-def of_sets(labels: Mapping[SetKey, str], runs: Sequence[Run]) -> list[dict[str, Any]]:
+def of_sets(labels: Mapping[SetKey, str], runs: Sequence[Run], room: int) -> list[dict[str, Any]]:
     """The smallest set goes first, and leaves what it does not need of its share to the others."""
     found: dict[SetKey, dict[str, Any]] = {}
-    room = pages.DATA_BYTES
     sizes = {key: max(len(run.sets[key].rows) for run in runs if key in run.sets) for key in labels}
     for key in sorted(sizes, key=sizes.__getitem__):
         found[key] = _of_set(key, labels[key], runs, room // (len(sizes) - len(found)))

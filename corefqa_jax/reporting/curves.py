@@ -20,18 +20,27 @@ def _losses(metrics: Sequence[Mapping[str, Any]]) -> list[list[float]]:
     ]
 
 
+def _f1(scores: Mapping[str, Any]) -> float | None:
+    return scores.get("f1", scores.get("conll_f1"))
+
+
+def _sample(row: Mapping[str, Any]) -> str:
+    unit = "documents" if "documents" in row["held_out"] else "questions"
+    return f"{row['held_out'][unit]:,} {unit} of {row['watched']}"
+
+
 def _stage(curve: Curve) -> dict[str, Any]:
     sets, metrics, epochs = curve
-    held_out = [[row["step"], round(f1, 2)] for row in metrics if (f1 := row.get("held_out", {}).get("f1")) is not None]
+    held_out = [[row["step"], round(f1, 2)] for row in metrics if (f1 := _f1(row.get("held_out", {}))) is not None]
     # Training only warns if the watched set is not held out, so the curve is named for the set and claims no more.
-    samples = (f"{row['held_out']['questions']:,} questions of {row['watched']}" for row in metrics if "watched" in row)
+    samples = (_sample(row) for row in metrics if "watched" in row)
     return {
         "sets": sets,
         "steps": metrics[-1]["step"],
         "loss": _losses(metrics),
         "held_out": held_out,
         "watched": list(dict.fromkeys(samples)),
-        "dev": [[row["step"], round(row["f1"], 2)] for row in epochs],
+        "dev": [[row["step"], round(f1, 2)] for row in epochs if (f1 := _f1(row)) is not None],
     }
 
 

@@ -43,7 +43,7 @@ _OPENING = r"""% This compiles as it is. In a paper, \input it, after \usepackag
 \makeatother
 """
 _AS_WRITTEN = {
-    ".md": rb"(## (Scores|Shortcuts)\s+)?\| (reader \| system \| seeds|probe) \|.*",
+    ".md": rb"(## (Scores|Shortcuts|Clusters)\s+)?\| (reader \| system \| seeds|probe|resolver \| corpus) \|.*",
     ".tex": rb"% (This compiles as it is|Needs \\usepackage\{booktabs,graphicx\})\..*\\(corefqaEnd|end\{table\*\})\s*",
     ".csv": rb"system,reader,set,.*",
 }

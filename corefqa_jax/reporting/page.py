@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
-from corefqa_jax.reporting import answers, audit_page, curves, formats, headline, paper, results, tables
+from corefqa_jax.reporting import answers, audit_page, clusters, curves, formats, headline, paper, results, tables
 from corefqa_jax.reporting.results import Run
 from corefqa_jax.scoring import bootstrap, breakdown
 from corefqa_jax.scoring import slices as slicing
@@ -36,6 +36,7 @@ class Report(TypedDict):
     by: list[tables.Cell]
     slices: list[tables.Cell]
     audits: list[AuditLine]
+    resolvers: list[clusters.Line]
 
 
 class _Sliced(NamedTuple):
@@ -47,12 +48,13 @@ class _Sliced(NamedTuple):
     table: tables.Table
 
 
-def _data(table: tables.Table) -> dict[str, Any]:
-    runs = [(system, run) for system in table.systems for run in system.runs]
-    return {
-        "runs": [curves.of_run(system.name, run) | {"is_baseline": system is table.baseline} for system, run in runs],
-        "sets": answers.of_sets(table.sets, [run for _, run in runs]),
-    }
+def _data(table: tables.Table, resolved: Sequence[clusters.Resolved]) -> dict[str, Any]:
+    readers = [(system, run) for system in table.systems for run in system.runs]
+    drawn = [curves.of_run(system.name, run) | {"is_baseline": system is table.baseline} for system, run in readers]
+    drawn += [curves.of_run(name, run) for name, run in {each.system: each.run for each in resolved}.items()]
+    corpora = [clusters.documents(each, pages.DATA_BYTES // (len(resolved) + len(table.sets))) for each in resolved]
+    sets = answers.of_sets(table.sets, [run for _, run in readers], pages.DATA_BYTES - pages.size(corpora))
+    return {"runs": drawn, "sets": sets, "corpora": corpora}
 
 
 def _divided(table: tables.Table, audits: Sequence[Audit]) -> Iterator[tuple[str, tables.Table]]:
@@ -161,9 +163,10 @@ def write(
     dividers = list(map(breakdown.read, by))
     distinct = list({audit.path: audit for audit in (*found, *dividers)}.values())
     audits = [(audit.summary["set"] + _told_apart(audit, distinct), audit.summary) for audit in distinct]
+    runs, resolved = clusters.apart(runs)
     systems = results.systems(runs)
     table = tables.build(systems, _remarks(runs, failed), results.named(systems, baseline) if baseline else None)
-    if not table.flat and (runs or not audits):
+    if not table.flat and not resolved and (runs or not audits):
         raise InputError("No finished run has scores to report. " + " ".join(table.remarks))
     divided = list(_divided(table, dividers))
     sliced = list(_sliced(table, slices, slicing.Labels(slices_from) if slices_from else None))
@@ -171,6 +174,8 @@ def write(
     worded = [tables.as_text(table, "Scores")] if table.flat else []
     worded += [tables.as_text(part, f"{name}, by the probes that solve its questions") for name, part in divided]
     worded += [tables.as_text(each.table, each.title) for each in sliced]
+    if resolvers := resolved and clusters.as_text(resolved):
+        worded.append(resolvers)
     if audits:
         worded.append(tables.TextTable("Shortcuts", list(audit_page.rows(audits)), audit_page.footnotes(audits)))
     parts: list[tables.Cell] = [
@@ -183,14 +188,16 @@ def write(
     ]
     shares = list(_audit_lines(audits))
     values = {"p_text": bootstrap.p_text, "paper": paper, "tables": tables}
-    opening = headline.sentences(table) if table.flat else [audit_page.sentence(*each) for each in audits]
-    values |= {"table": table, "divided": divided, "sliced": sliced}
+    opening = [*(headline.sentences(table) if table.flat else ()), *map(clusters.sentence, resolved)]
+    opening = opening or [audit_page.sentence(*each) for each in audits]
+    values |= {"table": table, "divided": divided, "sliced": sliced, "resolvers": resolvers}
     values |= {"headline": opening, "meanings": headline.meanings(table)}
-    data = _data(table) if table.flat else {}
+    data = _data(table, resolved) if table.flat or resolved else {}
     cut = [each for each in data.get("sets", ()) if len(each["questions"]) < each["total"]]
     left_out = [pages.left_out(each["name"], len(each["questions"]), each["total"]) for each in cut]
     advice = [_NO_BASELINE] if len(systems) > 1 and not any(table.against.values()) else []
     values |= {
+        "has_curves": any(run["curves"] for run in data.get("runs", ())),
         "data": data or [],
         "left_out": left_out,
         "advice": advice,
@@ -200,7 +207,7 @@ def write(
         page: pages.render(__package__, "report.html", **values),
         page.with_suffix(".md"): "\n".join(map(formats.markdown, worded)),
         page.with_suffix(".tex"): formats.latex(worded, page.stem),
-        page.with_suffix(".csv"): formats.as_csv([*table.flat, *parts, *by_slice, *shares]),
+        page.with_suffix(".csv"): formats.as_csv([*table.flat, *parts, *by_slice, *shares, *clusters.lines(resolved)]),
     }
     _check_ours(page, list(texts))
     with stopping.unbroken:
@@ -214,6 +221,7 @@ def write(
         "by": parts,
         "slices": by_slice,
         "audits": shares,
+        "resolvers": clusters.lines(resolved),
     }
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from corefqa_jax.reporting import paper
-from corefqa_jax.scoring import breakdown, results_folder, scores
+from corefqa_jax.scoring import breakdown, conll_results, results_folder, scores
 from corefqa_jax.scoring.breakdown import Audit
 from corefqa_jax.scoring.systems import OTHER_READER
 from corefqa_jax.storage import run_folder, stored_config
@@ -113,8 +113,9 @@ def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in _folders_in(folder):
         if summary := results_folder.read_scores(path):
-            rows = _rows(path) if "f1" in summary else []
-            sets[path.name, summary["gold_checksum"]] = Scored(summary, scores.by_id(rows))
+            documents = conll_results.read_documents(path) if conll_results.is_of_a_corpus(summary) else []
+            rows = scores.by_id(_rows(path)) if "f1" in summary else documents
+            sets[path.name, summary["gold_checksum"]] = Scored(summary, rows)
     return sets
 
 

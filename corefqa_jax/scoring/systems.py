@@ -10,10 +10,13 @@ from typing import Any, NotRequired
 import data_prep
 from corefqa_jax.scoring import (
     breakdown,
+    conll,
+    conll_results,
     consistency,
     extraction,
     gap,
     pooling,
+    predicted_clusters,
     predictions,
     responses,
     results_folder,
@@ -24,7 +27,8 @@ from corefqa_jax.scoring.predictions import Leaks, Source
 from data_prep.common import locations, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.common.tally import Tally
-from data_prep.datasets import catalog
+from data_prep.coref.annotated import Corpus
+from data_prep.datasets import catalog, corpora
 from data_prep.errors import InputError
 from data_prep.example import NO_ANSWER_WORDS, Answer, AnswerMode, Example, QASet
 from data_prep.parsing import by_id
@@ -36,6 +40,7 @@ from data_prep.qa.columns import Columns
 OTHER_READER = "other"
 """What a report has as the reader of a system that was only scored here."""
 
+_ONLY_SCORED = {"model": "", "weights": "", "unfinished": None, "settings": {"reader": OTHER_READER}}
 _MOST_MISSING = 0.05
 
 _log = logging.getLogger(__name__)
@@ -61,6 +66,13 @@ class ScoreResult(scores.Summary, Leaks):
     by: NotRequired[dict[str, dict[str, scores.Means]]]
     slices: NotRequired[dict[str, scores.Means]]
     consistency: NotRequired[consistency.Consistency]
+
+
+class CorpusResult(conll.Summary):
+    """What `score` returns for a corpus."""
+
+    metric: str
+    path: NotRequired[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -194,13 +206,13 @@ def _write(folder: Path, gold: QASet, found: Answers, summary: ScoreResult) -> N
         "format_version": results_folder.FORMAT_VERSION,
         "gold_checksum": gold.checksum,
         "paper_set": catalog.paper_set(gold),
-        **{"model": "", "weights": "", "unfinished": None, "settings": {"reader": OTHER_READER}},
+        **_ONLY_SCORED,
     }
     rows = ({**row, **rest} for row, rest in zip(found.rows, map(_row, gold, found.given, found.texts), strict=True))
     results_folder.write(folder, gold, found.texts, rows, about | summary)
 
 
-def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
+def _check_out(out: PathLike, folder: Path, predictions: Source | Corpus) -> None:
     writing.check_replaceable(folder, results_folder.KIND)
     if isinstance(predictions, str | os.PathLike) and locations.real(predictions).is_relative_to(
         locations.real(folder)
@@ -215,9 +227,32 @@ def _check_out(out: PathLike, folder: Path, predictions: Source) -> None:
             raise InputError(f"{out} holds the results of {held['model']}. Give each system its own --out.")
 
 
+def _score_corpus(
+    gold: Any,
+    predictions: Source | Corpus,
+    allow_missing: bool,
+    data_dir: PathLike | None,
+    out: PathLike | None,
+    ends: str | None,
+) -> CorpusResult:
+    if not isinstance(gold, str | os.PathLike | Corpus):
+        raise InputError(f"The metric {conll.NAME} is for a coreference corpus, and these are questions.")
+    corpus = corpora.read(gold, data_dir, ends=ends)
+    conll.check_scorable(corpus)
+    folder = Path(out or "") / in_memory.folder_name(
+        corpus.name if isinstance(gold, Corpus) else locations.absolute(gold)
+    )
+    if out:
+        _check_out(out, folder, predictions)
+    clusters = predicted_clusters.aligned(corpus, predicted_clusters.read(predictions, data_dir, ends), allow_missing)
+    if not out:
+        return {**conll.summarize(corpus, clusters), "metric": conll.NAME}
+    return {**conll_results.write(folder, corpus, clusters, _ONLY_SCORED), "metric": conll.NAME, "path": str(folder)}
+
+
 def score(
-    gold: in_memory.Source,
-    predictions: Source,
+    gold: in_memory.Source | Corpus,
+    predictions: Source | Corpus,
     *,
     metric: str | None = None,
     allow_missing: bool = False,
@@ -230,14 +265,16 @@ def score(
     columns: str | Columns | None = None,
     slices: bool = False,
     slices_from: by_id.Source | None = None,
-) -> ScoreResult:
+    ends: str | None = None,
+) -> ScoreResult | CorpusResult:
     """Scores any system's predictions, and returns what `corefqa score --json` prints.
 
     Args:
-        gold: A QA file, a prepared set's name, or a sequence of `Example`s or of rows.
+        gold: A QA file, a prepared set's name, or a sequence of `Example`s or of rows. Or a coreference corpus.
         predictions: A predictions file, a folder of results, a mapping from id to an answer, or a list of answers in
-            the set's order. An answer is a string, a list of strings, or what a model's `answer` returns.
-        metric: "quoref", "squad", "multispanqa", "gap" or "characters"; by default, the one that suits the set.
+            the set's order. An answer is a string, a list of strings, or what a model's `answer` returns. For a
+            corpus, its documents with predicted clusters, in any corpus format.
+        metric: "quoref", "squad", "multispanqa", "gap", "characters" or "conll"; by default, the one that suits.
         allow_missing: Score even if over 5% of the questions have no prediction.
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
@@ -250,7 +287,18 @@ def score(
             "id" in either.
         slices: Also score each kind of question.
         slices_from: Slices of your own: a table of id and label, or a mapping from one to the other.
+        ends: For a corpus in JSON Lines that counts words, whether a mention's end is "inclusive" or "exclusive".
     """
+    is_corpus = not columns and corpora.is_corpus(gold, data_dir)
+    if is_corpus or metric == conll.NAME or isinstance(gold, Corpus) or isinstance(predictions, Corpus):
+        for_questions = {
+            f"--metric {metric}": metric not in (None, conll.NAME),
+            **{"--answers": answers, "--originals": originals, "--by": by, "--extract": extract},
+            **{"--columns": columns, "--slices": slices, "--slices-from": slices_from},
+        }
+        if flag := next(filter(for_questions.get, for_questions), None):
+            raise InputError(f"{flag} is for questions, and a corpus is scored by its clusters. Leave it out.")
+        return _score_corpus(gold, predictions, allow_missing, data_dir, out, ends)
     named = named_columns.parse(columns)
     of_gold = {role: name for role, name in named.items() if role != "prediction"}
     if of_gold.keys() == {"id"} and "prediction" in named:

@@ -230,6 +230,7 @@ def convert(
     return {
         **summary,
         "documents": len(read.documents),
-        "mentions": read.summary()["mentions"] + sum(pair.is_unlinked for pair in found),
+        "mentions": sum(len(chain) for document in read.documents for chain in document.chains)
+        + sum(pair.is_unlinked for pair in found),
         "skipped": skipped.counts,
     }

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypedDict
 
 from data_prep.common import locations
 from data_prep.common.locations import Path, PathLike
@@ -14,22 +13,12 @@ from data_prep.coref import conll, corefud, jsonlines, masking, mentions, other_
 from data_prep.coref.document import Document
 from data_prep.errors import InputError
 from data_prep.parsing import entries, inputs, tables
-from data_prep.qa import rows
+from data_prep.qa import gap, question, rows
 
 _CONLL_ENDINGS = ("_gold_conll", "_auto_conll", ".conll", ".conllu")
 _ENDINGS = (*_CONLL_ENDINGS, ".jsonlines", ".jsonl")
 
 Parser = Callable[[str, str, Tally], Iterator[Document]]
-
-
-class CorpusSummary(TypedDict):
-    documents: int
-    sentences: int
-    words: int
-    mentions: int
-    chains: int
-    singletons: int
-    notes: dict[str, int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,23 +28,11 @@ class Corpus:
     sources: list[dict[str, str]]
     paths: list[Path]
 
-    def summary(self) -> CorpusSummary:
-        chains = [chain for document in self.documents for chain in document.chains]
-        return {
-            "documents": len(self.documents),
-            "sentences": sum(len(document.bounds) - 1 for document in self.documents),
-            "words": sum(len(document.words) for document in self.documents),
-            "mentions": sum(map(len, chains)),
-            "chains": len(chains),
-            "singletons": sum(len(chain) == 1 for chain in chains),
-            "notes": self.notes,
-        }
 
-
-def _parser(text: str, ends: str | None = None) -> Parser | None:
+def _parser(text: str, ends: str | None = None, predicted: bool = False) -> Parser | None:
     if inputs.is_json(text):
         has_clusters = re.search(rf'(?i)(?<!\\)"({jsonlines.KEYS})"\s*+:', text)
-        return functools.partial(jsonlines.parse, ends=ends) if has_clusters else None
+        return functools.partial(jsonlines.parse, ends=ends, predicted=predicted) if has_clusters else None
     if re.search(r"(?im)^[ \t]*+#[ \t]*+begin document", text):
         return conll.parse
     return corefud.parse if re.search(r"(?m)^[ \t]*+1(?:[ \t]++\S++){9}", text) else None
@@ -77,8 +54,10 @@ def is_corpus(path: PathLike) -> bool:
         return False
     text = inputs.text_of(data, path)
     if inputs.is_json(text):  # QA data may have clusters too.
-        return bool(_parser(text)) and not re.search(r'(?i)(?<!\\)"question"\s*+:', text)
-    return bool(_parser(text) or other_formats.refusal(text)) and not tables.find_header(text, rows.matches)
+        return bool(_parser(text)) and not re.search(rf'(?i)(?<!\\)"({"|".join(question.QUESTION)})"\s*+:', text)
+    if not _parser(text) and not other_formats.refusal(text):
+        return False
+    return not tables.find_header(text, lambda names: rows.matches(names) or gap.matches(names))
 
 
 def _walk(folder: Path, tally: Tally) -> Iterator[Path]:
@@ -114,13 +93,13 @@ def _files(source: PathLike, tally: Tally) -> list[Path]:
     return found
 
 
-def _documents(data: bytes, path: Path, ends: str | None, tally: Tally) -> Iterator[Document]:
+def _documents(data: bytes, path: Path, ends: str | None, predicted: bool, tally: Tally) -> Iterator[Document]:
     if entries.is_parquet(data):
         raise InputError(f"{path}: a corpus is not read from Parquet. Save it as JSON Lines, as Dataset.to_json does.")
     text = inputs.text_of(data, path, tally)
     if refusal := other_formats.refusal(text):
         raise InputError(f"{path}: {refusal}")
-    if not (parse := _parser(text, ends)):
+    if not (parse := _parser(text, ends, predicted)):
         raise InputError(
             f"{path}, line 1: not a coreference file. Expected CoNLL-2012 ('#begin document'), CorefUD, "
             "or one JSON object a line with `sentences` and `clusters`."
@@ -145,13 +124,13 @@ def read(
     english: bool = False,
     ends: str | None = None,
     pronoun_tags: Sequence[str] = (),
-    may_be_unmarked: bool = False,
+    predicted: bool = False,
 ) -> Corpus:
     """The documents of files and folders, in order. Whatever was skipped is logged, and counted in `notes`.
 
     Each source's language is judged on all of its words, unless `english` says what it is. So is its tag set, unless
     `pronoun_tags` gives the beginnings of the tags that pronouns have. `ends` is for `jsonlines.parse`.
-    A system's output `may_be_unmarked`, if it found no mention.
+    What a system `predicted` may have no mention at all, and its `predicted_clusters` come before any gold ones.
     """
     if ends not in (None, *jsonlines.ENDS):
         raise InputError(f"ends must be 'inclusive' or 'exclusive', not {ends!r}.")
@@ -165,11 +144,11 @@ def read(
             paths.append(path)
             data = inputs.unpacked(path)
             checksum.update(data)
-            found += _documents(data, path, ends, tally)
+            found += _documents(data, path, ends, predicted, tally)
         checksums.append({"file": locations.absolute(source).name, "sha256": checksum.hexdigest()})
         if not (found := list(_unmasked(found, tally))):
             continue
-        if not may_be_unmarked and not any(document.chains for document in found):
+        if not predicted and not any(document.chains for document in found):
             raise InputError(f"{source} marks no mentions at all. Use the files that have the coreference column.")
         in_english = english or mentions.looks_english(found)
         tags = [tag for document in found for tag in document.tags]

@@ -115,7 +115,7 @@ class Builder:
 
     def add_word(self, word: str, tag: str = "", space_after: bool | None = None) -> None:
         """`space_after` is None where the corpus does not say."""
-        self.words.append(word)
+        self.words.append(word if word.strip() else "_")  # A space, such as U+00A0, would have no place in the text.
         self._tags.append("" if tag in ("-", "_") else tag)
         self._spaces.append(space_after)
         self._speakers.append("" if self.speaker in ("-", "_") else self.speaker)

@@ -223,10 +223,10 @@ def _as_words(fields: Fields, key: str) -> Sequence[_Words | None]:
     return [_unbroken(fields, "tokens", key) if "tokens" in fields else _by_sentence(fields, key)]
 
 
-def parse(text: str, path: str, tally: Tally, ends: str | None = None) -> Iterator[Document]:
-    """`ends` is one of ENDS, for a layout that has been written both ways."""
+def parse(text: str, path: str, tally: Tally, ends: str | None = None, predicted: bool = False) -> Iterator[Document]:
+    """`ends` is one of ENDS, for a layout that has been written both ways. With `predicted`, gold clusters give way."""
     objects = entries.of_json(text, path).objects
-    has_gold = any(fields.get(key) for fields in objects for key in _CLUSTERS)
+    has_gold = not predicted and any(fields.get(key) for fields in objects for key in _CLUSTERS)
     keys = [_clusters_key(fields, has_gold, tally) for fields in objects]
     parts = list(map(_as_words, objects, keys))
     open_ended = [words for words in itertools.chain(*parts) if words and words.exclusive is None]

@@ -143,12 +143,12 @@ def _as_questions(path: PathLike) -> QASet | None:
         return None
 
 
-def read_files(paths: Sequence[PathLike], ends: str | None = None, may_be_unmarked: bool = False) -> Corpus:
+def read_files(paths: Sequence[PathLike], ends: str | None = None, predicted: bool = False) -> Corpus:
     """One corpus from files and folders in any format, or from tables of GAP. The options are `corpus.read`'s."""
     name = ", ".join(map(str, paths))
     tables = [_from_gap(found) for found in map(_as_questions, paths) if found]
     if not tables:
-        found = corpus.read(paths, ends=ends, may_be_unmarked=may_be_unmarked)
+        found = corpus.read(paths, ends=ends, predicted=predicted)
         documents = tuple(map(annotating.from_document, found.documents))
         return Corpus(name, documents, {"sources": found.sources}, found.notes)
     if len(tables) < len(paths):
@@ -162,7 +162,7 @@ def read(
     data_dir: PathLike | None = None,
     *,
     ends: str | None = None,
-    may_be_unmarked: bool = False,
+    predicted: bool = False,
 ) -> Corpus:
     """A prepared corpus by its name, or a file or folder as `read_files` reads it."""
     if isinstance(source, Corpus):
@@ -174,7 +174,7 @@ def read(
                 f"{name} is no file, folder or prepared corpus in {records.describe(data_dir)}. Check the path and "
                 f"--data-dir, or make it: corefqa prepare CORPUS --name {name if name.isidentifier() else 'NAME'}"
             )
-        return read_files([name], ends, may_be_unmarked)
+        return read_files([name], ends, predicted)
     if records.holds(name, data_dir) != records.DOCUMENTS:
         raise InputError(
             f"{name} is a set of questions, and a coreference corpus is needed here. Make one with "

@@ -94,7 +94,7 @@ def prepare(
     if isinstance(paths, Corpus):
         return corpora.write(paths, name, data_dir, replace)
     paths = in_memory.several(paths)
-    if files := _corpus_files(paths, as_corpus):
+    if (as_corpus or not columns) and (files := _corpus_files(paths, as_corpus)):
         if answers or columns:
             raise InputError(f"--answers and --columns are for questions, and {files[0]} is read as a corpus.")
         return corpora.write(corpora.read_files(files, ends), name, data_dir, replace)
