@@ -29,6 +29,7 @@ ORDER = [
     "corefqa_jax.core.batching",
     "corefqa_jax.core.encoders",
     "corefqa_jax.core.readers",
+    "corefqa_jax.core.resolver",
     "corefqa_jax.core.network",
     "corefqa_jax.core.adapting",
     "corefqa_jax.core.naming",

@@ -11,9 +11,9 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from corefqa_jax.cli import asking, auditing, challenge, conversion, data, models, planning, scoring, studies
+from corefqa_jax.cli import asking, auditing, challenge, conversion, data, models, planning, resolving, scoring, studies
 from corefqa_jax.runtime import signals
 from data_prep.common import locations, progress, terminal
 from data_prep.errors import InputError, Transient
@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=importlib.metadata.version("corefqa"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (asking, data, conversion, models, planning, scoring, studies, auditing, challenge):
+    for group in (resolving, asking, data, conversion, models, planning, scoring, studies, auditing, challenge):
         group.add_commands(commands)
     return parser
 
@@ -107,6 +107,21 @@ def _explained() -> Iterator[None]:
         raise
 
 
+def _print(pieces: Iterable[str], to_the_end: bool = False) -> int:
+    """With `to_the_end`, the work that makes the pieces goes on though nobody reads them."""
+    for piece in pieces:
+        try:
+            print(piece, end="", flush=True)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python would complain again at exit.
+            if not isinstance(error, BrokenPipeError):  # That is a reader, such as `head`, that has had enough.
+                print(f"Error: cannot write the result to stdout: {error.strerror}", file=sys.stderr)
+                return 2
+            if not to_the_end:
+                break
+    return 0
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Without `argv`, this is the process's own command, and a signal ends the process."""
     if argv is None:
@@ -119,7 +134,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # Users' text may hold what their terminal cannot show.
     try:
         with _explained(), _hosts(args) as speaks:
-            result = args.run(args)
+            if isinstance(result := args.run(args), Iterator):  # It words its result as it goes.
+                return _print(result, to_the_end=bool(args.out))
     except InputError as error:
         print(terminal.inert(f"Error: {error}"), file=sys.stderr)
         return 1 if isinstance(error, Transient) else 2
@@ -127,12 +143,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         stop = interrupt if isinstance(interrupt, signals.Stopped) else signals.Stopped(signal.SIGINT)
         print(stop, file=sys.stderr)
         return stop.status
-    try:
-        if speaks:
-            print(json.dumps(result) if args.json else terminal.inert(args.show(result)), flush=True)
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python would complain again as it exits.
-        if not isinstance(error, BrokenPipeError):  # That is a reader, such as `head`, that has had enough.
-            print(f"Error: cannot write the result to stdout: {error.strerror}", file=sys.stderr)
-            return 2
+    if speaks and (status := _print([json.dumps(result) if args.json else terminal.inert(args.show(result)), "\n"])):
+        return status
     return 1 if result.get("failed") else 0

@@ -21,6 +21,8 @@ from corefqa_jax.core.network import Params
 from corefqa_jax.core.readers import antecedents, rivals
 from corefqa_jax.core.readers.decoding import Prediction
 from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.core.resolver.clustering_types import Clustering
+from corefqa_jax.inference import asking_pronouns, resolving
 from corefqa_jax.inference.results import Answer, Candidate, Numbered, Resolved
 from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.runtime import devices, sharding
@@ -99,7 +101,7 @@ class Reading(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """What `corefqa_jax.load` returns. Only `answer`, `answer_many`, `candidates` and `resolve` are public.
+    """What `corefqa_jax.load` returns. Only `answer`, `answer_many`, `candidates` and `resolve*` are public.
 
     `scales` calibrate its confidence, by the kind of question. A teacher `gives_states` beside its logits.
     If it has a `linker`, that resolves pronouns and answers marked anaphors in its place.
@@ -134,9 +136,17 @@ class Model:
 
     def resolve(self, text: str) -> Resolved:
         """A link for each third-person pronoun of an English text, with its `anaphor` and its `antecedents`."""
-        from corefqa_jax.inference import resolving
+        return resolving.resolve_many(self, [text])[0]
 
-        return resolving.resolve(self.linker or self, _text(text, "The text"))
+    def resolve_many(self, texts: Iterable[str]) -> Numbered[Resolved]:
+        """What `resolve` gives for each text, in less time."""
+        return resolving.resolve_many(self, texts)
+
+    def clusterings(
+        self, texts: Sequence[str], on_progress: Callable[[int], None] | None = None
+    ) -> Iterator[Clustering]:
+        """For clean texts, in order. `on_progress` gets the number of characters done since its last call."""
+        return asking_pronouns.clusterings(self.linker or self, texts, on_progress)
 
     def answer_many(self, pairs: Iterable[tuple[str, str]], *, always: bool = False) -> Numbered[Answer]:
         """What `answer` gives for each (question, passage), in less time. Shared layers read each passage once."""

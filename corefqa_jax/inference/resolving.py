@@ -1,92 +1,120 @@
-"""What each third-person pronoun of a plain text refers to."""
+"""From texts as people have them, through a model's clusters, to links, names and the rewritten text."""
 
-import collections
-import dataclasses
-import logging
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol
 
-from corefqa_jax.core import readers
 from corefqa_jax.core.batching.pieces import Range
-from corefqa_jax.core.readers import antecedents
 from corefqa_jax.core.readers.decoding import Span
-from corefqa_jax.inference import entities
-from corefqa_jax.inference.entities import Entity, Pointed
-from corefqa_jax.inference.results import Link, Mention, Resolved
-from data_prep.common import sentences
-from data_prep.common.tally import Tally
-from data_prep.common.unwrapping import Unwrapped
+from corefqa_jax.core.resolver.clustering_types import Cluster, Clustering
+from corefqa_jax.inference import rewriting
+from corefqa_jax.inference.results import Link, Mention, Numbered, Resolved
+from corefqa_jax.inference.rewriting import Referent
+from data_prep.common import limits, progress
+from data_prep.common.cleaning import Cleaned
 from data_prep.coref import mentions
-from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet, marked_sentence
+from data_prep.errors import InputError
+from data_prep.parsing.fields import checked_text
 
-if TYPE_CHECKING:
-    from corefqa_jax.inference.model import Model
+_LOT_CHARACTERS = 250_000
+"""The model gets about so much at once: enough to fill its rows, and soon done."""
+_LEAST_CHARACTERS = 50
+"""What even an empty text counts for in a lot."""
 
-_BEFORE, _AFTER = 1000, 200
-"""The characters around a pronoun that a question about it is asked of."""
-
-_log = logging.getLogger(__name__)
-
-
-def _pointed(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Pointed]:
-    query, tally = f"{ANAPHOR_OPEN} {ANAPHOR_CLOSE}", Tally()
-    examples = tuple(Example(str(place[0]), query, text, anaphor=place) for place in pronouns)
-    windows = model.tokenizer.windows(QASet("pronouns", examples), tally)
-    tally.warn("The text")
-    return model.decoded(windows, "Resolving", lambda own, logits: Pointed(*antecedents.likeliest(own[0], logits[0])))
+OnProgress = Callable[[int], None]
 
 
-def _asked(model: "Model", text: str, pronouns: Sequence[Range]) -> list[list[Span]]:
-    """The answer to each pronoun's marked sentence, from the text around it."""
-    examples, offsets = [], []
-    for start, end in pronouns:
-        first = sentences.around(text, max(start - _BEFORE, 0), start, _AFTER)[0]
-        stretch = text[first : sentences.around(text, start, end, _AFTER)[1]]
-        question = marked_sentence(stretch, start - first, end - first)
-        examples.append(Example(str(start), question, stretch))
-        offsets.append(first)
-    return [
-        [dataclasses.replace(span, start=span.start + first, end=span.end + first) for span in best.answers]
-        for (best,), first in zip(model.candidates_of(examples, 1), offsets, strict=True)
-    ]
+class Clusterer(Protocol):
+    def clusterings(self, texts: Sequence[str], on_progress: OnProgress | None = None) -> Iterator[Clustering]: ...
 
 
-def _by_pointing(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Sequence[Span]]:
-    return list(entities.antecedents(text, dict(zip(pronouns, _pointed(model, text, pronouns), strict=True))))
+def _referent(cluster: Cluster, clustering: Clustering) -> Referent | None:
+    """A group's members say more than "the couple" does, if they are sure and all have names."""
+    names = sorted(name for member in cluster.members if (name := clustering[member].name))
+    is_known = names and len(names) == len(cluster.members)
+    if is_known and (not cluster.name or cluster.members_score >= rewriting.LEAST_SURE):
+        return Referent(tuple(names), cluster.members_score)
+    return Referent((cluster.name,), 1.0) if cluster.name else None
 
 
-def _by_asking(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Sequence[Span]]:
-    _log.warning(
-        "%s has no head that points at antecedents, so it is asked each pronoun's marked sentence. That is slower, "
-        "and only a model trained on what `convert` writes understands it.",
-        model.origin.name,
-    )
-    answers = _asked(model, text, pronouns)
-    return [
-        [s for s in spans if not s.start <= start < s.end] for (start, _), spans in zip(pronouns, answers, strict=True)
-    ]
+def _pronouns(cleaned: Cleaned) -> list[Range]:
+    return [place for place in mentions.third_person_places(cleaned.text) if not cleaned.is_literal(place[0])]
 
 
-def resolve(model: "Model", original: str) -> Resolved:
-    unwrapped = Unwrapped(original)
-    text = unwrapped.text
-
-    def as_written(start: int, end: int) -> tuple[str, int, int]:
-        start, end = unwrapped.original(start, end)
+def _resolved(original: str, cleaned: Cleaned, clustering: Clustering) -> Resolved:
+    def as_written(place: Range) -> tuple[str, int, int]:
+        start, end = cleaned.original(*place)
         return original[start:end], start, end
 
-    if not (pronouns := mentions.third_person_places(text)):
-        return Resolved((), original)
-    found = (_by_pointing if readers.get(model.spec.reader).POINTS else _by_asking)(model, text, pronouns)
-    links = []
-    clusters: dict[frozenset[Entity], set[Range]] = collections.defaultdict(set)
-    for place, spans in zip(pronouns, found, strict=True):
-        link = Link(Mention(*as_written(*place)), tuple(Span(*as_written(s.start, s.end), s.score) for s in spans))
-        links.append(link)
-        if spans:
-            # A group is an entity apart from its members, and has a mention of its own only if they stand together.
-            together = len(entities.conjuncts(Span(text[spans[0].start : spans[-1].end], 0, 0, 0))) == len(spans)
-            own = clusters[frozenset(map(entities.entity_of, spans))]
-            own.add((link.anaphor.start, link.anaphor.end))
-            own.update([(link.antecedents[0].start, link.antecedents[-1].end)] * (together or len(spans) == 1))
-    return Resolved(links, original, sorted(sorted(own) for own in clusters.values() if len(own) > 1))
+    meant = {}
+    for cluster in clustering:
+        if referent := _referent(cluster, clustering):
+            for mention, score in zip(cluster.mentions, cluster.scores, strict=True):
+                meant[mention] = Referent(referent.names, float(referent.score * score))
+    links, referents = [], {}
+    for place in _pronouns(cleaned):
+        spans: tuple[Span, ...] = ()
+        if referent := meant.get(place):
+            referents[place] = referent
+            spans = tuple(Span(*as_written(name), referent.score) for name in referent.names)
+        links.append(Link(Mention(*as_written(place)), spans))
+    clusters = sorted((cluster for cluster in clustering if len(cluster.mentions) > 1), key=lambda own: own.mentions)
+    return Resolved(
+        links,
+        original,
+        ([cleaned.original(*mention) for mention in cluster.mentions] for cluster in clusters),
+        (Mention(*as_written(cluster.name)) if cluster.name else None for cluster in clusters),
+        rewriting.rewritten(original, cleaned, referents),
+    )
+
+
+def _lots(texts: Iterable[str]) -> Iterator[list[str]]:
+    lot, size = [], 0
+    for text in texts:
+        lot.append(text)
+        if (size := size + max(len(text), _LEAST_CHARACTERS)) >= _LOT_CHARACTERS:
+            yield lot
+            lot, size = [], 0
+    if lot:
+        yield lot
+
+
+def _of_lot(
+    model: Callable[[], Clusterer], lot: Sequence[str], on_progress: OnProgress, links_only: bool
+) -> Iterator[Resolved]:
+    cleaned = list(map(Cleaned, lot))
+    are_read = [bool(_pronouns(each) if links_only else each.text) for each in cleaned]
+    texts = [each.text for each, is_read in zip(cleaned, are_read, strict=True) if is_read]
+    on_progress(sum(map(len, lot)) - sum(map(len, texts)))
+    clusterings = model().clusterings(texts, on_progress) if texts else iter(())
+    for original, each, is_read in zip(lot, cleaned, are_read, strict=True):
+        yield _resolved(original, each, next(clusterings) if is_read else [])
+
+
+def streamed(
+    model: Callable[[], Clusterer],
+    texts: Iterable[str],
+    on_progress: OnProgress = lambda _: None,
+    links_only: bool = False,
+) -> Iterator[Resolved]:
+    """Each text's result, in order. `on_progress` gets the number of characters done since its last call.
+
+    The model is got only if it is needed. For `links_only`, it does not read a text that has no pronouns.
+    """
+    for lot in _lots(texts):
+        yield from _of_lot(model, lot, on_progress, links_only)
+
+
+def checked(text: object, name: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"{name} must be a string, and is {text!r:.60}.")
+    limits.check_text(text, name)
+    return checked_text(text, name)
+
+
+def resolve_many(model: Clusterer, texts: Iterable[str]) -> Numbered[Resolved]:
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputError(f"texts must be a list of strings, and is {texts!r:.60}. For one text, call resolve.")
+    given = list(texts)
+    given = [checked(text, f"Text {n}" if len(given) > 1 else "The text") for n, text in enumerate(given, 1)]
+    with progress.bar("Resolving", sum(map(len, given)), "character", delay=3, unit_scale=True) as bar:
+        return Numbered(streamed(lambda: model, given, bar.update))

@@ -1,13 +1,16 @@
 """What a loaded model returns. Each is a list, which a notebook shows with its spans marked."""
 
 import dataclasses
-import html
+import functools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.readers.decoding import Span
+from corefqa_jax.inference import colouring
+from corefqa_jax.inference.colouring import escaped
 from data_prep.common import sentences
-from data_prep.common.unwrapping import Unwrapped
+from data_prep.common.cleaning import Cleaned
 
 _REACH = 200
 """The most characters of a sentence that are shown on either side of a span."""
@@ -34,9 +37,13 @@ def excerpts(passage: str, spans: Sequence[Span]) -> Iterator[Excerpt]:
         yield [*runs, (passage[at:last] + "…" * (last < len(passage) and last - at == _REACH), False)]
 
 
-def _escaped(text: str) -> str:
-    # A notebook would set what stands between two dollar signs as mathematics, unless they are in separate elements.
-    return html.escape(text).replace("$", "<span>$</span>")
+@functools.lru_cache(maxsize=4096)
+def _on_one_line(text: str) -> str:
+    return Cleaned(text).words
+
+
+def _fields(span: "Span | Mention") -> dict[str, Any]:
+    return dict(vars(span))  # `dataclasses.asdict` takes twenty times as long.
 
 
 class Answer(list[Span]):
@@ -52,10 +59,20 @@ class Answer(list[Span]):
         self.confidence, self.calibrated = confidence, calibrated
         self._passage = passage
 
+    def _spans(self) -> dict[str, Any]:
+        marked = (
+            "".join(f"[[{text}]]" if is_marked else text for text, is_marked in excerpt)
+            for excerpt in excerpts(self._passage, self)
+        )
+        return {"answers": [_fields(span) for span in self], "sentences": [" ".join(each.split()) for each in marked]}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self._spans(), "confidence": self.confidence, "calibrated": self.calibrated}
+
     def _repr_html_(self) -> str:
-        parts = " + ".join(f"<b>{_escaped(span.text)}</b>" for span in self) or "No answer"
+        parts = " + ".join(f"<b>{escaped(span.text)}</b>" for span in self) or "No answer"
         quotes = (
-            "".join(f"<mark>{_escaped(text)}</mark>" if marked else _escaped(text) for text, marked in excerpt)
+            "".join(f"<mark>{escaped(text)}</mark>" if marked else escaped(text) for text, marked in excerpt)
             for excerpt in excerpts(self._passage, self)
         )
         shown = "".join(f"<blockquote>{quote}</blockquote>" for quote in quotes)
@@ -69,14 +86,20 @@ class Candidate:
     answers: Answer
     score: float
 
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.answers._spans(), "score": self.score}
+
     def _repr_html_(self) -> str:
         return self.answers._repr_html_()
 
 
-_Shown = TypeVar("_Shown", Answer, Candidate)
+_Shown = TypeVar("_Shown", Answer, Candidate, "Resolved")
 
 
 class Numbered(list[_Shown]):
+    def to_dict(self) -> dict[str, Any]:
+        return {"results": [each.to_dict() for each in self]}
+
     def _repr_html_(self) -> str:
         return f"<ol>{''.join(f'<li>{each._repr_html_()}</li>' for each in self)}</ol>"
 
@@ -97,33 +120,54 @@ class Link:
 
     @property
     def label(self) -> str:
-        return " + ".join(Unwrapped(span.text).text for span in self.antecedents)
+        return " + ".join(_on_one_line(span.text) for span in self.antecedents)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"anaphor": _fields(self.anaphor), "antecedents": [_fields(span) for span in self.antecedents]}
 
 
 class Resolved(list[Link]):
-    """A text's links in order. `clusters` has each entity's mentions, as [start, end) in characters."""
+    """A text's links in order.
+
+    Attributes:
+        clusters: The mentions of each entity that has several, as [start, end) in characters.
+        names: Each cluster's best name or description, or None if it has only pronouns.
+        rewritten: The text, with names in the place of the pronouns that can safely be replaced.
+    """
 
     def __init__(
-        self, links: Iterable[Link] = (), text: str = "", clusters: Iterable[list[tuple[int, int]]] = ()
+        self,
+        links: Iterable[Link] = (),
+        text: str = "",
+        clusters: Iterable[list[Range]] = (),
+        names: Iterable[Mention | None] = (),
+        rewritten: str | None = None,
     ) -> None:
         super().__init__(links)
-        self.clusters = list(clusters)
-        self._text = text
+        self.text, self.clusters, self.names = text, list(clusters), list(names)
+        self.rewritten = text if rewritten is None else rewritten
 
-    def _parts(self) -> Iterator[tuple[str, Link | None]]:
-        """The text between the pronouns that have an antecedent, each run with the link that follows it."""
-        at = 0
-        for link in (link for link in self if link.antecedents):
-            yield self._text[at : link.anaphor.start], link
-            at = link.anaphor.end
-        yield self._text[at:], None
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "links": [link.to_dict() for link in self],
+            "clusters": [list(map(list, cluster)) for cluster in self.clusters],
+            "names": [name and _fields(name) for name in self.names],
+            "resolved": str(self),
+            "rewritten": self.rewritten,
+        }
 
     def __str__(self) -> str:
-        return "".join(run + (f"{link.anaphor.text} [{link.label}]" if link else "") for run, link in self._parts())
+        pieces, at = [], 0
+        for link in (link for link in self if link.antecedents):
+            pieces += [self.text[at : link.anaphor.end], f" [{link.label}]"]
+            at = link.anaphor.end
+        return "".join([*pieces, self.text[at:]])
+
+    def coloured(self) -> str:
+        """HTML, which needs `colouring.STYLE`."""
+        labels = {(link.anaphor.start, link.anaphor.end): link.label for link in self if link.antecedents}
+        names = [_on_one_line(name.text) if name else "" for name in self.names]
+        return colouring.coloured(self.text, self.clusters, names, labels)
 
     def _repr_html_(self) -> str:
-        shown = "".join(
-            _escaped(run) + (f"<mark>{link.anaphor.text} <b>[{_escaped(link.label)}]</b></mark>" if link else "")
-            for run, link in self._parts()
-        )
-        return f'<div style="white-space: pre-wrap">{shown}</div>'
+        return f"<style>{colouring.STYLE}</style>{self.coloured()}"

@@ -16,16 +16,16 @@ _LAYOUT = re.compile(
 
 
 class Unwrapped:
-    """`text` is on one line, with one space between words."""
+    """`text` is on one line, with one space between words. `places` has where each character stood."""
 
     def __init__(self, original: str) -> None:
         is_kept = np.ones(len(original), bool)
         for found in _LAYOUT.finditer(original):
             is_kept[found.start() : found.end()] = False
-        self._places = np.append(np.flatnonzero(is_kept), len(original))
+        self.places = np.append(np.flatnonzero(is_kept), len(original))
         self.text = re.sub(r"\s", " ", _LAYOUT.sub("", original))
 
     def original(self, start: int, end: int) -> tuple[int, int]:
         """Where those characters of `text` stood."""
-        first = int(self._places[start])
-        return first, int(self._places[end - 1]) + 1 if end > start else first
+        first = int(self.places[start])
+        return first, int(self.places[end - 1]) + 1 if end > start else first

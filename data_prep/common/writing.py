@@ -1,13 +1,14 @@
 """Writing a file or a folder whole, or not at all."""
 
 import contextlib
+import io
 import json
 import os
 import pathlib
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import IO, Any
 
 from data_prep.common import drafts, hashing, stopping
 from data_prep.common.locations import Path, PathLike, absolute, children, explained, is_remote, is_stream, real
@@ -18,27 +19,37 @@ LOCK = ".lock"
 MANIFEST = ".written-by-corefqa"
 
 
-def write_bytes(path: PathLike, data: bytes) -> None:
-    """A symbolic link is followed, and stays a link."""
+@contextlib.contextmanager
+def whole_file(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yields a stream that takes the place of `path` if the block succeeds. A symbolic link is followed, and stays."""
     with explained("write", path):
-        if is_remote(path):  # An object appears whole or not at all.
-            absolute(path).write_bytes(data)
-            return
-        if is_stream(path):
+        if is_remote(path) or is_stream(path):
+            yield (held := io.BytesIO())
+            if is_remote(path):  # An object appears whole or not at all.
+                absolute(path).write_bytes(held.getvalue())
+                return
             with absolute(path).open("ab") as stream:
-                stream.write(data)
+                stream.write(held.getvalue())
             return
         target = real(path)
         draft = drafts.beside(target)
         drafts.remove_abandoned(target.parent)
-        with stopping.unbroken, stopping.undone(lambda: draft.unlink(missing_ok=True)):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as stream:
+        with stopping.undone(lambda: draft.unlink(missing_ok=True)):
+            with stopping.unbroken:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                stream = draft.open("wb")
+            with stream:
                 drafts.keep_permissions(target, draft)
-                stream.write(data)
+                yield stream
                 stream.flush()
                 os.fsync(stream.fileno())  # Or a machine that loses power could keep the name and not the contents.
-            draft.replace(target)
+            with stopping.unbroken:
+                draft.replace(target)
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    with whole_file(path) as stream:
+        stream.write(data)
 
 
 def write_text(path: PathLike, text: str) -> None:

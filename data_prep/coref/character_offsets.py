@@ -21,7 +21,6 @@ def _splits_word(text: str, at: int) -> bool:
 
 
 def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[int]]]) -> None:
-    """Words are parted wherever a mention starts or ends."""
     text, spans = fields.text("text"), [span for cluster in clusters for span in cluster]
     for start, end in spans:
         if not 0 <= start < end <= len(text) or text[start:end].isspace():
@@ -38,7 +37,12 @@ def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[i
             f"{text[slice(*inside[0])]!r:.40}. Beside a text, a mention is its first character and the one after its "
             "last. If these count words, give the words as `sentences`."
         )
-    edges = itertools.pairwise(sorted({0, len(text), *itertools.chain(*spans)}))
+    add_text(builder, text, clusters, fields.place)
+
+
+def add_text(builder: Builder, text: str, clusters: Sequence[Sequence[Sequence[int]]], place: str) -> None:
+    """Words are parted wherever a mention starts or ends."""
+    edges = itertools.pairwise(sorted({0, len(text), *(at for cluster in clusters for span in cluster for at in span)}))
     words = [word for start, end in edges for word in _WORD.finditer(text, start, end)]
     for word in words:
         builder.add_word(word[0], space_after=text[word.end() : word.end() + 1].isspace())
@@ -46,4 +50,4 @@ def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[i
     for entity, cluster in enumerate(clusters):
         for start, end in cluster:
             span = bisect.bisect_left(starts, start), bisect.bisect_left(starts, end)
-            builder.add_mention(str(entity), span, fields.place)
+            builder.add_mention(str(entity), span, place)

@@ -1,5 +1,7 @@
 """CoNLL-2012, and dialects such as LitBank's and GUM's: a word a line, and coreference in the last column."""
 
+import collections
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -119,3 +121,20 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
             lines.append((line, place))
     if builder:
         raise InputError(f"{builder.place}: this document has no '#end document', so the file may be cut off.")
+
+
+def lines_of(document: Document) -> Iterator[str]:
+    """In CoNLL-2012's twelve columns. Its name must have no white space, and not start with #."""
+    opens, closes = collections.defaultdict(list), collections.defaultdict(list)
+    spans = [(first, after, entity) for entity, chain in enumerate(document.chains) for first, after in chain]
+    for first, after, entity in sorted(spans, key=lambda span: (span[0], -span[1])):
+        opens[first].append(f"({entity}" if after > first + 1 else f"({entity})")
+        closes[after - 1] += [f"{entity})"] * (after > first + 1)
+    yield f"#begin document ({document.name}); part {document.part:0>3}\n"
+    for first, after in itertools.pairwise(document.bounds):
+        for at in range(first, after):
+            column = "|".join([*opens.get(at, ()), *reversed(closes.get(at, ()))]) or "-"
+            word = f"{document.words[at]}\t{document.tags[at] or '-'}"
+            yield f"{document.name}\t{document.part or 0}\t{at - first}\t{word}\t-\t-\t-\t-\t-\t*\t{column}\n"
+        yield "\n"
+    yield "#end document\n"

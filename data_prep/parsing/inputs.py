@@ -34,13 +34,13 @@ def _at_most(stream: BinaryIO, limit: int, path: PathLike) -> bytes:
     return data.getvalue()
 
 
-def unpacked(path: PathLike, limit: int | None = None) -> bytes:
-    """It never seeks, so the path may be a pipe."""
+def unpacked(path: PathLike, limit: int | None = None, opened: BinaryIO | None = None) -> bytes:
+    """It never seeks, so the path may be a pipe. With a stream that is `opened`, the path only names it."""
     # Six times as fast as the standard library's, which takes over 4 s just to reach the limit.
     from zlib_ng import gzip_ng, zlib_ng
 
     limit = limit or limits.FILE_BYTES
-    with locations.explained("read", path), locations.absolute(path).open("rb") as stream:
+    with locations.explained("read", path), opened or locations.absolute(path).open("rb") as stream:
         data = _at_most(stream, limit, path)
     try:
         return _at_most(gzip_ng.open(io.BytesIO(data)), limit, path) if data.startswith(b"\x1f\x8b") else data

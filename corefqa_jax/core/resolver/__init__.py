@@ -1,0 +1,1 @@
+"""Mentions, antecedents and clusters."""
