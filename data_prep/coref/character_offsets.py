@@ -37,6 +37,7 @@ def add(builder: Builder, fields: Fields, clusters: Sequence[Sequence[Sequence[i
             f"{text[slice(*inside[0])]!r:.40}. Beside a text, a mention is its first character and the one after its "
             "last. If these count words, give the words as `sentences`."
         )
+    builder.given_text = text
     add_text(builder, text, clusters, fields.place)
 
 
