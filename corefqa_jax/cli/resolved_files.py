@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from data_prep.common import pages, writing
-from data_prep.common.cleaning import Cleaned
 from data_prep.common.tally import Tally
 from data_prep.coref import character_offsets, conll
 from data_prep.coref.document import Builder
@@ -33,18 +32,18 @@ class _JsonLines:
 
 
 class _Conll:
+    """Its first line tells it from a gold corpus, which `--out` must not replace."""
+
     head, tail = "# Written by corefqa resolve.\n", ""
 
     def __init__(self) -> None:
         self._parts: collections.Counter[str] = collections.Counter()
 
     def of(self, text: Text, found: "Resolved") -> str:
-        cleaned, name = Cleaned(text.text), re.sub(r"^#|[\s()]", "_", text.key)
-        if not cleaned.words:
-            return ""
+        name = re.sub(r"^#|[\s()]", "_", text.key)
         builder = Builder(name, str(self._parts[name]), text.name, Tally())
         self._parts[name] += 1
-        character_offsets.add_text(builder, cleaned.words, list(map(cleaned.cleaned, found.clusters)), text.name)
+        character_offsets.add_text(builder, text.text, found.clusters, text.name)
         return "".join(conll.lines_of(builder.build()))
 
 

@@ -85,11 +85,9 @@ def _resolve(args: argparse.Namespace) -> Iterator[str]:
             if args.json:
                 yield (", " if number else '{"documents": [') + _as_json(text, found, args.rewrite) + on_screen
             else:
-                yield (
-                    "\n" * bool(number)
-                    + terminal.inert(_as_text(text, found, args.rewrite, given.documents == 1))
-                    + "\n"
-                )
+                shown = "\n" * bool(number) + _as_text(text, found, args.rewrite, given.documents == 1) + "\n"
+                # A rewritten text that goes to a file or a program is data, and keeps every character.
+                yield shown if args.rewrite and not on_screen else terminal.inert(shown)
     if args.json:
         yield "]" + (f', "path": {json.dumps(args.out)}' if args.out else "") + "}\n"
         return

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from corefqa_jax.core import readers
@@ -55,11 +55,6 @@ def _by_pointing(model: "Model", text: str, pronouns: Sequence[Range]) -> list[S
 
 
 def _by_asking(model: "Model", text: str, pronouns: Sequence[Range]) -> list[Sequence[Span]]:
-    _log.warning(
-        "%s has no head that points at antecedents, so it is asked each pronoun's marked sentence. That is slower, "
-        "and only a model trained on what `convert` writes understands it.",
-        model.origin.name,
-    )
     answers = _asked(model, text, pronouns)
     return [
         [s for s in spans if not s.start <= start < s.end] for (start, _), spans in zip(pronouns, answers, strict=True)
@@ -91,9 +86,15 @@ def _clustering(text: str, found: Mapping[Range, Sequence[Span]]) -> Clustering:
 
 
 def clusterings(
-    model: "Model", texts: Sequence[str], on_progress: Callable[[int], None] | None
+    model: "Model", texts: Iterable[str], on_progress: Callable[[int], None] | None
 ) -> Iterator[Clustering]:
     find = _by_pointing if readers.get(model.spec.reader).POINTS else _by_asking
+    if find is _by_asking:
+        _log.warning(
+            "%s has no head that points at antecedents, so it is asked each pronoun's marked sentence. That is slower, "
+            "and only a model trained on what `convert` writes understands it.",
+            model.origin.name,
+        )
     for text in texts:
         pronouns = mentions.third_person_places(text)
         found = find(model, text, pronouns) if pronouns else []

@@ -104,20 +104,11 @@ def owns_what_follows(text: str, start: int, end: int) -> bool:
     if first in ("$", "£", "€") or re.match(r" ['\"‘“]\w", text[end : end + 3]):
         return before not in _TWO_OBJECTS and not before.startswith(("call", "ask", "nam"))
     ends_there = _starts_no_noun(second)
-    if first in (
-        "will",
-        "might",
-        "being",
-        "all",
-        "then",
-        "once",
-        "still",
-        "later",
-    ):  # These are also nouns or adjectives.
-        is_governed = before in PREPOSITIONS or before in LINKS or not before.isalpha()
-        return is_governed and (
-            ends_there if first in ("will", "might", "being") else first != "all" and not ends_there
-        )
+    is_governed = before in PREPOSITIONS or before in LINKS or not before.isalpha()
+    if first in ("will", "might", "being"):  # These are also nouns,
+        return is_governed and ends_there
+    if first in ("then", "once", "still", "later"):  # and these adjectives.
+        return is_governed and not ends_there
     if first in ("thing", "body", "clothing", "breathing", "own"):
         return True
     if _starts_no_noun(first):

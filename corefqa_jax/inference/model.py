@@ -135,7 +135,7 @@ class Model:
         return Numbered(self.candidates_of([example], top, always)[0])
 
     def resolve(self, text: str) -> Resolved:
-        """A link for each third-person pronoun of an English text, with its `anaphor` and its `antecedents`."""
+        """The links of an English text's pronouns, in a list that has `clusters` and the text `rewritten`."""
         return resolving.resolve_many(self, [text])[0]
 
     def resolve_many(self, texts: Iterable[str]) -> Numbered[Resolved]:
@@ -143,9 +143,9 @@ class Model:
         return resolving.resolve_many(self, texts)
 
     def clusterings(
-        self, texts: Sequence[str], on_progress: Callable[[int], None] | None = None
+        self, texts: Iterable[str], on_progress: Callable[[int], None] | None = None
     ) -> Iterator[Clustering]:
-        """For clean texts, in order. `on_progress` gets the number of characters done since its last call."""
+        """For cleaned texts, lazily and in order. `on_progress` gets the number of characters done since its last call."""
         return asking_pronouns.clusterings(self.linker or self, texts, on_progress)
 
     def answer_many(self, pairs: Iterable[tuple[str, str]], *, always: bool = False) -> Numbered[Answer]:

@@ -1,7 +1,8 @@
 """From texts as people have them, through a model's clusters, to links, names and the rewritten text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 from corefqa_jax.core.batching.pieces import Range
 from corefqa_jax.core.readers.decoding import Span
@@ -15,16 +16,23 @@ from data_prep.coref import mentions
 from data_prep.errors import InputError
 from data_prep.parsing.fields import checked_text
 
-_LOT_CHARACTERS = 250_000
-"""The model gets about so much at once: enough to fill its rows, and soon done."""
-_LEAST_CHARACTERS = 50
-"""What even an empty text counts for in a lot."""
-
 OnProgress = Callable[[int], None]
 
 
 class Clusterer(Protocol):
-    def clusterings(self, texts: Sequence[str], on_progress: OnProgress | None = None) -> Iterator[Clustering]: ...
+    def clusterings(self, texts: Iterable[str], on_progress: OnProgress | None = None) -> Iterator[Clustering]: ...
+
+
+class _Document(NamedTuple):
+    original: str
+    cleaned: Cleaned
+    pronouns: list[Range]
+
+    @classmethod
+    def of(cls, original: str) -> "_Document":
+        cleaned = Cleaned(original)
+        places = mentions.personal_places(cleaned.text)
+        return cls(original, cleaned, [place for place in places if not cleaned.is_literal(place[0])])
 
 
 def _referent(cluster: Cluster, clustering: Clustering) -> Referent | None:
@@ -36,11 +44,9 @@ def _referent(cluster: Cluster, clustering: Clustering) -> Referent | None:
     return Referent((cluster.name,), 1.0) if cluster.name else None
 
 
-def _pronouns(cleaned: Cleaned) -> list[Range]:
-    return [place for place in mentions.third_person_places(cleaned.text) if not cleaned.is_literal(place[0])]
+def _resolved(document: _Document, clustering: Clustering) -> Resolved:
+    original, cleaned, pronouns = document
 
-
-def _resolved(original: str, cleaned: Cleaned, clustering: Clustering) -> Resolved:
     def as_written(place: Range) -> tuple[str, int, int]:
         start, end = cleaned.original(*place)
         return original[start:end], start, end
@@ -50,44 +56,24 @@ def _resolved(original: str, cleaned: Cleaned, clustering: Clustering) -> Resolv
         if referent := _referent(cluster, clustering):
             for mention, score in zip(cluster.mentions, cluster.scores, strict=True):
                 meant[mention] = Referent(referent.names, float(referent.score * score))
-    links, referents = [], {}
-    for place in _pronouns(cleaned):
-        spans: tuple[Span, ...] = ()
+    links, third_persons = [], {}
+    for place in pronouns:
+        is_third_person = mentions.is_third_person(cleaned.text[slice(*place)])
         if referent := meant.get(place):
-            referents[place] = referent
             spans = tuple(Span(*as_written(name), referent.score) for name in referent.names)
-        links.append(Link(Mention(*as_written(place)), spans))
+            links.append(Link(Mention(*as_written(place)), spans))
+            if is_third_person:
+                third_persons[place] = referent
+        elif is_third_person:  # Most texts never name their "I" or "you", so that is no failure to report.
+            links.append(Link(Mention(*as_written(place)), ()))
     clusters = sorted((cluster for cluster in clustering if len(cluster.mentions) > 1), key=lambda own: own.mentions)
     return Resolved(
         links,
         original,
         ([cleaned.original(*mention) for mention in cluster.mentions] for cluster in clusters),
         (Mention(*as_written(cluster.name)) if cluster.name else None for cluster in clusters),
-        rewriting.rewritten(original, cleaned, referents),
+        rewriting.rewritten(original, cleaned, third_persons),
     )
-
-
-def _lots(texts: Iterable[str]) -> Iterator[list[str]]:
-    lot, size = [], 0
-    for text in texts:
-        lot.append(text)
-        if (size := size + max(len(text), _LEAST_CHARACTERS)) >= _LOT_CHARACTERS:
-            yield lot
-            lot, size = [], 0
-    if lot:
-        yield lot
-
-
-def _of_lot(
-    model: Callable[[], Clusterer], lot: Sequence[str], on_progress: OnProgress, links_only: bool
-) -> Iterator[Resolved]:
-    cleaned = list(map(Cleaned, lot))
-    are_read = [bool(_pronouns(each) if links_only else each.text) for each in cleaned]
-    texts = [each.text for each, is_read in zip(cleaned, are_read, strict=True) if is_read]
-    on_progress(sum(map(len, lot)) - sum(map(len, texts)))
-    clusterings = model().clusterings(texts, on_progress) if texts else iter(())
-    for original, each, is_read in zip(lot, cleaned, are_read, strict=True):
-        yield _resolved(original, each, next(clusterings) if is_read else [])
 
 
 def streamed(
@@ -100,8 +86,19 @@ def streamed(
 
     The model is got only if it is needed. For `links_only`, it does not read a text that has no pronouns.
     """
-    for lot in _lots(texts):
-        yield from _of_lot(model, lot, on_progress, links_only)
+    documents, ahead = itertools.tee(map(_Document.of, texts))
+
+    def is_read(document: _Document) -> bool:
+        return bool(document.pronouns if links_only else document.cleaned.text)
+
+    def clusterings() -> Iterator[Clustering]:
+        yield from model().clusterings((each.cleaned.text for each in ahead if is_read(each)), on_progress)
+
+    found = clusterings()
+    for document in documents:
+        clustering = next(found) if is_read(document) else []
+        on_progress(len(document.original) - len(document.cleaned.text) * is_read(document))
+        yield _resolved(document, clustering)
 
 
 def checked(text: object, name: str) -> str:

@@ -75,6 +75,8 @@ class _Rewriter:
             text = text if english.suits_any_subject(english.verb_after(self._text, end)) else bare
         words = text.split()
         first = words[0].lower()
+        if text in english.AUXILIARIES:  # Some corpora let a verb stand for its clause.
+            return None
         if first in english.QUANTIFIERS or mentions.is_english_pronoun(text):
             return None  # "Every child has her book" is about no one child.
         if self._opens_small(words, start, for_they):

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -30,7 +31,7 @@ class Component:
         return loading.load(self._name)
 
     def _annotated(self, doc: Doc, resolved: "Resolved") -> Doc:
-        for key in [key for key in doc.spans if key.removeprefix(f"{self._prefix}_").isdecimal() and "_" in key]:
+        for key in [key for key in doc.spans if re.fullmatch(rf"{re.escape(self._prefix)}_\d+", key)]:
             del doc.spans[key]
         # Mentions grow to whole tokens, and so two may become one.
         spans = (

@@ -167,7 +167,3 @@ class Cleaned:
         while "\u0300" <= self._original[after : after + 1] <= "\u036f":
             after += 1
         return int(self._places[start]), after
-
-    def cleaned(self, ranges: Sequence[_Range]) -> list[list[int]]:
-        """Where those characters of the original are now."""
-        return np.searchsorted(self._places, np.array(ranges, np.int32)).tolist()

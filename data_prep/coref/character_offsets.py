@@ -13,7 +13,8 @@ from data_prep.parsing.fields import Fields
 from data_prep.qa import offsets
 
 _ABBREVIATION = "|".join(map(re.escape, sorted(sentences.ABBREVIATIONS)))
-_WORD = re.compile(rf"(?:{_ABBREVIATION}|[A-Z])\.|\w+(?:[-.,'’]\w+)*|\S")
+_LETTERS = r"[\w\u0300-\u036f]+"  # An accent may be a character of its own.
+_WORD = re.compile(rf"(?:{_ABBREVIATION}|[A-Z])\.|{_LETTERS}(?:[-.,'’]{_LETTERS})*|\S")
 
 
 def _splits_word(text: str, at: int) -> bool:

@@ -33,6 +33,7 @@ PRONOUNS = frozenset(
 )
 # What their list lacks, and would otherwise be taken for an answer.
 _MORE_PRONOUNS = frozenset(["here", "'s", "’s", "'em", "’em", "em", "ya", "yer", "y'all", "oneself", "one's", "one’s"])
+_ANY_PERSON = frozenset(_PERSONAL.split())
 _FORMS = [
     forms.split()
     for forms in (
@@ -61,7 +62,7 @@ _EMPTY_PRONOUNS = ("*pro*", "*PRO*", "*")
 """How treebanks write a pronoun that is left unsaid."""
 _ACRONYMS = ("US", "IT", "WHO")
 _IN_NAMES = ("the", "of", "de", "and", "van", "von")
-_COMMON_ENGLISH = frozenset([*_PERSONAL.split(), "the", "of", "and", "to", "that", "with", "for", "is", "was", "at"])
+_COMMON_ENGLISH = frozenset([*_ANY_PERSON, "the", "of", "and", "to", "that", "with", "for", "is", "was", "at"])
 
 
 class Kind(enum.IntEnum):
@@ -95,13 +96,14 @@ def stated_gender(text: str) -> str | None:
     return _NOUNS.get(words[-1]) if len(words) <= 3 and kind_of_text(text) != Kind.NAME else None
 
 
-def third_person_places(text: str) -> list[tuple[int, int]]:
+def personal_places(text: str) -> list[tuple[int, int]]:
     """The characters of each such pronoun: that of "he'd" and of "_her_", but not of "she-wolf" or of an address."""
-    return [
-        word.span()
-        for word in re.finditer(r"[^\W_]+(?:(?:[-@]|\.(?=[a-z]))[^\W_]+)*", text)
-        if is_third_person(word[0])
-    ]
+    words = re.finditer(r"[^\W_]+(?:(?:[-@]|\.(?=[a-z]))[^\W_]+)*", text)
+    return [word.span() for word in words if word[0].casefold() in _ANY_PERSON and word[0] not in _ACRONYMS]
+
+
+def third_person_places(text: str) -> list[tuple[int, int]]:
+    return [(start, end) for start, end in personal_places(text) if is_third_person(text[start:end])]
 
 
 def is_form_of_address(text: str) -> bool:

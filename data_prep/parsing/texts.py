@@ -83,14 +83,15 @@ def _records(data: bytes, path: str, field: str | None, tally: Tally) -> list[Fi
     def is_header(row: Fields) -> bool:
         return row.key(key) is not None
 
-    if not entries.is_parquet(data) and ending not in _RECORDS:
+    if not entries.is_parquet(data):
         text = inputs.text_of(data, name, tally, may_be_empty=True)
         if _JSON_OBJECTS.match(text):
-            return entries.of_json(text, name, is_header).objects
+            # Without `is_header`, since a record whose text is a list of sentences would pass for a column of texts.
+            return entries.of_json(text, name).objects
         header = tables.find_header(text[:10_000].partition("\n")[0], is_header)
         # A sentence may have the word "text" between commas, but then has spaces after them.
-        is_table = field or (header and header.width > 1 and not header.spaced)
-        if not text or ending in _PROSE or not is_table:
+        is_table = ending in _RECORDS or field or (header and header.width > 1 and not header.spaced)
+        if ending in _PROSE or not is_table or not (text or ending in _RECORDS):
             return text
         tally = Tally()  # It is decoded again.
     try:

@@ -17,7 +17,9 @@ from corefqa_jax.training import settings
 def python_names():
     public = {f"{p.__name__}.{name}": getattr(p, name) for p in (corefqa_jax, data_prep) for name in p.__all__}
     public |= {"base.get_config": base.get_config, "base.stage": base.stage, "model.answer": Model.answer, "span": Span}
-    public |= {f"model.{name}": getattr(Model, name) for name in ("answer_many", "candidates", "resolve")}
+    public |= {
+        f"model.{name}": getattr(Model, name) for name in ("answer_many", "candidates", "resolve", "resolve_many")
+    }
     public |= {"candidate": results.Candidate, "link": results.Link, "link.anaphor": results.Mention}
     for name, value in public.items():
         yield name

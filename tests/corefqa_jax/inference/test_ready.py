@@ -1,6 +1,7 @@
 """The shipped model, on model-written stories."""
 
 import textwrap
+import unicodedata
 
 import pytest
 
@@ -143,3 +144,13 @@ def test_a_model_that_cannot_point_is_asked_each_pronouns_sentence(cli, tiny_run
     spans = [span for link in document["links"] for span in link["antecedents"]]
     assert len(document["links"]) == 6 and "no head that points" in done.err
     assert spans and all(text[span["start"] : span["end"]] == span["text"] for span in spans)
+
+
+def test_text_as_people_have_it_gives_the_clean_texts_links(ready, shared):
+    def plain(text):
+        return " ".join(unicodedata.normalize("NFC", text).replace(">", "").lower().split())
+
+    names = "clean caps lower mdquote nfd".split()
+    found = ready.resolve_many((shared / f"data/field2/text/{name}.txt").read_text() for name in names)
+    clean, *others = ([(plain(link.anaphor.text), plain(link.label)) for link in each] for each in found)
+    assert ("he", "josé núñez") in clean and others == [clean] * 4

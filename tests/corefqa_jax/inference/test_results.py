@@ -1,5 +1,7 @@
 import copy
+import json
 import pickle
+import re
 
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import results
@@ -40,3 +42,16 @@ def test_an_answer_is_still_a_list_of_spans():
     answer = Answer(spans("Ada"), 0.75, TEXT)
     for same in (copy.deepcopy(answer), pickle.loads(pickle.dumps(answer))):
         assert (same, same.confidence, repr(same)) == (spans("Ada"), 0.75, repr(spans("Ada")))
+
+
+def test_an_answer_and_its_candidates_become_json():
+    answer = Answer(spans("Cy"), 0.75, TEXT)
+    fields = {"answers": [{"text": "Cy", "start": 59, "end": 61, "score": 0.5}], "sentences": ["[[Cy]] left."]}
+    assert json.loads(json.dumps(answer.to_dict())) == fields | {"confidence": 0.75, "calibrated": False}
+    assert Numbered([Candidate(answer, 0.75)]).to_dict() == {"results": [fields | {"score": 0.75}]}
+
+
+def test_nested_and_crossing_mentions_keep_the_text_whole():
+    shown = Resolved([], "a b c d", [[(0, 5), (6, 7)], [(0, 1), (4, 7)]], [None, None]).coloured()
+    assert shown.count("<mark") == shown.count("</mark>") == 4
+    assert re.sub(r"<sub>\d</sub>|<.*?>", "", shown) == "a b c d"
