@@ -145,7 +145,7 @@ class Model:
     def clusterings(
         self, texts: Iterable[str], on_progress: Callable[[int], None] | None = None
     ) -> Iterator[Clustering]:
-        """For cleaned texts, lazily and in order. `on_progress` gets the number of characters done since its last call."""
+        """For cleaned texts, lazily and in order. `on_progress` gets the characters done since its last call."""
         return asking_pronouns.clusterings(self.linker or self, texts, on_progress)
 
     def answer_many(self, pairs: Iterable[tuple[str, str]], *, always: bool = False) -> Numbered[Answer]:

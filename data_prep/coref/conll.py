@@ -135,7 +135,8 @@ def parse(text: str, path: str, tally: Tally) -> Iterator[Document]:
 
 def lines_of(document: Document) -> Iterator[str]:
     """In CoNLL-2012's twelve columns. Its name must have no white space, and not start with #."""
-    opens, closes = collections.defaultdict(list), collections.defaultdict(list)
+    opens: dict[int, list[str]] = collections.defaultdict(list)
+    closes: dict[int, list[str]] = collections.defaultdict(list)
     spans = [(first, after, entity) for entity, chain in enumerate(document.chains) for first, after in chain]
     for first, after, entity in sorted(spans, key=lambda span: (span[0], -span[1])):
         opens[first].append(f"({entity}" if after > first + 1 else f"({entity})")

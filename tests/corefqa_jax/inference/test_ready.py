@@ -129,7 +129,7 @@ def test_ask_answers_and_lists_rivals(cli, ready):
 
 
 def test_ask_shows_parts_as_one_answer_in_their_sentence(cli, ready, monkeypatch):
-    parts = Answer([Span("Callum", 56, 62, 0.9), Span("Rory", 67, 71, 0.8)], 0.7, calibrated=True)
+    parts = Answer([Span("Callum", 56, 62, 0.9), Span("Rory", 67, 71, 0.8)], 0.7, PASSAGE.read_text(), True)
     monkeypatch.setattr(type(ready), "candidates_of", lambda *_: [[Candidate(parts, 0.7)]])
     assert cli("ask", "--passage", PASSAGE, "Who scraped the railings?").out.splitlines() == [
         '"Callum" + "Rory"  (one answer in 2 parts; confidence 0.70; characters 56-62, 67-71)',
