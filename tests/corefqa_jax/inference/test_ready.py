@@ -1,6 +1,7 @@
 """The shipped model, on model-written stories."""
 
 import textwrap
+import unicodedata
 
 import pytest
 
@@ -128,7 +129,7 @@ def test_ask_answers_and_lists_rivals(cli, ready):
 
 
 def test_ask_shows_parts_as_one_answer_in_their_sentence(cli, ready, monkeypatch):
-    parts = Answer([Span("Callum", 56, 62, 0.9), Span("Rory", 67, 71, 0.8)], 0.7, calibrated=True)
+    parts = Answer([Span("Callum", 56, 62, 0.9), Span("Rory", 67, 71, 0.8)], 0.7, PASSAGE.read_text(), True)
     monkeypatch.setattr(type(ready), "candidates_of", lambda *_: [[Candidate(parts, 0.7)]])
     assert cli("ask", "--passage", PASSAGE, "Who scraped the railings?").out.splitlines() == [
         '"Callum" + "Rory"  (one answer in 2 parts; confidence 0.70; characters 56-62, 67-71)',
@@ -143,3 +144,13 @@ def test_a_model_that_cannot_point_is_asked_each_pronouns_sentence(cli, tiny_run
     spans = [span for link in document["links"] for span in link["antecedents"]]
     assert len(document["links"]) == 6 and "no head that points" in done.err
     assert spans and all(text[span["start"] : span["end"]] == span["text"] for span in spans)
+
+
+def test_text_as_people_have_it_gives_the_clean_texts_links(ready, shared):
+    def plain(text):
+        return " ".join(unicodedata.normalize("NFC", text).replace(">", "").lower().split())
+
+    names = "clean caps lower mdquote nfd".split()
+    found = ready.resolve_many((shared / f"data/field2/text/{name}.txt").read_text() for name in names)
+    clean, *others = ([(plain(link.anaphor.text), plain(link.label)) for link in each] for each in found)
+    assert ("he", "josé núñez") in clean and others == [clean] * 4
