@@ -89,12 +89,13 @@ class Measured(TypedDict):
 
 def measure(confidence: Sequence[float], right: Sequence[bool]) -> Measured:
     """The calibration error is the gap between confidence and accuracy, averaged over ten bins of equal width."""
+    from scipy.stats import mannwhitneyu
+
     given, hits = np.array(confidence), np.array(right)
     bins = np.minimum(given * _BINS, _BINS - 1).astype(int)
-    wrong = np.sort(given[~hits])
-    beaten = (np.searchsorted(wrong, given[hits], "left") + np.searchsorted(wrong, given[hits], "right")) / 2
+    pairs = hits.sum() * (~hits).sum()
     return {
         "mean": float(given.mean()),
         "calibration_error": float(np.abs(np.bincount(bins, given - hits)).sum() / len(given)),
-        "auroc": float(beaten.mean() / len(wrong)) if len(beaten) and len(wrong) else None,
+        "auroc": float(mannwhitneyu(given[hits], given[~hits]).statistic / pairs) if pairs else None,
     }

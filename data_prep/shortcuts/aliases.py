@@ -48,7 +48,9 @@ def _same(passage: str, named: Sequence[Person]) -> Iterator[tuple[int, int]]:
 
 def count_people(passage: str, named: Sequence[Person]) -> int:
     """A nickname, a spelling without accents, and an alias that the passage states, are nobody new."""
-    groups = list(range(len(named)))
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups = DisjointSet(range(len(named)))
     for one, other in _same(passage, named):
-        groups = [groups[one] if group == groups[other] else group for group in groups]
-    return len(set(groups))
+        groups.merge(one, other)
+    return groups.n_subsets
