@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow lint test-gpu benchmark-gpu
+.PHONY: demo test test-slow lint lint-imports test-gpu benchmark-gpu
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -59,7 +59,13 @@ demo: $(VENV)/.core
 	$(BIN)/corefqa report $(DEMO)/run --out $(DEMO)/report.html
 	@echo "Open $(DEMO)/report.html in a browser."
 
-lint: $(VENV)/.dev
+# import-linter goes by folders, so it gets a copy in which configs/ is inside corefqa_jax, as it is once installed.
+lint-imports: $(VENV)/.dev
+	rm -rf build/imports && mkdir -p build/imports
+	cp -RL pyproject.toml corefqa_jax data_prep build/imports && cp -R configs build/imports/corefqa_jax
+	cd build/imports && $(abspath $(BIN))/lint-imports
+
+lint: lint-imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -2,12 +2,15 @@
 
 import json
 import os
+import pkgutil
 import subprocess
 import sys
 import tomllib
 
 import pytest
 
+import corefqa_jax
+import data_prep
 from tests.helpers import ROOT, TINY
 
 
@@ -15,6 +18,13 @@ def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     modules = [path for top in ("corefqa_jax", "data_prep") for path in (ROOT / top).rglob("*.py")]
     assert set(listed) == {".".join(path.parent.relative_to(ROOT).parts) for path in modules} | {"corefqa_jax.configs"}
+
+
+@pytest.mark.parametrize("package", [corefqa_jax, data_prep])
+def test_every_public_name_loads_and_no_module_hides_one(package):
+    """Importing `corefqa_jax.audit.x` would put that package in the place of the function `corefqa_jax.audit`."""
+    assert not {module.name for module in pkgutil.iter_modules(package.__path__)} & set(package.__all__)
+    assert package.__all__ and [getattr(package, name).__name__ for name in package.__all__] == package.__all__
 
 
 @pytest.mark.slow
