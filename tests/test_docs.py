@@ -1,20 +1,25 @@
+import csv
+import gzip
 import json
 import re
 import shlex
+import shutil
 import statistics
 
 import pytest
 
 import corefqa_jax
+import data_prep
 from benchmarks.experiment import kept
 from corefqa_jax.cli import main
-from tests.helpers import ROOT, read_lines
+from tests import helpers
+from tests.helpers import ROOT, SAMPLES, read_lines
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_commands_parse(page):
+def test_links_lead_somewhere(page):
     text = page.read_text()
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page
@@ -22,13 +27,144 @@ def test_links_lead_somewhere_and_commands_parse(page):
         headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
     assert all((page.parent / picture).exists() for picture in re.findall(r'<img src="(.*?)"', text))
-    for block in re.findall(r"(?s)```sh\n(.*?)```", text):
-        for command in re.findall(r"(?m)^corefqa (.*)", block.replace("\\\n", "")):
-            assert callable(main.parse(shlex.split(command, comments=True)).run)
+
+
+# Every command of the docs is run, unless it matches one of these.
+NOT_RUN = {
+    r"^make ": "it installs the project, and runs these tests",
+    r"^(python )?launch/": "it starts hosts, or needs a cluster; tests/launch runs it on stand-ins",
+    r"^python -m launch\.|^cp .*/storage/ready/": "it makes a shipped model, from downloads",
+    r"^python -m benchmarks\.": "it measures pretrained models on real sets",
+    r"^lm_eval ": "it is another project's command, and downloads a model",
+    r"^corefqa (fetch|prepare --all|prepare --name) ?": "it downloads a known set",
+    r"^corefqa (resolve|ask --passage) |/storage/ready/": "the shipped models download their base model",
+    r"--config\.encoder=": "it downloads that encoder",
+    r"^corefqa train-generator |--generator ": "it downloads a generator",
+    r"--probes \S*short-distance": "it downloads a sentence model",
+    r"^corefqa plan ": "it needs the `tpu` extra",
+    r"^corefqa reproduce (?!.*--dry-run)": "it trains dozens of runs",
+    r"\bshared\b|teacher": "shared layers and teachers are being removed",
+}
+RUN_ELSEWHERE = {"tutorial.md": "tests/test_tutorial.py runs it"}
+
+SIZES = {
+    r"(?<=:)(tase|span),(large|base|medium|small)": r"\1,tiny",
+    r"frozen_layers=12": "frozen_layers=1",
+    r"^corefqa reproduce": "corefqa reproduce --size tiny",
+    r"(?<=^corefqa evaluate )(ready|deepset/\S+)": "runs/first",
+}
+SETS = {
+    "train": "train quoref_train quoref_train_part my_train mine squad_train conll_dec conll_bart "
+    "conll_dec_published conll_bart_published",
+    "test": "quoref_dev quoref_test challenge contrast contrast_original multirc gap_test my_dev",
+}
+"""The names that each sample stands in for."""
+
+
+def commands(page):
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
+    lines = [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
+    return [" ".join(line.partition(" #")[0].split()) for line in lines if line.strip()]
+
+
+def is_run(command):
+    return not any(re.search(pattern, command) for pattern in NOT_RUN)
+
+
+def made_tiny(command):
+    """Its arguments, for the tiny encoder. Its own settings come after those added here, and so hold."""
+    for pattern, stand_in in SIZES.items():
+        command = re.sub(pattern, stand_in, command)
+    _, verb, *arguments = shlex.split(command)
+    added = helpers.tiny_flags() if verb == "train" else []
+    if verb == "audit":
+        # The default probes download a sentence model.
+        trains = "--train" in arguments
+        added = ["--probes=random-entity,empty-question" if trains else "--probes=random-entity"]
+        added += ["--config=baseline:tase,tiny", *helpers.tiny_flags()[2:]] if trains else []
+    return [verb, *added, *arguments]
+
+
+def write_files(folder):
+    """The files that the docs take a user to have, from the samples."""
+    questions = data_prep.read(SAMPLES / "questions-test.json")
+    copies = {
+        "passage.txt": ["story.txt"],
+        "questions-test.json": ["questions.json", "first-questions.json"],
+        "questions-train.json": ["quoref-train-part.json", "quoref-train-extra.json"],
+        "stories.conll": ["data/corpora/litbank/stories.conll", "ontogum/stories.conll"],
+    }
+    for sample, names in copies.items():
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(SAMPLES / sample, folder / name)
+    shutil.copy(SAMPLES / "questions-test.json", folder / "second-answers.json")
+    for name in ("predictions", "theirs", "a", "b", "a0", "a1", "a2", "b0", "b1", "b2"):
+        answers = {e.id: e.answer_texts if name.startswith("a") else ["Bram"] for e in questions}
+        (folder / f"{name}.json").write_text(json.dumps(answers))
+    rows = [{"context": e.passage, "question": e.question, "answers": e.answer_texts} for e in questions]
+    (folder / "dev.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+    tables = {
+        "train.csv": [list(rows[0]), *(row.values() for row in rows)],
+        "my-labels.csv": [["id", "label"], *([e.id, e.question.split()[0]] for e in questions)],
+    }
+    for name, table in tables.items():
+        with (folder / name).open("w", newline="") as file:
+            csv.writer(file).writerows(table)
+    (folder / "harness/model").mkdir(parents=True)
+    samples = [{"doc": {"id": e.id}, "filtered_resps": ["Bram"]} for e in questions]
+    (folder / "harness/model/samples_challenge.jsonl").write_text("\n".join(map(json.dumps, samples)))
+
+
+@pytest.fixture(scope="module")
+def users_folder(tmp_path_factory, data_dir, tiny_run):
+    """Stand-ins for all that the commands name and do not make."""
+    folder = tmp_path_factory.mktemp("user")
+    write_files(folder)
+    for sample, names in SETS.items():
+        for name in names.split():
+            shutil.copytree(data_dir / sample, folder / "data" / name)
+    data_prep.prepare(SAMPLES / "questions-train.json", "held_out", data_dir=folder / "data")
+    for name in ("first", "second", "paper"):
+        shutil.copytree(tiny_run, folder / "runs" / name)
+    corefqa_jax.score(SAMPLES / "questions-test.json", folder / "theirs.json", out=folder / "results/other")
+    return folder
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse(page):
+    for command in commands(page):
+        if command.startswith("corefqa "):
+            assert callable(main.parse(shlex.split(command)[1:]).run)
+
+
+def test_each_reason_not_to_run_is_about_some_command():
+    documented = "\n".join(command for page in PAGES for command in commands(page))
+    assert [pattern for pattern in NOT_RUN if not re.search(pattern, documented, re.MULTILINE)] == []
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.name not in RUN_ELSEWHERE and any(map(is_run, commands(page)))],
+    ids=lambda page: page.name,
+)
+def test_a_pages_commands_run_in_order(page, users_folder, cli, tmp_path, monkeypatch):
+    shutil.copytree(users_folder, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    for command in filter(is_run, commands(page)):
+        arguments = made_tiny(command)
+        args = main.parse(arguments)
+        outputs = [vars(args).get(flag) for flag in ("out", "workdir") if f"--{flag}" in arguments]
+        outputs += [f"data/{args.name}"] if "--name" in arguments else []
+        for output in (tmp_path / each for each in outputs):
+            # A stand-in, or what an earlier example made, must not pass for this one's output.
+            shutil.rmtree(output) if output.is_dir() else output.unlink(missing_ok=True)
+        expanded = [str(next(tmp_path.glob(each))) if "*" in each else each for each in arguments]
+        assert cli(*expanded).out.strip(), command
+        assert "--dry-run" in arguments or all((tmp_path / each).exists() for each in outputs), command
 
 
 EXPERIMENT = ROOT / "benchmarks/experiment"
-SHARED, LONGER = "experiment/baseline-*", "experiment/control-*"
 EXPERIMENT_GOLD = {
     "quoref_dev": "quoref/quoref-dev-v0.1.json",
     "challenge": "challenge/challenging.json",
@@ -152,29 +288,6 @@ def test_the_ready_readers_scores_are_what_its_predictions_give(shared):
     for label, found in rows.items():
         assert "{} | {f1:.1f} [{low:.1f}, {high:.1f}] |".format(label, **found) in card
     assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in readme
-
-
-@pytest.mark.parametrize(
-    ("runs", "scores_row", "differences_row"),
-    [
-        (("medium", SHARED), "`medium,shared`, the", "its difference from `medium`"),
-        (("medium", LONGER), "the longer runs,", "their difference from `medium`"),
-        (("medium", "medium/student"), "the student,", "the student's difference from `medium` |"),
-        ((SHARED, "medium/student"), "the student,", "the student's difference from `medium,shared`"),
-        ((LONGER, "medium/student"), "the student,", "the student's difference from the longer runs"),
-    ],
-)
-def test_what_sharing_costs_medium_is_what_the_predictions_give(shared, runs, scores_row, differences_row):
-    found = [
-        corefqa_jax.compare(
-            shared / "data" / EXPERIMENT_GOLD[name],
-            *(sorted(ROOT.glob(f"benchmarks/{run}/{name}.json.gz")) for run in runs),
-        )
-        for name in ("quoref_dev", "challenge", "contrast")
-    ]
-    assert cells(scores_row) == scores(found, "b")
-    assert cells(differences_row) == differences(found)
-    assert runs[0] != "medium" or cells("`medium`, unshared") == scores(found, "a")
 
 
 @pytest.mark.parametrize(

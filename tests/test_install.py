@@ -11,7 +11,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from tests.helpers import ROOT, TINY
+from tests.helpers import ROOT, qa, tiny_flags, write_qa
 
 
 def test_every_package_is_listed_for_the_wheel():
@@ -25,6 +25,22 @@ def test_every_public_name_loads_and_no_module_hides_one(package):
     """Importing `corefqa_jax.audit.x` would put that package in the place of the function `corefqa_jax.audit`."""
     assert not {module.name for module in pkgutil.iter_modules(package.__path__)} & set(package.__all__)
     assert package.__all__ and [getattr(package, name).__name__ for name in package.__all__] == package.__all__
+
+
+def check_that_a_reader_learns_its_answers(corefqa, folder):
+    """`corefqa` runs the command in the folder. Each answer is one word of many, so chance will not find both."""
+    answers = {"post": "Bram", "light": "Agnes"}
+    paragraphs = [
+        ("A fisherman named Bram brought the post.", qa("post", answers["post"], question="Who brought it?")),
+        ("Agnes kept the lighthouse at Skarra.", qa("light", answers["light"], question="Who kept it?")),
+    ]
+    corefqa("prepare", write_qa(folder / "questions.json", *paragraphs), "--name", "train")
+    corefqa("train", "--config=baseline:tase,tiny", "--workdir", "run", *tiny_flags("epochs=80", "learning_rate=5e-3"))
+    corefqa("export", "run", "--out", "exported")
+    corefqa("evaluate", "exported", "train", "--out", "results")
+    predictions = json.loads((folder / "results/train/predictions.json").read_text())
+    assert predictions == {key: [answer] for key, answer in answers.items()}
+    corefqa("report", "results", "--out", "report.html")
 
 
 @pytest.mark.slow
@@ -51,12 +67,6 @@ def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(
     assert samples.startswith(str(tmp_path))
     assert "He [Bram]" in run(corefqa, "resolve", f"{samples}/passage.txt")
     assert "Bram" in run(corefqa, "ask", "--passage", f"{samples}/passage.txt", "Who never stayed for tea?")
-    for name in ("train", "test"):
-        run(corefqa, "prepare", f"{samples}/questions-{name}.json", "--name", name)
-    run(corefqa, "train", "--config=baseline:tase,tiny", "--workdir", "run", *(f"--config.{each}" for each in TINY))
-    run(corefqa, "evaluate", "run", "test", "--out", "results")
-    assert 0 <= json.loads((tmp_path / "results/test/scores.json").read_text())["f1"] <= 100
-    run(corefqa, "report", "results", "--out", "report.html")
-    run(corefqa, "export", "run", "--out", "exported")
+    check_that_a_reader_learns_its_answers(lambda *arguments: run(corefqa, *arguments), tmp_path)
     assert "corefqa[torch]" in run(corefqa, "train-generator", "train", "--out", "generator", status=2)
     assert "corefqa[tpu]" in run(corefqa, "plan", "--config=baseline:tase,tiny", "--topology", "v5e:1x1", status=2)

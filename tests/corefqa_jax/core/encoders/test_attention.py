@@ -42,9 +42,8 @@ def test_attention_is_pytorchs(kernel):
 @pytest.mark.parametrize("kernel", ["pallas", "splash"])
 def test_an_interpreted_kernel_equals_plain_attention(kernel, monkeypatch):
     if kernel == "pallas" and not attention.has_pallas():
-        with pytest.raises(ImportError):
-            with_gradients(kernel)
-        return
+        assert jax.__version_info__ >= (0, 12), "This JAX has the kernel, and `has_pallas` misses it."
+        pytest.skip("JAX 0.12 has dropped this kernel")
     monkeypatch.setitem(attention.FUSED, kernel, functools.partial(attention.FUSED[kernel], interpret=True))
     np.testing.assert_allclose(with_gradients(kernel), with_gradients("plain"), atol=2e-5)
 
