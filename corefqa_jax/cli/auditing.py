@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 
 def _audit(args: argparse.Namespace) -> "AuditResult":
+    from huggingface_hub.utils import disable_progress_bars
+
+    disable_progress_bars()  # transformers follows this, and would draw one as the sentence model loads.
     chosen = options.pick(args, "train stage_cache probes sentence_model subsamples seed data_dir answers")
     if args.config or args.overrides:
         chosen["config"] = corefqa_jax.load_config(args.config or "baseline", args.overrides)
@@ -28,7 +31,7 @@ def _show(result: "AuditResult") -> str:
         rows.append([name, display.estimate(share["percent"], share["low"], share["high"]), papers])
     unsolved = result["unsolved"]
     rows.append(["none of these", display.estimate(unsolved["percent"], unsolved["low"], unsolved["high"]), ""])
-    for name, share in result.get("apart", {}).items():
+    for name, share in result["apart"].items():
         rows.append([f"apart from those: {name}", display.estimate(share["percent"], share["low"], share["high"]), ""])
     lines = [
         f"{result['set']}: {result['questions']:,} questions. {display.answer_mode(result['answer_mode'])}",

@@ -45,13 +45,17 @@ def _spellings(keys: tuple[str, ...]) -> dict[str, list[str]]:
 
 
 class Fields:
-    """A JSON object or a row, and where it stands in its file. Its keys may be in any case, and hold spaces."""
+    """A JSON object or a row, and where it stands in its file. Its keys may be in any case, and hold spaces.
 
-    def __init__(self, value: Any, place: str) -> None:
+    Only a row of a CSV or TSV file has a `line`.
+    """
+
+    def __init__(self, value: Any, place: str, line: int | None = None) -> None:
         if not isinstance(value, dict):
             raise InputError(f"{place}: expected an object, found {value!r:.60}.")
         self.value = value
         self.place = place
+        self.line = line
 
     def key(self, *names: str) -> str | None:
         """The first of the names that the object has, as it is spelt there."""

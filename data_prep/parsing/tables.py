@@ -7,6 +7,7 @@ import dataclasses
 import itertools
 import json
 import re
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -24,6 +25,7 @@ IsHeader = Callable[[Fields], bool]
 
 _SEPARATORS = "\t,;|"
 _LONGEST_HEADER = 100_000
+_CSV_LIMIT_LOCK = threading.Lock()
 _QUOTED_CELL = re.compile(r'"(?:[^"]++|"")*+"')
 _NESTED_CELL = re.compile(r"""\[[-\d,.\s]*\]|(?:\[\s*+[{'"]|\{\s*+['"]).*[\]}]""", re.DOTALL)
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
@@ -46,10 +48,6 @@ def _as_json(match: re.Match[str]) -> str:
 
 class TableRow(Fields):
     """A line of a CSV or TSV file. Its cells are text, which may spell a list or an object."""
-
-    @property
-    def line(self) -> int:
-        return int(self.place.rpartition(", line ")[2].split()[0])
 
     def nested(self, key: str | None) -> Any:
         cell = self.get(key)
@@ -103,16 +101,26 @@ def _quotes_are_text(lines: list[str], header: Header) -> bool:
     return any(cell.startswith('"') and not _QUOTED_CELL.fullmatch(cell) for cell in cells)
 
 
-def _cells(text: str, header: Header, path: str) -> Iterator[tuple[list[str], str]]:
+def _next_row(reader: Iterator[list[str]]) -> list[str]:
+    """A passage may be over `csv`'s limit for a cell. That limit is the whole interpreter's, so it is put back."""
+    with _CSV_LIMIT_LOCK:
+        before = csv.field_size_limit(limits.LINE_BYTES)
+        try:
+            return next(reader)
+        finally:
+            csv.field_size_limit(before)
+
+
+def _cells(text: str, header: Header, path: str) -> Iterator[tuple[list[str], str, int]]:
     lines = list(itertools.islice(_lines(text), header.line, None))
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
     dialect: dict[str, Any] = {"quoting": csv.QUOTE_NONE} if _quotes_are_text(lines, header) else {}
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=header.spaced, strict=True, **dialect)
     while reader.line_num < len(lines):
         first = reader.line_num
-        place = f"{path}, line {header.line + first + 1}"
+        number = header.line + first + 1
+        place = f"{path}, line {number}"
         try:
-            cells = next(reader)
+            cells = _next_row(reader)
         except csv.Error as error:
             raise InputError(
                 f"{place}: the quotation marks of this row do not pair up ({error}). "
@@ -125,7 +133,7 @@ def _cells(text: str, header: Header, path: str) -> Iterator[tuple[list[str], st
                 f"{place}: a quotation mark here takes in the rows up to line {header.line + reader.line_num}. "
                 "If cells are not quoted, give every row all of its tabs."
             )
-        yield cells, place
+        yield cells, place, number
 
 
 def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[TableRow]:
@@ -135,7 +143,7 @@ def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[TableRo
             raise InputError(f"{path}, line {header.line}: {count} columns are called {name!a}. Number or rename them.")
     for line in itertools.islice(_lines(text), header.line - 1):
         tally.add("lines_above_the_header_skipped", f"{line.strip()!r:.60}", bool(line.strip(f" \n{_SEPARATORS}")))
-    for cells, place in _cells(text, header, path):
+    for cells, place, number in _cells(text, header, path):
         if not any(cell.strip().strip("-:") for cell in cells):
             continue
         if any(cell.strip() for cell in cells[len(names) :]):
@@ -150,4 +158,5 @@ def rows(text: str, header: Header, path: str, tally: Tally) -> Iterator[TableRo
         nameless = (cell for name, cell in zip(names[1:], cells[1:], strict=False) if not name and cell.strip())
         tally.add("cells_under_no_name_ignored", place, len(list(nameless)))
         tally.add("short_rows_filled_with_empty_cells", place, len(cells) < len(names))
-        yield TableRow({name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}, place)
+        named = {name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}
+        yield TableRow(named, place, number)

@@ -40,4 +40,4 @@ def renamed(row: Fields, columns: Columns, strict: bool = True) -> Fields:
     # "text" is the passage, unless another column is, and so it goes only with that role.
     rivals = {plain(name) for role in found for name in _USUAL_NAMES[role] if (role, name) != ("answers", "text")}
     others = {key: value for key, value in row.value.items() if key not in found.values() and plain(key) not in rivals}
-    return type(row)(others | {role: row.value[key] for role, key in found.items()}, row.place)
+    return type(row)(others | {role: row.value[key] for role, key in found.items()}, row.place, row.line)

@@ -24,7 +24,7 @@ from data_prep.example import (
     check_answer_mode,
     traits_of,
 )
-from data_prep.parsing import inputs, tables
+from data_prep.parsing import inputs
 from data_prep.parsing.entries import Entries
 from data_prep.parsing.fields import Fields
 from data_prep.qa import columns as named_columns
@@ -171,7 +171,7 @@ def _lines(file: QAFile) -> list[int | None]:
     """For a table, the line on which each question first stands."""
     line_of: dict[tuple[str, str, str], int] = {}
     for row in file.entries.objects:
-        if isinstance(row, tables.TableRow) and rows.matches(row):
+        if row.line and rows.matches(row):
             line_of.setdefault((question.id_of(row), question.text_of(row).strip(), question.passage_of(row)), row.line)
     return [line_of.get((e.id, e.question.strip(), e.passage)) for e in file.examples]
 

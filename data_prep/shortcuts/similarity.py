@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_prep.common import extras, locations, progress
+from data_prep.common.places import Range
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
 from data_prep.shortcuts import language
-from data_prep.shortcuts.language import Range
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _LONG_SENTENCE = 600  # Characters.
@@ -23,7 +23,6 @@ class SentenceModel:
             raise InputError("--sentence-model is empty. Name a model or a folder.")
         locations.check_model_name(name)
         library = extras.torch_module("sentence_transformers")
-        extras.torch_module("transformers").logging.disable_progress_bar()
         try:
             # JAX claims most of a GPU's memory for the probes that train.
             self._model = library.SentenceTransformer(name, device="cpu")
