@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from data_prep.common.places import Range
 from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 from data_prep.example import Example
 from data_prep.shortcuts import language
-from data_prep.shortcuts.language import Range
 from data_prep.shortcuts.people import TITLES
 
 RULES = {

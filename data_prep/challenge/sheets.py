@@ -79,7 +79,7 @@ def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:
 
 
 def as_in_passage(answer: Answer, passage: str) -> Answer:
-    """In the passage's own spelling, if that differs only in case, spacing, quotation marks or dashes."""
+    """In the passage's own spelling. Unlike `near_misses.respelt`, it takes the first where there are several."""
     place = None if answer.text.strip() in passage else places.find(answer.text, passage)
     return Answer(passage[slice(*place)], place[0]) if place else answer
 

@@ -1,7 +1,8 @@
-"""Where in its passage a page marks an answer that has no offset. Ranges count characters, as [start, end)."""
+"""Finding a text in a passage, however it was typed. Ranges count characters, as [start, end)."""
 
 import functools
 import re
+import unicodedata
 
 Range = tuple[int, int]
 
@@ -14,16 +15,24 @@ def is_whole(passage: str, place: Range) -> bool:
     return not any(all(each.isdigit() or each.lower() != each.upper() for each in edge) for edge in edges)
 
 
+def _forms(character: str) -> str:
+    decomposed = unicodedata.normalize("NFD", character)
+    if decomposed != character:
+        return f"(?:{re.escape(character)}|{re.escape(decomposed)})"
+    return _ALIKE.get(character) or re.escape(character)
+
+
 @functools.lru_cache(maxsize=1024)
-def _pattern(text: str) -> re.Pattern[str]:
-    words = ("".join(_ALIKE.get(each) or re.escape(each) for each in word) for word in text.split())
+def pattern(text: str) -> re.Pattern[str]:
+    """For the text in any case and spacing, and with any form of its quotation marks, dashes and accents."""
+    words = ("".join(map(_forms, word)) for word in text.split())
     return re.compile(r"\s+".join(words), re.IGNORECASE)
 
 
 def find(text: str, passage: str, within: Range | None = None) -> Range | None:
-    """Its first place as whole words, in any case and spacing, and with any kind of quotation mark or dash."""
+    """The first occurrence of its `pattern` as whole words."""
     start, end = within or (0, len(passage))
-    while text.strip() and (match := _pattern(text).search(passage, start, end)):
+    while text.strip() and (match := pattern(text).search(passage, start, end)):
         if is_whole(passage, match.span()):
             return match.span()
         start = match.start() + 1

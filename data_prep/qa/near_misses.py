@@ -3,25 +3,17 @@
 import re
 import unicodedata
 
+from data_prep.common import places
 from data_prep.qa import question
 
-_TYPED_ALIKE = ("'‘’ʼ", '"“”„', "-‐‑–—")
 _LONGEST = 300  # Characters. A longer answer was pasted and not typed, and its pattern would be slow to compile.
-
-
-def _pattern_of(character: str) -> str:
-    if alike := next((each for each in _TYPED_ALIKE if character in each), None):
-        return f"[{re.escape(alike)}]"
-    decomposed = unicodedata.normalize("NFD", character)
-    return re.escape(character) if decomposed == character else f"(?:{re.escape(character)}|{re.escape(decomposed)})"
 
 
 def spellings(text: str, passage: str) -> list[str]:
     """The passage's whole words that are the text but for case, spacing, or the form of quotes, dashes and accents."""
     if not text.strip() or len(text) > _LONGEST:
         return []
-    words = ("".join(map(_pattern_of, word)) for word in unicodedata.normalize("NFC", text).split())
-    pattern = r"\s+".join(words)
+    pattern = places.pattern(unicodedata.normalize("NFC", text)).pattern
     return list(dict.fromkeys(re.findall(rf"(?i)(?<!\w){pattern}(?![\w\u0300-\u036f])", passage)))
 
 

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Sequence
 
+from data_prep.common.places import Range
 from data_prep.common.tally import Tally
 from data_prep.example import Answer, Example, QASet
 from data_prep.shortcuts import language
-from data_prep.shortcuts.language import Range
 
 _WH_WORDS = ("what", "which", "who", "whom", "whose", "where", "why", "how", "when")
 _HOW = ("how far", "how long", "how many", "how much", "how old")

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from data_prep.common import extras, progress
+from data_prep.common.places import Range
 from data_prep.errors import InputError
-
-Range = tuple[int, int]
 
 _NUMERIC = ("CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME")
 # MultiRC ends its sentences with markup and no space, which spaCy would read as the middle of a word.

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from data_prep.common.places import Range
 from data_prep.shortcuts import language
-from data_prep.shortcuts.language import Range
 
 TITLES = frozenset(
     """Mr Mrs Ms Miss Dr Doctor Professor Sir Dame Lord Lady King Queen Prince Princess Duke Duchess Count Countess Earl

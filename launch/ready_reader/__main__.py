@@ -22,10 +22,13 @@ def _prepare(args: argparse.Namespace, data_dir: pathlib.Path) -> None:
     if len(held_out) < calibrating.FEWEST:
         raise InputError(f"Only {len(held_out)} questions are held out, too few to calibrate on. Give more of Quoref.")
     for qa_set in (*stages, held_out):
+        try:
+            records.check_unchanged(qa_set, qa_set.name, data_dir)
+        except InputError as error:  # Its remedies are flags that this command lacks.
+            changed = data_dir / qa_set.name
+            raise InputError(f"{changed} was made from other files. Give those, or another WORKDIR.") from error
         if not records.exists(qa_set.name, data_dir):
             records.write(qa_set, qa_set.name, data_dir)
-        elif records.read(qa_set.name, data_dir).checksum != qa_set.checksum:
-            raise InputError(f"{data_dir / qa_set.name} was made from other files. Give those, or another WORKDIR.")
         counts = ", ".join(f"{count:,} {name}" for name, count in qa_set.provenance["mix"].items() if count)
         print(f"{qa_set.name}: {counts}", flush=True)
 

@@ -45,7 +45,7 @@ def adapted(config: "ConfigDict") -> "ConfigDict":
         config.encoder, config.encoder
     )
     config_settings.resolve(config)
-    encoder = pretrained.describe(config.encoder, config.get("encoder_revision", ""))
+    encoder = pretrained.describe(config.encoder, config.encoder_revision)
     if encoders.architecture(encoder.config, config.encoder).has_answer_layer:
         raise InputError(
             f"{config.encoder} was trained on QA, and a probe would measure that. "
@@ -58,7 +58,7 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
     """`alter` takes from the training set all but the shortcut, and counts in the tally what it leaves out."""
     from corefqa_jax.inference import evaluation, loading
     from corefqa_jax.runtime import hosts
-    from corefqa_jax.storage import locks, pretrained, released, stored_config
+    from corefqa_jax.storage import locks, pretrained, stored_config
     from corefqa_jax.storage.run_folder import RunFolder
     from corefqa_jax.training import settings as config_settings
     from corefqa_jax.training import stages
@@ -70,8 +70,8 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
     config, data = copy.deepcopy(inputs.training.config), f"{probe}-{altered.checksum[:12]}"
     config.update(setup=probe)
     config.stages[0].datasets = (data,)
-    experiment = released.without_added(stored_config.experiment(config_settings.resolve(config)))
-    weights = pretrained.checksum(config.encoder, config.get("encoder_revision", ""))
+    experiment = stored_config.experiment(config_settings.resolve(config))
+    weights = pretrained.checksum(config.encoder, config.encoder_revision)
     folder = RunFolder(home / f"{probe}-{hashing.digest([experiment, weights])[:12]}")
     _log.info("The probe %s uses the run %s.", probe, folder.path)
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from corefqa_jax.scoring.audit_format import ProbeDetails
 from data_prep.common.locations import Path
+from data_prep.common.places import Range
 from data_prep.example import QASet
 from data_prep.shortcuts import language
-from data_prep.shortcuts.language import Range
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict

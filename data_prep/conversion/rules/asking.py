@@ -1,9 +1,8 @@
 """Questions with no checkpoint: the anaphor's clause, from a spaCy parse, with the anaphor as who, what or whose."""
 
 import collections
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from data_prep.common import extras, progress
@@ -148,7 +147,7 @@ def _question(pair: Pair, parses: _Parses, speakers: dict[int, tuple[int, str]])
     return wording.unless_it_gives_the_answer(question, pair)
 
 
-def _write(pairs: Sequence[Pair]) -> Iterator[tuple[Pair, str | Skip]]:
+def write(pairs: Sequence[Pair]) -> list[str | Skip]:
     by_document = collections.defaultdict(list)
     for pair in pairs:
         by_document[pair.document].append(pair)
@@ -158,14 +157,11 @@ def _write(pairs: Sequence[Pair]) -> Iterator[tuple[Pair, str | Skip]]:
                 f"{document.place}: {document.name} does not look like English, and `rules` knows only English. "
                 "Use --questions dec, or bart with a generator for that language. If it is English, pass --english."
             )
+    written = {}
     with progress.bar("Parsing", len(by_document), "document", delay=3) as bar:
         for document, own in by_document.items():
-            parses = _Parses(document, list(itertools.chain.from_iterable((p.anaphor, p.antecedents[0]) for p in own)))
+            parses = _Parses(document, [span for pair in own for span in (pair.anaphor, pair.antecedents[0])])
             speakers = _speaker_names(document)
-            yield from ((pair, _question(pair, parses, speakers)) for pair in own)
+            written |= {pair: _question(pair, parses, speakers) for pair in own}
             bar.update()
-
-
-def write(pairs: Sequence[Pair]) -> list[str | Skip]:
-    written = dict(_write(pairs))
     return [written[pair] for pair in pairs]
