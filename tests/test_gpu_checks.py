@@ -2,10 +2,20 @@
 
 import json
 import math
+import os
+import subprocess
+import sys
 
 import pytest
 
 from tests import helpers
+
+
+def test_the_gpu_tests_fail_where_they_are_asked_for_and_find_no_gpu():
+    command = ["make", "test-gpu", f"PYTHON={sys.executable}"]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+    done = subprocess.run(command, cwd=helpers.ROOT, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode != 0 and "JAX found no GPU" in done.stdout
 
 
 def test_the_step_benchmark_runs_without_the_data_and_config_libraries():

@@ -1,5 +1,7 @@
 """Checks that need a GPU. They download nothing, and import neither ml-collections nor TFDS."""
 
+import os
+
 import jax
 import numpy as np
 import optax
@@ -10,7 +12,18 @@ from corefqa_jax.core.encoders import attention
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper
 
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(jax.default_backend() != "gpu", reason="no GPU; see `make test-gpu`")]
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture(autouse=True)
+def gpu():
+    if jax.default_backend() == "gpu":
+        return
+    if os.environ.get("COREFQA_TEST_GPU"):  # Or a broken driver would pass for a success.
+        pytest.exit(
+            f"JAX found no GPU, only {jax.devices()}. See docs/launching.md#gpus.", pytest.ExitCode.TESTS_FAILED
+        )
+    pytest.skip("no GPU; see `make test-gpu`")
 
 
 def one_update(reader, dtype, devices, kernel="plain"):
