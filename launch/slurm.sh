@@ -1,20 +1,44 @@
 #!/usr/bin/env bash
-# Submits a corefqa command to Slurm, as one process a node. It saves and requeues itself before the time limit.
+# Submits a corefqa command to Slurm, as one process a node. Near the time limit it saves, and requeues itself.
 #
 #   launch/slurm.sh [--dry-run] [--sweep "A B C"] [SBATCH OPTIONS] -- COMMAND...
 #   launch/slurm.sh --nodes=2 --gpus-per-node=4 --cpus-per-task=16 --time=4:00:00 -- \
 #       train --config=baseline:tase,large --workdir runs/first
 #
 # --sweep makes a job array, in which each task has every {} in the command replaced by its own value.
-# Submit from an environment in which `corefqa` runs.
+# A job that saved nothing new is not requeued. Submit from an environment in which `corefqa` runs.
 set -euo pipefail
 
+# A checkpoint, a stage and a scored set are each a new folder, while a restart alone only rewrites files.
+# Hidden ones are drafts, with a new name each time.
+folders() { (cd -- "$1" && find . -name '.?*' -prune -o -type d -print | sort) 2>/dev/null || true; }
+
+# Fails, and says why, if the next try would only repeat this one.
+worth_requeuing() {
+    local workdir=$1 before=$2 most=${REQUEUES:-20}
+    if [[ -z $workdir || $workdir == gs://* ]]; then
+        if ((${SLURM_RESTART_COUNT:-0} < most)); then return; fi
+        echo "Not requeued: the job has restarted $most times, and only a local --workdir would show its progress." \
+            "Submit it again, with a longer --time or a higher \$REQUEUES." >&2
+    else
+        if [[ -n $(comm -13 <(echo "$before") <(folders "$workdir")) ]]; then return; fi
+        echo "Not requeued: the job saved nothing new in $workdir before it had to stop." \
+            "Submit it again with a longer --time: starting, compiling and scoring a set must each fit." >&2
+    fi
+    return 1
+}
+
 job() {
-    local values nodes step launcher=() requeue=0 status=0
+    local values nodes step word previous="" workdir="" before="" launcher=() requeue=0 status=0
     read -ra values <<<"$1"
     shift
     local command=("$@")
     if ((${#values[@]})); then command=("${@//'{}'/"${values[SLURM_ARRAY_TASK_ID]}"}"); fi
+    for word in "${command[@]}"; do
+        if [[ $previous == --workdir || $word == --workdir=* ]]; then workdir=${word#--workdir=}; fi
+        previous=$word
+    done
+    if [[ -d $workdir ]]; then before=$(folders "$workdir"); fi
     if ((SLURM_JOB_NUM_NODES > 1)); then
         mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
         command+=("--coordinator=${nodes[0]}:$((20000 + SLURM_JOB_ID % 10000))" "--hosts=$SLURM_JOB_NUM_NODES")
@@ -40,7 +64,7 @@ job() {
     step=$!
     # A trap ends `wait` early.
     until wait "$step"; status=$?; ! kill -0 "$step" 2>/dev/null; do :; done
-    if ((requeue && status != 0 && status != 2)); then scontrol requeue "$id"; fi
+    if ((requeue && status != 0 && status != 2)) && worth_requeuing "$workdir" "$before"; then scontrol requeue "$id"; fi
     exit "$status"
 }
 

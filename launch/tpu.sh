@@ -25,7 +25,8 @@ tpu() {
 }
 on() { tpu ssh "$name" "--worker=$1" "--command=$2"; }
 # Empty if there is no such slice. `describe` would fail alike for that and for a lost connection.
-state() { tpu list "--filter=name~(^|/)$name\$" '--format=value(state)'; }
+# The name is a whole path, projects/P/locations/Z/nodes/NAME.
+state() { tpu list "--filter=name~/$name\$" '--format=value(state)'; }
 
 refuse() { echo "$1" >&2 && exit 2; }
 
