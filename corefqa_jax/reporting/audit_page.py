@@ -39,8 +39,8 @@ def rows(audits: NamedAudits) -> Iterator[list[str]]:
             papers = [f"{figures[paper.PROBES.index(probe)]:.2f}" for figures in paper.SHORTCUTS.values()]
         yield [probe, *(share(summary["probes"].get(probe)) for _, summary in audits), *papers]
     yield ["solved by no probe", *(share(summary["unsolved"]) for _, summary in audits), *blank]
-    for probe in dict.fromkeys(probe for _, summary in audits for probe in summary.get("apart", ())):
-        yield [f"apart from those: {probe}", *(share(each.get("apart", {}).get(probe)) for _, each in audits), *blank]
+    for probe in dict.fromkeys(probe for _, summary in audits for probe in summary["apart"]):
+        yield [f"apart from those: {probe}", *(share(each["apart"].get(probe)) for _, each in audits), *blank]
     yield ["questions", *(f"{summary['questions']:,}" for _, summary in audits), *blank]
 
 
@@ -110,7 +110,7 @@ def page(
                 for probe, solved in row["flags"].items()
                 if solved
             },
-            "matched": {probe: _whole_matches(example.passage, row, probe) for probe in row.get("matched", ())},
+            "matched": {probe: _whole_matches(example.passage, row, probe) for probe in row["matched"]},
         }
 
     texts = [example.passage for example, _ in questions]

@@ -43,14 +43,14 @@ _OPENING = r"""% This compiles as it is. In a paper, \input it, after \usepackag
 \makeatother
 """
 _AS_WRITTEN = {
-    ".md": rb"(## (Scores|Shortcuts|Clusters)\s+)?\| (reader \| system \| seeds|probe|resolver \| corpus) \|.*",
-    ".tex": rb"% (This compiles as it is|Needs \\usepackage\{booktabs,graphicx\})\..*\\(corefqaEnd|end\{table\*\})\s*",
+    ".md": rb"## (Scores|Shortcuts|Clusters)\s+\| (reader \| system \| seeds|probe|resolver \| corpus) \|.*",
+    ".tex": rb"% This compiles as it is\..*\\corefqaEnd\s*",
     ".csv": rb"system,reader,set,.*",
 }
 
 
 def is_a_reports(contents: bytes, suffix: str) -> bool:
-    """Whether a file has the shape that any release gives it. A paper that merely holds such a table has not."""
+    """Whether a file has the shape that a report gives it. A paper that merely holds such a table has not."""
     return bool(re.fullmatch(_AS_WRITTEN[suffix], contents, re.DOTALL))
 
 

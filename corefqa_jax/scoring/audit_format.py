@@ -20,7 +20,7 @@ class FlaggedQuestion(TypedDict):
     flags: dict[str, bool]
     chances: dict[str, float]
     chose: dict[str, list[ChosenSpan]]
-    matched: NotRequired[dict[str, list[tuple[int, int]]]]
+    matched: dict[str, list[tuple[int, int]]]
     fingerprint: str
     cluster: str
 
@@ -85,7 +85,7 @@ class AuditSummary(TypedDict):
     passages_trained_on: int
     seed: int
     probes: dict[str, ProbeSummary]
-    apart: NotRequired[dict[str, ProbeSummary]]
+    apart: dict[str, ProbeSummary]
     unsolved: UnsolvedShare
     not_run: list[str]
     subsamples: Subsamples | None

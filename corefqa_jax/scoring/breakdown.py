@@ -61,7 +61,8 @@ def read(source: PathLike) -> Audit:
     folder = folder.parent if folder.name in (MARKER, FLAGS) else folder
     if not locations.is_file(folder / MARKER):
         raise InputError(f"{source} is not an audit: it has no {MARKER}. Name an --out of `corefqa audit`.")
-    summary = cast(AuditSummary, reading.read_versioned(folder / MARKER, FORMAT_VERSION))
+    # An earlier release's audit has no probes apart.
+    summary = cast(AuditSummary, {"apart": {}} | reading.read_versioned(folder / MARKER, FORMAT_VERSION))
     try:
         rows = reading.read_json_lines(folder / FLAGS)
         flags = {

@@ -12,7 +12,7 @@ import uuid
 from data_prep.common import hashing
 from data_prep.common.locations import Path, children
 
-NAME = re.compile(r"\.(?P<of>[^/]*)\.(?:(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-)?[0-9a-f]{8}\.tmp")
+NAME = re.compile(r"\.(?P<of>[^/]*)\.(?P<host>[0-9a-f]{8})-(?P<process>\d{1,9})-[0-9a-f]{8}\.tmp")
 _ABANDONED_SECONDS = 7 * 24 * 3600
 """Whether another machine's process lives cannot be told, so its draft is kept for this long."""
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -42,8 +42,6 @@ def remove_abandoned(folder: Path) -> None:
     """Removes those in a local folder whose writers are dead."""
     with contextlib.suppress(OSError):  # They may be another user's, or another writer may be removing them.
         for draft in filter(None, (NAME.fullmatch(entry.name) for entry in os.scandir(folder))):
-            if not draft["host"]:
-                continue
             import psutil
 
             has_died = draft["host"] == _host() and not psutil.pid_exists(int(draft["process"]))

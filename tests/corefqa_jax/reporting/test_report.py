@@ -152,13 +152,6 @@ def test_the_output_of_evaluate_is_a_row_and_a_users_tex_file_is_safe(cli, tiny_
     assert "holds no results" in cli("report", tmp_path, "--out", tmp_path / "r.html", status=2).err
 
 
-def test_the_first_releases_tables_are_replaced(report, tmp_path):
-    (tmp_path / "r.md").write_text("| reader | system | seeds | my_set |\n| --- | --- | --- | --- |\n")
-    (tmp_path / "r.tex").write_text("% Needs \\usepackage{booktabs,graphicx}.\n\\begin{table*}\n\\end{table*}\n")
-    page.report([report["folder"] / "t"], tmp_path / "r.html")
-    assert all("90.00" in (tmp_path / f"r.{suffix}").read_text() for suffix in ("md", "tex"))
-
-
 def test_every_format_gives_the_figures(open_page, report):
     assert [cell["em"] for cell in report["table"]] == [27.5, 90, 32.5]
     tab = open_page(report["folder"] / "report.html")
