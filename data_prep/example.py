@@ -174,11 +174,10 @@ class QASet(Sequence[Example]):
     @functools.cached_property
     def checksum(self) -> str:
         """Identifies all that training and scoring see, whatever file or name it came under."""
-        passage_digest = functools.cache(hashing.digest)
         total = hashlib.sha256(self.answer_mode.encode())
         for e in self:
             answers = e.answers and [(answer.text, answer.start) for answer in e.answers]
-            seen = [e.id, e.question, passage_digest(e.passage), answers, e.anaphor]
+            seen = [e.id, e.question, hashing.passage_digest(e.passage), answers, e.anaphor]
             candidates = [(each.text, each.start) for each in e.candidates]
             total.update(hashing.digest([*seen, *candidates, *e.other_answers]).encode())
         return total.hexdigest()

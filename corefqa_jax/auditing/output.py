@@ -19,7 +19,7 @@ def check(out: PathLike, needed: Sequence[PathLike]) -> None:
     """Finds now, and not after hours of training, that `out` cannot be written, or holds a path that is `needed`."""
     writing.check_replaceable(out, _KIND)
     for each in needed:
-        if locations.real(each).is_relative_to(locations.real(out)):
+        if locations.is_inside(each, out):
             raise InputError(f"{each} is inside {out}, which is replaced as a whole. Choose another --out.")
     with locations.explained("write", out):
         locations.absolute(out).parent.mkdir(parents=True, exist_ok=True)

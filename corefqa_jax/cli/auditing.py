@@ -27,12 +27,10 @@ def _show(result: "AuditResult") -> str:
 
     rows = [["solved by", "percent [95%]", "the paper"]]
     for name, share in result["probes"].items():
-        papers = f"{share['paper']:.2f}" if share["paper"] else ""
-        rows.append([name, display.estimate(share["percent"], share["low"], share["high"]), papers])
-    unsolved = result["unsolved"]
-    rows.append(["none of these", display.estimate(unsolved["percent"], unsolved["low"], unsolved["high"]), ""])
+        rows.append([name, display.estimate_of(share, "percent"), f"{share['paper']:.2f}" if share["paper"] else ""])
+    rows.append(["none of these", display.estimate_of(result["unsolved"], "percent"), ""])
     for name, share in result["apart"].items():
-        rows.append([f"apart from those: {name}", display.estimate(share["percent"], share["low"], share["high"]), ""])
+        rows.append([f"apart from those: {name}", display.estimate_of(share, "percent"), ""])
     lines = [
         f"{result['set']}: {result['questions']:,} questions. {display.answer_mode(result['answer_mode'])}",
         display.table([row if any(each[2] for each in rows[1:]) else row[:2] for row in rows]),

@@ -68,7 +68,7 @@ def _show_check(result: Result) -> str:
         )
     if (agreed := result["agreement"])["questions"]:
         em = display.estimate(agreed["em"], agreed["em_low"], agreed["em_high"])
-        f1 = display.estimate(agreed["f1"], agreed["low"], agreed["high"])
+        f1 = display.estimate_of(agreed, "f1")
         lines.append(f"Agreement, over {agreed['questions']:,} second answers: EM {em}, F1 {f1}.")
         if skipped := result["without_second_answer"]:
             lines.append(f"Questions with no second answer, which may be the hardest: {skipped:,}.")

@@ -13,7 +13,7 @@ def scores(summary: Mapping[str, Any]) -> str:
         [name, *(f"{summary[metric][figure]:.2f}" for figure in ("precision", "recall", "f1"))]
         for metric, name in conll.METRICS.items()
     ]
-    mean = ["CoNLL [95%]", "", "", display.estimate(summary["conll_f1"], summary["low"], summary["high"])]
+    mean = ["CoNLL [95%]", "", "", display.estimate_of(summary, "conll_f1")]
     count = summary["documents"]
     singletons = "are scored" if summary["singletons"] else "are left out on both sides, since the corpus marks none"
     lines = [

@@ -20,7 +20,7 @@ def _convert(args: argparse.Namespace) -> Result:
 
 def _show_conversion(result: Result) -> str:
     skipped = f"Of {result['mentions']:,} mentions in {result['documents']:,} documents, these gave no question:"
-    return "\n".join([display.written({**result, "notes": {}}), skipped, *display.counts(result["skipped"])])
+    return "\n".join([display.written(result), skipped, *display.counts(result["skipped"])])
 
 
 def _train_generator(args: argparse.Namespace) -> Result:

@@ -50,6 +50,11 @@ def estimate(value: float | None, low: float | None, high: float | None, sign: s
     return f"{value:{sign}.2f}" + ("" if low is None else f" [{low:{sign}.{digits}f}, {high:{sign}.{digits}f}]")
 
 
+def estimate_of(figures: Mapping[str, Any], key: str, sign: str = "") -> str:
+    """For the one figure whose interval is `low` to `high`."""
+    return estimate(figures[key], figures["low"], figures["high"], sign)
+
+
 def answer_mode(mode: str) -> str:
     return f"Several answers are {_MODES[mode]}."
 
@@ -90,7 +95,7 @@ def scores(summary: Mapping[str, Any]) -> str:
             label,
             f"{s['questions']:,}",
             estimate(s["em"], s["em_low"], s["em_high"]),
-            estimate(s["f1"], s["low"], s["high"]),
+            estimate_of(s, "f1"),
         ]
         for label, s in groups.items()
     ]
@@ -122,10 +127,10 @@ def scores(summary: Mapping[str, Any]) -> str:
     if "tags" in summary.get("heads", ()):
         lines.append("Heads chosen: " + ", ".join(f"{head} {n:,}" for head, n in summary["heads"].items()) + ".")
     if contrast := summary.get("consistency"):
-        share = estimate(contrast["percent"], contrast["low"], contrast["high"])
+        share = estimate_of(contrast, "percent")
         lines.append(f"Consistency: {share} percent of {contrast['sets']:,} contrast sets are answered throughout.")
         if change := contrast.get("f1_change"):
-            points = estimate(change["difference"], change["low"], change["high"], "+")
+            points = estimate_of(change, "difference", "+")
             lines.append(f"F1 minus that of each question's original: {points}.")
     if "ceiling" in summary:
         lines.append(f"If this reader marked exactly the gold spans, it would score {summary['ceiling']:.2f} F1.")

@@ -46,18 +46,9 @@ def _show_comparison(result: Result) -> str:
     rows = [["", "seeds", "EM", "F1 [95%]", "missing", "predictions not in the passage"]]
     for name in "ab":
         each = result[name]
-        f1 = display.estimate(each["f1"], each["low"], each["high"])
-        rows.append(
-            [
-                name.upper(),
-                str(each["seeds"]),
-                f"{each['em']:.2f}",
-                f1,
-                f"{each['missing']:,}",
-                f"{each['not_in_passage']:,}",
-            ]
-        )
-    difference = display.estimate(result["difference"], result["low"], result["high"], "+")
+        own = [str(each["seeds"]), f"{each['em']:.2f}", display.estimate_of(each, "f1")]
+        rows.append([name.upper(), *own, f"{each['missing']:,}", f"{each['not_in_passage']:,}"])
+    difference = display.estimate_of(result, "difference", "+")
     lines = [display.table(rows), f"B minus A: {difference} F1 on {result['questions']:,} questions."]
     lines.append(f"A is the first system that was named, and B the second. Metric: {result['metric']}.")
     lines += [f"{name.upper()}: {line}" for name in "ab" for line in display.leaks(result[name])]
@@ -78,7 +69,7 @@ def _show_comparison(result: Result) -> str:
         rows = [["", "questions", "A", "B", "B minus A [95%]", "p, uncorrected"]]
         for label, part in parts.items():
             means = (display.estimate(part[name], None, None) for name in "ab")
-            difference = display.estimate(part["difference"], part["low"], part["high"], "+")
+            difference = display.estimate_of(part, "difference", "+")
             p = "n/a" if part["p"] is None else bootstrap.p_text(part["p"]).removeprefix("= ")
             rows.append([display.printable(label), f"{part['questions']:,}", *means, difference, p])
         lines += ["", display.table(rows), *result.get("by_probes", ())]

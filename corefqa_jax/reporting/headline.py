@@ -57,7 +57,7 @@ def _leads(table: Table) -> Iterator[_Lead]:
     for column, key in enumerate(table.sets):
         cells = {system: cell for system, row in zip(table.systems, table.cells, strict=True) if (cell := row[column])}
         best, *others = sorted(cells, key=lambda system: -cells[system]["f1"])
-        scored = next(run.sets[key] for run in best.runs if key in run.sets)
+        scored = best.scored(key)[0]
         yield _Lead(
             _name(best, table), cells[best], scored, _gap(table, key, best, others[0], scored) if others else None
         )

@@ -59,11 +59,10 @@ def _data(table: tables.Table, resolved: Sequence[clusters.Resolved]) -> dict[st
 
 def _divided(table: tables.Table, audits: Sequence[Audit]) -> Iterator[tuple[str, tables.Table]]:
     """For each audit, every set whose questions it flagged."""
-    runs = [run for system in table.systems for run in system.runs]
     questions = {
         key: [
             breakdown.key(row["id"], row["question"], row["passage"], [each["text"] for each in row["gold"]])
-            for row in next(run.sets[key].rows for run in runs if key in run.sets)
+            for row in table.first_scored(key).rows
         ]
         for key in (table.sets if audits else ())
     }
@@ -82,9 +81,9 @@ def _example(row: Mapping[str, Any]) -> Example:
 
 
 def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> Iterator[_Sliced]:
-    runs, labelled_set = [run for system in table.systems for run in system.runs], ""
+    labelled_set = ""
     for key, name in table.sets.items() if standard or own else ():
-        scored = next(run.sets[key] for run in runs if key in run.sets)
+        scored = table.first_scored(key)
         examples = list(map(_example, scored.rows))
         labels = own if own and own.are_for(examples) else None
         if labels and labelled_set:
@@ -133,17 +132,9 @@ def _remarks(runs: Sequence[Run], failed: Sequence[str]) -> list[str]:
     return remarks + [f"The answers of {name} are hidden, so it has predictions and no score." for name in hidden]
 
 
-def report(
-    sources: Sequence[PathLike],
-    out: PathLike,
-    failed: Sequence[str] = (),
-    by: Sequence[PathLike] = (),
-    slices: bool = False,
-    slices_from: PathLike | None = None,
-    baseline: str | None = None,
-) -> Report:
-    """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
-    return write(*results.find(sources), out, failed, by, slices, slices_from, baseline)
+def report(sources: Sequence[PathLike], out: PathLike, **options: Any) -> Report:
+    """As `write`, for the runs and audits that the folders hold."""
+    return write(*results.find(sources), out, **options)
 
 
 def write(
@@ -156,7 +147,7 @@ def write(
     slices_from: PathLike | None = None,
     baseline: str | None = None,
 ) -> Report:
-    """As `report`, for runs and audits that have been read already."""
+    """Writes the page, and its tables beside it as .md, .tex and .csv. `failed` names runs to mention as missing."""
     page = Path(out)
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the report is a page, so its name must end in .html.")
@@ -198,7 +189,7 @@ def write(
     advice = [_NO_BASELINE] if len(systems) > 1 and not any(table.against.values()) else []
     values |= {
         "has_curves": any(run["curves"] for run in data.get("runs", ())),
-        "data": data or [],
+        "data": data,
         "left_out": left_out,
         "advice": advice,
         **(audit_page.section(audits) if audits else {"shortcuts": None}),

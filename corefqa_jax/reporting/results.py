@@ -91,6 +91,10 @@ class System:
     name: str
     runs: list[Run]
 
+    def scored(self, key: SetKey) -> list[Scored]:
+        """The results of each seed that has some on the set."""
+        return [run.sets[key] for run in self.runs if key in run.sets]
+
     @property
     def dtypes(self) -> list[str]:
         return sorted({dtype for run in self.runs for dtype in run.dtypes})
@@ -113,8 +117,10 @@ def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
     sets = {}
     for path in _folders_in(folder):
         if summary := results_folder.read_scores(path):
-            documents = conll_results.read_documents(path) if conll_results.is_of_a_corpus(summary) else []
-            rows = scores.by_id(_rows(path)) if "f1" in summary else documents
+            if conll_results.is_of_a_corpus(summary):
+                rows = reading.read_json_lines(path / conll_results.DOCUMENTS)
+            else:
+                rows = scores.by_id(_rows(path)) if "f1" in summary else []
             sets[path.name, summary["gold_checksum"]] = Scored(summary, rows)
     return sets
 
@@ -240,7 +246,7 @@ def _distinguished(groups: Sequence[list[Run]]) -> Iterator[System]:
     """Groups of one setup and reader, each named by the settings that set it apart."""
     differences = _differences([group[0].experiment for group in groups])
     if "folder" in differences:
-        folders = differences["folder"] = [os.fspath(group[0].path) for group in groups]
+        folders = [os.fspath(group[0].path) for group in groups]
         differences = {"folder": [os.path.relpath(each, os.path.commonpath(folders)) for each in folders]}
 
     def told_apart(keys: Sequence[str]) -> int:

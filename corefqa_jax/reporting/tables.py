@@ -86,6 +86,10 @@ class Table:
             for own, theirs in zip(by_system[system], by_system[baseline], strict=True)
         )
 
+    def first_scored(self, key: SetKey) -> Scored:
+        """For a set's questions, which every system's results hold."""
+        return next(scored for system in self.systems for scored in system.scored(key))
+
     def baseline_of(self, system: System) -> str:
         baseline = self.against[system]
         return baselines.name_for(system, baseline) if baseline else ""
@@ -127,12 +131,12 @@ def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
 
 
 def f1_by_seed(system: System, key: SetKey) -> np.ndarray:
-    return np.array([pooling.f1_values(run.sets[key].rows) for run in system.runs if key in run.sets])
+    return np.array([pooling.f1_values(scored.rows) for scored in system.scored(key)])
 
 
 def _notes(system: System, key: SetKey, label: str) -> Iterator[str]:
     """How a system's score on a set, or on a part of one, must be read."""
-    scored = [run.sets[key] for run in system.runs if key in run.sets]
+    scored = system.scored(key)
     summary, rows, whole = scored[0].summary, scored[0].rows, scored[0].part_of or label
     yield from system.runs[0].departures
     if len(system.dtypes) > 1:
@@ -155,7 +159,7 @@ def _notes(system: System, key: SetKey, label: str) -> Iterator[str]:
 
 
 def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> Cell | None:
-    scored = [run.sets[key] for run in system.runs if key in run.sets]
+    scored = system.scored(key)
     if not scored:
         return None
     first, summary = system.runs[0], scored[0].summary
@@ -163,7 +167,8 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
     notes = list(_notes(system, key, label))
     consistency = [each.summary["consistency"]["percent"] for each in scored if "consistency" in each.summary]
     seeds = [run.seed for run in system.runs if key in run.sets]
-    by_seed = f1_by_seed(system, key).mean(1).tolist()
+    f1s = f1_by_seed(system, key)
+    by_seed = f1s.mean(1).tolist()
     cell: Cell = {
         "system": system.name,
         "reader": first.reader,
@@ -171,7 +176,7 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "seeds": len(scored),
         "questions": len(clusters),
         "em": float(np.mean([each.summary["em"] for each in scored])),
-        **bootstrap.seed_average(f1_by_seed(system, key), clusters),
+        **bootstrap.seed_average(f1s, clusters),
         "paper_f1": None if first.seed is None else paper.f1(first.setup, first.reader, summary["paper_set"]),
         "baseline": None,
         "difference": None,
@@ -187,9 +192,9 @@ def _cell(system: System, baseline: System | None, key: SetKey, label: str) -> C
         "f1_by_seed": {str(seed): f1 for seed, f1 in zip(seeds, by_seed, strict=True) if seed is not None},
         "f1_sd": float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None,
     }
-    if baseline and any(key in run.sets for run in baseline.runs):
+    if baseline and baseline.scored(key):
         notes += baselines.notes(system, baseline)
-        found = bootstrap.difference(f1_by_seed(baseline, key), f1_by_seed(system, key), clusters)
+        found = bootstrap.difference(f1_by_seed(baseline, key), f1s, clusters)
         cell["baseline"], cell["difference"] = baseline.name, found["difference"]
         cell["difference_low"], cell["difference_high"] = found["low"], found["high"]
         cell["p"], cell["detectable"] = found["p"], found["detectable"]
@@ -203,7 +208,7 @@ def build(
     against = {each: None if each is baseline else baseline or baselines.nearest(each, systems) for each in systems}
     cells = [[_cell(s, against[s], key, label) for key, label in sets.items()] for s in systems]
     if baseline:
-        lacking = [label for key, label in sets.items() if not any(key in run.sets for run in baseline.runs)]
+        lacking = [label for key, label in sets.items() if not baseline.scored(key)]
         remarks = remarks + [
             f"{label} has no differences, since {baseline.name} has no score on it." for label in lacking
         ]

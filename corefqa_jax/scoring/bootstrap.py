@@ -1,6 +1,5 @@
 """95% intervals by resampling whole passages, since questions about one passage fail together."""
 
-import functools
 from collections.abc import Sequence
 from typing import TypedDict
 
@@ -37,9 +36,6 @@ class Difference(TypedDict):
     detectable: float | None
 
 
-_digest = functools.lru_cache(maxsize=64)(hashing.digest)  # A novel is hashed once, and not for each of its questions.
-
-
 def clusters_of(examples: Sequence[Example]) -> list[str]:
     """What each is resampled with: its passage, with any near copies.
 
@@ -47,7 +43,8 @@ def clusters_of(examples: Sequence[Example]) -> list[str]:
     """
     documents = [example.document if example.anaphor or example.original_id else "" for example in examples]
     original = passages.originals(e.passage for e, document in zip(examples, documents, strict=True) if not document)
-    return [_digest(document or original[e.passage])[:16] for e, document in zip(examples, documents, strict=True)]
+    units = (document or original[e.passage] for e, document in zip(examples, documents, strict=True))
+    return [hashing.passage_digest(unit)[:16] for unit in units]
 
 
 def resampled_means(values: np.ndarray, clusters: Sequence[str]) -> np.ndarray | None:

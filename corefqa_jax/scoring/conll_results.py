@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import conll, results_folder
-from data_prep.common import reading, seals, writing
-from data_prep.common.locations import Path, PathLike
+from data_prep.common import seals, writing
+from data_prep.common.locations import PathLike
 from data_prep.coref.annotated import Clusters, Corpus
 
 DOCUMENTS = "documents.jsonl"
@@ -36,7 +36,3 @@ def write(folder: PathLike, corpus: Corpus, predicted: Sequence[Clusters], about
 
 def is_of_a_corpus(summary: Mapping[str, Any]) -> bool:
     return "conll_f1" in summary
-
-
-def read_documents(folder: Path) -> list[dict[str, Any]]:
-    return reading.read_json_lines(folder / DOCUMENTS)

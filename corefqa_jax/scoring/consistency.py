@@ -2,25 +2,21 @@
 
 import collections
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NotRequired, TypedDict
+from typing import NotRequired
 
 import numpy as np
 
 from corefqa_jax.scoring import bootstrap
+from corefqa_jax.scoring.audit_format import Share
+from corefqa_jax.scoring.scores import ScoredRow
 from data_prep.example import QASet
-
-if TYPE_CHECKING:
-    from corefqa_jax.scoring.scores import ScoredRow
 
 _GOOD_ENOUGH = 0.8
 
 
-class Consistency(TypedDict):
+class Consistency(Share):
     """The percentage of the contrast `sets` that are answered throughout, with its interval."""
 
-    percent: float
-    low: float | None
-    high: float | None
     sets: int
     f1_change: NotRequired[bootstrap.Difference]
     """Each perturbed question's F1 minus its original's. Stored results may lack it."""
@@ -30,7 +26,7 @@ def original_ids(contrast: QASet) -> set[str]:
     return {example.original_id for example in contrast} - {""}
 
 
-def measure(contrast: QASet, rows: Sequence["ScoredRow"], original_rows: Sequence["ScoredRow"]) -> Consistency:
+def measure(contrast: QASet, rows: Sequence[ScoredRow], original_rows: Sequence[ScoredRow]) -> Consistency:
     """The percentage of contrast sets in which every F1 is above 0.8, and what perturbing does to F1."""
     originals = {row["id"]: row for row in original_rows}
     members = collections.defaultdict(list)

@@ -26,6 +26,8 @@ from data_prep.qa.columns import Columns
 FORMAT_VERSION = 1
 _GAP_COLUMNS = ("ID", "A-coref", "B-coref")
 
+_log = logging.getLogger(__name__)
+
 Predictions = dict[str, list[str]]
 Source = PathLike | Mapping[str, str | Sequence[str]]
 
@@ -96,14 +98,16 @@ def _checked(value: Mapping[str, Any], name: str) -> Predictions:
     return predictions
 
 
+def _read_companion(path: PathLike, predictions: Predictions) -> dict[str, Any]:
+    """Empty unless it was written with these very answers."""
+    companion = reading.read_versioned(_companion(path), FORMAT_VERSION) if _companion(path).exists() else {}
+    return companion if companion.get("predictions_checksum") == hashing.digest(predictions) else {}
+
+
 def _check_made_for(path: PathLike, predictions: Predictions, gold: QASet) -> None:
-    if not _companion(path).exists():
-        return
-    companion = reading.read_versioned(_companion(path), FORMAT_VERSION)
-    if companion.get("predictions_checksum") != hashing.digest(predictions):
-        logging.getLogger(__name__).warning(
-            "%s has changed since %s was written, which is ignored.", path, _companion(path)
-        )
+    if not (companion := _read_companion(path, predictions)):
+        if _companion(path).exists():
+            _log.warning("%s has changed since %s was written, which is ignored.", path, _companion(path))
         return
     made_for = companion["questions"]
     others = [key for key, mark in fingerprints(gold).items() if made_for.get(key, mark) != mark]
@@ -116,9 +120,8 @@ def _check_made_for(path: PathLike, predictions: Predictions, gold: QASet) -> No
 
 def leaks_beside(path: PathLike, found: Predictions, gold: QASet) -> Leaks:
     """As `predict` recorded them, if that was for these very answers and questions."""
-    companion = reading.read_versioned(_companion(path), FORMAT_VERSION) if _companion(path).exists() else {}
-    is_unchanged = companion.get("predictions_checksum") == hashing.digest(found)
-    return leaks_in(companion if is_unchanged and companion["questions"] == fingerprints(gold) else {})
+    companion = _read_companion(path, found)
+    return leaks_in(companion if companion.get("questions") == fingerprints(gold) else {})
 
 
 def _joined(objects: Sequence[Fields]) -> dict[str, Any]:

@@ -125,9 +125,8 @@ def _extracted(gold: QASet, given: Texts) -> tuple[Texts, dict[str, int]]:
         if answer is not None:
             answer, rules_by_id[example.id] = extraction.extract(answer, example, gold.answer_mode == "parts")
         texts.append(answer)
-    return texts, dict(
-        collections.Counter(rule for rules in rules_by_id.values() for rule in sorted(rules)).most_common()
-    )
+    used = collections.Counter(rule for rules in rules_by_id.values() for rule in sorted(rules))
+    return texts, dict(used.most_common())
 
 
 def _f1(rows: Sequence[scores.ScoredRow]) -> float:
@@ -214,16 +213,11 @@ def _write(folder: Path, gold: QASet, found: Answers, summary: ScoreResult) -> N
 
 def _check_out(out: PathLike, folder: Path, predictions: Source | Corpus) -> None:
     writing.check_replaceable(folder, results_folder.KIND)
-    if isinstance(predictions, str | os.PathLike) and locations.real(predictions).is_relative_to(
-        locations.real(folder)
-    ):
+    if isinstance(predictions, str | os.PathLike) and locations.is_inside(predictions, folder):
         raise InputError(f"{predictions} is inside {folder}, which would be replaced. Choose another --out.")
     for other in locations.children(folder.parent):
-        if (
-            other.is_dir()
-            and (held := results_folder.read_scores(other))
-            and held["settings"]["reader"] != OTHER_READER
-        ):
+        held = results_folder.read_scores(other) if other.is_dir() else None
+        if held and held["settings"]["reader"] != OTHER_READER:
             raise InputError(f"{out} holds the results of {held['model']}. Give each system its own --out.")
 
 
@@ -321,15 +315,15 @@ def score(
         summary["extracted"] = found.extracted
     if found.f1_if_extracted is not None:
         summary["f1_if_extracted"] = found.f1_if_extracted
+    counted = scores.by_id(found.rows)
     if by:
-        counted, audit = scores.by_id(found.rows), breakdown.read(by)
+        audit = breakdown.read(by)
         summary["by_probes"] = breakdown.models(audit.summary)
         summary["by"] = {
             probe: {side: scores.means([counted[place] for place in places]) for side, places in sides.items()}
             for probe, sides in audit.groups_of(qa_set).items()
         }
     if sliced := slicing.of_set(qa_set, slices, slices_from):
-        counted = scores.by_id(found.rows)
         summary["slices"] = {name: scores.means([counted[at] for at in places]) for name, places in sliced.items()}
     if originals:
         first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)

@@ -42,6 +42,10 @@ def real(path: PathLike) -> Path:
     return absolute(path) if is_remote(path) else Path(os.path.realpath(absolute(path)))
 
 
+def is_inside(path: PathLike, folder: PathLike) -> bool:
+    return real(path).is_relative_to(real(folder))
+
+
 def is_stream(path: PathLike) -> bool:
     """Whether it is a pipe or a device, which can be read only once and must never be replaced."""
     if is_remote(path):

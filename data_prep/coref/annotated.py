@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict, overload
 
 from data_prep.common import hashing
+from data_prep.common.places import Range
 
-Range = tuple[int, int]
-"""Characters, as [start, end)."""
 Clusters = Sequence[Sequence[Range]]
 
 _STRAY_SINGLETONS = 0.02

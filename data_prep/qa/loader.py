@@ -1,7 +1,6 @@
 """From QA files to a checked set: offsets repaired, ids supplied, the answer mode settled."""
 
 import dataclasses
-import functools
 import hashlib
 import itertools
 import os
@@ -65,11 +64,10 @@ class QAFile:
 
 def _overlap(a: Answer, b: Answer) -> bool:
     """ "Ada" and "Ada's mother" are two parts if they stand apart, whatever their words."""
+    is_nested = a.text in b.text or b.text in a.text
     if a.start is None or b.start is None or min(a.start, b.start) < 0 or a.text == b.text:
-        return a.text in b.text or b.text in a.text
-    return (
-        (a.text in b.text or b.text in a.text) and a.start < b.start + len(b.text) and b.start < a.start + len(a.text)
-    )
+        return is_nested
+    return is_nested and a.start < b.start + len(b.text) and b.start < a.start + len(a.text)
 
 
 def infer_mode(examples: Sequence[Example], name: str, may_be_annotators: bool = False) -> AnswerMode:
@@ -160,11 +158,8 @@ def parse(data: bytes, path: str, tally: Tally, columns: Columns | None = None) 
     return QAFile(name, examples, stated, found, traits, may_be_annotators=mode == "either")
 
 
-_passage_digest = functools.lru_cache(maxsize=16)(hashing.digest)
-
-
 def derived_id(example: Example) -> str:
-    return hashing.digest([example.question, _passage_digest(example.passage)])[:40]
+    return hashing.digest([example.question, hashing.passage_digest(example.passage)])[:40]
 
 
 def _lines(file: QAFile) -> list[int | None]:
