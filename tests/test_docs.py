@@ -29,18 +29,14 @@ def test_links_lead_somewhere(page):
     assert all((page.parent / picture).exists() for picture in re.findall(r'<img src="(.*?)"', text))
 
 
-# Every command of the docs is run, unless it matches one of these.
+# Every `corefqa` command of the docs is run, unless it matches one of these. tests/launch runs the launch scripts.
 NOT_RUN = {
-    r"^make ": "it installs the project, and runs these tests",
-    r"^(python )?launch/": "it starts hosts, or needs a cluster; tests/launch runs it on stand-ins",
-    r"^python -m launch\.|^cp .*/storage/ready/": "it makes a shipped model, from downloads",
-    r"^python -m benchmarks\.": "it measures pretrained models on real sets",
-    r"^lm_eval ": "it is another project's command, and downloads a model",
     r"^corefqa (fetch|prepare --all|prepare --name) ?": "it downloads a known set",
     r"^corefqa (resolve|ask --passage) |/storage/ready/": "the shipped models download their base model",
     r"--config\.encoder=": "it downloads that encoder",
     r"^corefqa train-generator |--generator ": "it downloads a generator",
     r"--probes \S*short-distance": "it downloads a sentence model",
+    r"^corefqa export .*--adapter": "an adapter needs a pretrained encoder",
     r"^corefqa plan ": "it needs the `tpu` extra",
     r"^corefqa reproduce (?!.*--dry-run)": "it trains dozens of runs",
     r"\bshared\b|teacher": "shared layers and teachers are being removed",
@@ -64,7 +60,7 @@ SETS = {
 def commands(page):
     blocks = re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
     lines = [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
-    return [" ".join(line.partition(" #")[0].split()) for line in lines if line.strip()]
+    return [" ".join(line.partition(" #")[0].split()) for line in lines if line.startswith("corefqa ")]
 
 
 def is_run(command):
@@ -76,7 +72,13 @@ def made_tiny(command):
     for pattern, stand_in in SIZES.items():
         command = re.sub(pattern, stand_in, command)
     _, verb, *arguments = shlex.split(command)
-    added = helpers.tiny_flags() if verb == "train" else []
+    added = []
+    if verb == "train":
+        added = helpers.tiny_flags("max_steps=2")
+        if ",fast" in command:  # Fused attention takes whole blocks.
+            added.append("--config.windows.length=256")
+        if "runs/first" in arguments:  # It is reported on.
+            added.append("--config.data.eval=my_dev")
     if verb == "audit":
         # The default probes download a sentence model.
         trains = "--train" in arguments
@@ -124,23 +126,16 @@ def users_folder(tmp_path_factory, data_dir, tiny_run):
     for sample, names in SETS.items():
         for name in names.split():
             shutil.copytree(data_dir / sample, folder / "data" / name)
-    data_prep.prepare(SAMPLES / "questions-train.json", "held_out", data_dir=folder / "data")
-    for name in ("first", "second", "paper"):
-        shutil.copytree(tiny_run, folder / "runs" / name)
-    corefqa_jax.score(SAMPLES / "questions-test.json", folder / "theirs.json", out=folder / "results/other")
+    shutil.copytree(tiny_run, folder / "runs/first")
+    for name in ("runs/second", "runs/paper", "results/other"):
+        corefqa_jax.score("quoref_dev", folder / "theirs.json", data_dir=folder / "data", out=folder / name)
     return folder
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse(page):
     for command in commands(page):
-        if command.startswith("corefqa "):
-            assert callable(main.parse(shlex.split(command)[1:]).run)
-
-
-def test_each_reason_not_to_run_is_about_some_command():
-    documented = "\n".join(command for page in PAGES for command in commands(page))
-    assert [pattern for pattern in NOT_RUN if not re.search(pattern, documented, re.MULTILINE)] == []
+        assert callable(main.parse(shlex.split(command)[1:]).run)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,6 @@ def _fetch(url: str, sha256: str) -> pathlib.Path:
     name = f"{hashing.digest(url)[:8]}-{posixpath.basename(url)}"
     if mirror := os.environ.get("COREFQA_MIRROR"):
         url = f"{mirror.rstrip('/')}/{url.split('://', 1)[1]}"
-    pooch.get_logger().setLevel(logging.WARNING)
     folder = locations.cache_folder("downloads")
     cache = pooch.Pooch(folder, "", {name: sha256 or None}, {name: url}, retry_if_failed=_RETRIES)
     try:
