@@ -4,36 +4,36 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.reporting.results import Run, Scored, SetKey
-from data_prep.common import pages, places
-from data_prep.common.places import Range
+from data_prep.common import occurrences, pages
+from data_prep.common.occurrences import Range
 
 Row = Mapping[str, Any]
 
 
 def _gold(row: Row) -> list[tuple[str, Range | None]]:
-    return [(each["text"], places.of_answer(each["text"], each["start"], row["passage"])) for each in row["gold"]]
+    return [(each["text"], occurrences.of_answer(each["text"], each["start"], row["passage"])) for each in row["gold"]]
 
 
 def _guess(span: Row, row: Row) -> Range | None:
-    """Where it meets a gold answer, so that a right answer does not look misplaced; or else at its first place."""
+    """Where it meets a gold answer, so that a right answer does not look misplaced; or else at its first occurrence."""
     text, passage = span["text"], row["passage"]
-    gold = [(own, place) for own, place in _gold(row) if place]
-    if same := next((place for own, place in gold if own == text), None):
+    gold = [(own, offsets) for own, offsets in _gold(row) if offsets]
+    if same := next((offsets for own, offsets in gold if own == text), None):
         return same
     for _, (start, end) in gold:
         near = max(start - len(text) + 1, 0), end + len(text) - 1
         # Making a pattern costs far more than this test.
-        if text.lower() in passage[slice(*near)].lower() and (found := places.find(text, passage, near)):
+        if text.lower() in passage[slice(*near)].lower() and (found := occurrences.find(text, passage, near)):
             return found
-    if span["start"] is not None and places.is_whole(passage, (span["start"], span["end"])):
+    if span["start"] is not None and occurrences.is_whole(passage, (span["start"], span["end"])):
         return span["start"], span["end"]
-    return places.find(text, passage)
+    return occurrences.find(text, passage)
 
 
 def _span(span: Row, row: Row, has_offsets: bool) -> list[Any]:
-    """Its place, and its text unless the passage has just that there."""
-    place = (span["start"], span["end"]) if has_offsets else _guess(span, row)
-    return [place] if place and row["passage"][slice(*place)] == span["text"] else [place, span["text"]]
+    """Its offsets, and its text unless the passage has just that there."""
+    offsets = (span["start"], span["end"]) if has_offsets else _guess(span, row)
+    return [offsets] if offsets and row["passage"][slice(*offsets)] == span["text"] else [offsets, span["text"]]
 
 
 def _answer(scored: Scored, number: int) -> list[Any]:

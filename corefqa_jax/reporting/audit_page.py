@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 from corefqa_jax.reporting import paper, tables
 from corefqa_jax.scoring import breakdown
 from corefqa_jax.scoring.audit_format import AuditSummary, FlaggedQuestion, Share
-from data_prep.common import pages, places
+from data_prep.common import occurrences, pages
 from data_prep.example import Example
 
 NamedAudits = Sequence[tuple[str, AuditSummary]]
@@ -68,12 +68,12 @@ def sentence(name: str, summary: AuditSummary) -> str:
     )
 
 
-def _whole_matches(passage: str, row: FlaggedQuestion, probe: str) -> list[places.Range | None]:
+def _whole_matches(passage: str, row: FlaggedQuestion, probe: str) -> list[occurrences.Range | None]:
     """As in the paper, a probe takes the "Al" of "Also" for a match. A page marks the word itself, or nothing."""
     chosen = next(((span["start"], span["end"]) for span in row["chose"][probe]), None)
     return [
-        place if places.is_whole(passage, place) else places.find(passage[slice(*place)], passage, chosen)
-        for place in row["matched"][probe]
+        match if occurrences.is_whole(passage, match) else occurrences.find(passage[slice(*match)], passage, chosen)
+        for match in row["matched"][probe]
     ]
 
 
@@ -104,7 +104,7 @@ def page(
             "id": example.id,
             "text": example.question,
             "passage": passage,
-            "gold": [[a.text, places.of_answer(a.text, a.start, example.passage)] for a in example.answers or ()],
+            "gold": [[a.text, occurrences.of_answer(a.text, a.start, example.passage)] for a in example.answers or ()],
             "flags": {
                 probe: [[span["start"], span["end"]] for span in row["chose"][probe]]
                 for probe, solved in row["flags"].items()

@@ -92,9 +92,9 @@ def _sliced(table: tables.Table, standard: bool, own: slicing.Labels | None) -> 
             )
         labelled_set = name if labels else labelled_set
         families = slicing.divide(examples, scored.summary["answer_mode"], name, standard, labels)
-        for family, places in families.items():
+        for family, indices in families.items():
             title = f"{name}, by {slicing.meaning(family, families, labels)}"
-            yield _Sliced(name, family, title, tables.divided(table, key, places))
+            yield _Sliced(name, family, title, tables.divided(table, key, indices))
     if own and not labelled_set:
         raise InputError(f"{own.name} has the ids of no set that was scored here.")
 

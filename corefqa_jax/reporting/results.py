@@ -40,7 +40,7 @@ class Scored:
 
     @property
     def has_offsets(self) -> bool:
-        """A system that was only scored here gave its answers as text, and their stored places are guesses."""
+        """A system that was only scored here gave its answers as text, and their stored offsets are guesses."""
         return self.summary["settings"]["reader"] != OTHER_READER
 
 

@@ -219,18 +219,18 @@ def build(
     return table
 
 
-def divided(table: Table, key: SetKey, places_by_label: Mapping[str, Sequence[int]]) -> Table:
+def divided(table: Table, key: SetKey, indices_by_label: Mapping[str, Sequence[int]]) -> Table:
     """One set's column as a table of its own, with a column for each part of the set."""
-    parts = {(label, key[1]): places for label, places in places_by_label.items()}
+    parts = {(label, key[1]): indices for label, indices in indices_by_label.items()}
 
-    def part(whole: Scored, places: Sequence[int]) -> Scored:
-        rows = [whole.rows[place] for place in places]
+    def part(whole: Scored, indices: Sequence[int]) -> Scored:
+        rows = [whole.rows[index] for index in indices]
         summary = {name: value for name, value in whole.summary.items() if name != "consistency"}
         own = {"em": 100 * float(np.mean([row["em"] for row in rows])), "paper_set": ""}
         return Scored(summary | own, rows, part_of=table.sets[key])
 
     def cut(run: Run) -> Run:
-        sets = {name: part(run.sets[key], places) for name, places in parts.items() if places and key in run.sets}
+        sets = {name: part(run.sets[key], indices) for name, indices in parts.items() if indices and key in run.sets}
         return dataclasses.replace(run, sets=sets)
 
     cuts = {system: System(system.name, list(map(cut, system.runs))) for system in table.systems}

@@ -19,7 +19,7 @@ QuestionKey = tuple[str, str, tuple[str, ...]]
 """A question's id, fingerprint and gold strings. Different sets reuse ids, and a flag depends on the answer."""
 
 Groups = dict[str, dict[str, list[int]]]
-"""By probe, and for `any` of them, the places of the rows that are `solved` and `unsolved`."""
+"""By probe, and for `any` of them, the indices of the rows that are `solved` and `unsolved`."""
 
 
 def key(question_id: str, question: str, passage: str, gold: Sequence[str]) -> QuestionKey:

@@ -71,7 +71,7 @@ class Scale:
 
 
 def confidences(answers: Sequence[Evidence], scale: Scale | None) -> list[float]:
-    """For an answer and its rivals. None gets more than one before it, and together they get no more than 1."""
+    """For an n-best list. None gets more than one before it, and together they get no more than 1."""
     found = np.minimum.accumulate(scale(answers) if scale else np.clip([each.probability for each in answers], 0, 1))
     first, rest = float(found[0]), found[1:]
     if rest.sum() > 1 - first:

@@ -73,10 +73,10 @@ def _seeds(system: Source | Sequence[Source]) -> Sequence[Source]:
 _Seeds = list[list[scores.ScoredRow]]
 
 
-def _f1(seeds: _Seeds, places: Sequence[int] | None = None) -> np.ndarray:
+def _f1(seeds: _Seeds, indices: Sequence[int] | None = None) -> np.ndarray:
     """[seeds, questions]."""
     return np.array(
-        [pooling.f1_values(rows if places is None else [rows[place] for place in places]) for rows in seeds]
+        [pooling.f1_values(rows if indices is None else [rows[index] for index in indices]) for rows in seeds]
     )
 
 
@@ -105,19 +105,19 @@ def _system(
     return seeds, own
 
 
-def _within(a: _Seeds, b: _Seeds, places: Sequence[int]) -> SliceComparison:
-    if not places:
+def _within(a: _Seeds, b: _Seeds, indices: Sequence[int]) -> SliceComparison:
+    if not indices:
         nothing = bootstrap.Difference(difference=None, low=None, high=None, p=None, detectable=None)
         return {"questions": 0, "a": None, "b": None, **nothing}
-    f1_a, f1_b = _f1(a, places), _f1(b, places)
-    difference = bootstrap.difference(f1_a, f1_b, [a[0][place]["cluster"] for place in places])
-    return {"questions": len(places), "a": float(f1_a.mean()), "b": float(f1_b.mean()), **difference}
+    f1_a, f1_b = _f1(a, indices), _f1(b, indices)
+    difference = bootstrap.difference(f1_a, f1_b, [a[0][index]["cluster"] for index in indices])
+    return {"questions": len(indices), "a": float(f1_a.mean()), "b": float(f1_b.mean()), **difference}
 
 
 def _own_comparisons(a: _Seeds, b: _Seeds, metric: str) -> dict[str, SliceComparison]:
     if metric == "gap":
         return {
-            gender: _within(a, b, [place for place, row in enumerate(a[0]) if row["gender"] == gender])
+            gender: _within(a, b, [index for index, row in enumerate(a[0]) if row["gender"] == gender])
             for gender in ("masculine", "feminine")
         }
 
@@ -163,7 +163,7 @@ def compare(
     if own := _own_comparisons(rows_a, rows_b, metric):
         result["also"] = own
     if sliced := slicing.of_set(qa_set, slices, slices_from):
-        parts = {name: _within(rows_a, rows_b, places) for name, places in sliced.items()}
+        parts = {name: _within(rows_a, rows_b, indices) for name, indices in sliced.items()}
         tested = {name: part["p"] for name, part in parts.items() if part["p"] is not None}
         corrected = dict(zip(tested, bootstrap.holm(list(tested.values())), strict=True))
         result["slices"] = {
@@ -173,7 +173,7 @@ def compare(
         audit = breakdown.read(by)
         result["by_probes"] = breakdown.models(audit.summary)
         result["by"] = {
-            probe: {side: _within(rows_a, rows_b, places) for side, places in sides.items()}
+            probe: {side: _within(rows_a, rows_b, indices) for side, indices in sides.items()}
             for probe, sides in audit.groups_of(qa_set).items()
         }
     return result

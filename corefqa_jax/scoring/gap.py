@@ -63,11 +63,11 @@ def by_gender(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = dict.fromkeys(ByGender.__annotations__)
     pulls = np.zeros(len(rows))  # On the logarithm of the bias.
     for name, sign in (("masculine", -1), ("feminine", 1)):
-        if places := [place for place, row in enumerate(rows) if row["gender"] == name]:
-            values = pooling.f1_values([rows[place] for place in places])
-            ((low, high),) = bootstrap.score_intervals(values[None], [rows[place]["cluster"] for place in places])
+        if indices := [index for index, row in enumerate(rows) if row["gender"] == name]:
+            values = pooling.f1_values([rows[index] for index in indices])
+            ((low, high),) = bootstrap.score_intervals(values[None], [rows[index]["cluster"] for index in indices])
             found |= {name: float(values.mean()), f"{name}_low": low, f"{name}_high": high}
-            pulls[places] = sign * (values / (values.mean() or 1) - 1) * len(rows) / len(places)
+            pulls[indices] = sign * (values / (values.mean() or 1) - 1) * len(rows) / len(indices)
     if found["masculine"] and found["feminine"] is not None:
         found["bias"] = bias = found["feminine"] / found["masculine"]
         ((low, high),) = bootstrap.intervals(pulls[None], [row["cluster"] for row in rows])

@@ -86,11 +86,11 @@ class Phrases:
             found += not any(edge.isalnum() and max(edge) < "\u2e80" for edge in inside)
         return found
 
-    def _weak_pieces(self, text: str) -> list[str]:
-        pieces: list[str] = []
-        for piece in filter(None, map(trimmed, _WEAK_SEPARATOR.split(text))):
-            pieces += [f"{pieces.pop()}, {piece}"] if pieces and _SUFFIX.fullmatch(piece) else [piece]
-        return pieces
+    def _weak_items(self, text: str) -> list[str]:
+        items: list[str] = []
+        for item in filter(None, map(trimmed, _WEAK_SEPARATOR.split(text))):
+            items += [f"{items.pop()}, {item}"] if items and _SUFFIX.fullmatch(item) else [item]
+        return items
 
     def parts(self, text: str) -> list[str]:
         """The text as one phrase of the passage or as a list of them, or else nothing."""
@@ -98,26 +98,24 @@ class Phrases:
         whole = self.count(text)
         if not self._splits:
             return [text] if whole else []
-        pieces = list(filter(None, map(trimmed, _STRONG_SEPARATOR.split(text))))
-        pieces = pieces if len(pieces) > 1 else self._weak_pieces(text)
-        counts = list(map(self.count, pieces)) if len(pieces) > 1 else [0]
+        items = list(filter(None, map(trimmed, _STRONG_SEPARATOR.split(text))))
+        items = items if len(items) > 1 else self._weak_items(text)
+        counts = list(map(self.count, items)) if len(items) > 1 else [0]
         if not whole:
-            return pieces if all(counts) else []
+            return items if all(counts) else []
         # The passage may list two people, or name one thing, such as "Romeo and Juliet" or "Leeds, England".
-        is_list = re.search(r"\sand\s|;", text) and all(piece[0].isupper() for piece in pieces)
-        return (
-            pieces if is_list and (len(pieces) > 2 or max(counts) > whole or self._asked & _MAY_BE_SEVERAL) else [text]
-        )
+        is_list = re.search(r"\sand\s|;", text) and all(item[0].isupper() for item in items)
+        return items if is_list and (len(items) > 2 or max(counts) > whole or self._asked & _MAY_BE_SEVERAL) else [text]
 
     def loose_parts(self, text: str) -> list[str]:
         """A list of which the passage has only some items. What a model invents must count against it."""
-        pieces = list(filter(None, map(trimmed, _STRONG_SEPARATOR.split(text))))
-        if len(pieces) < 2:
-            pieces = self._weak_pieces(text)
-            if not all(word[0].isupper() and word.casefold() not in _FILLER for word in _words(" ".join(pieces))):
+        items = list(filter(None, map(trimmed, _STRONG_SEPARATOR.split(text))))
+        if len(items) < 2:
+            items = self._weak_items(text)
+            if not all(word[0].isupper() and word.casefold() not in _FILLER for word in _words(" ".join(items))):
                 return []
-        is_list = self._splits and len(pieces) > 1 and all(len(_words(piece)) <= 6 for piece in pieces)
-        return pieces if is_list and any(map(self.count, pieces)) else []
+        is_list = self._splits and len(items) > 1 and all(len(_words(item)) <= 6 for item in items)
+        return items if is_list and any(map(self.count, items)) else []
 
     def says_something(self, text: str) -> bool:
         """Whether it has a word that is neither the question's nor a chat's small change."""

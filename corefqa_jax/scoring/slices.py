@@ -14,7 +14,7 @@ from data_prep.parsing import by_id
 from data_prep.shortcuts import aliases, people
 
 Families = dict[str, dict[str, list[int]]]
-"""By family and then by label, the places of the questions."""
+"""By family and then by label, the indices of the questions."""
 
 _UNKNOWN, _UNLABELLED = "unknown", "unlabelled"
 _MOST_LABELS = 100
@@ -38,8 +38,8 @@ def _band(least_by_label: Mapping[str, int], value: int) -> str:
 
 
 def _family(labels: Iterable[str], found: Sequence[str]) -> dict[str, list[int]]:
-    places = {label: [at for at, own in enumerate(found) if own == label] for label in (*labels, _UNKNOWN)}
-    return {label: own for label, own in places.items() if own}
+    indices = {label: [at for at, own in enumerate(found) if own == label] for label in (*labels, _UNKNOWN)}
+    return {label: own for label, own in indices.items() if own}
 
 
 def _answer_place(example: Example) -> str:
@@ -79,7 +79,7 @@ def built_in(examples: Sequence[Example], mode: AnswerMode) -> Families:
     anaphors = [example.anaphor or marked_place(example.question, example.passage) for example in examples]
 
     def by_anaphor(label_of: Callable[[Example, int, int], str]) -> list[str]:
-        return [label_of(e, *place) if place else _UNKNOWN for e, place in zip(examples, anaphors, strict=True)]
+        return [label_of(e, *anaphor) if anaphor else _UNKNOWN for e, anaphor in zip(examples, anaphors, strict=True)]
 
     if any(anaphors):
         found["anaphor"] = _family((kind.name.lower() for kind in mentions.Kind), by_anaphor(_anaphor_kind))
@@ -133,8 +133,8 @@ class Labels:
                 **dict(sorted(by_label.items(), key=lambda each: each[0].zfill(9 * each[0].isdecimal()))),
                 _UNLABELLED: by_label.get(_UNLABELLED, set()) | others,
             }
-            places = {label: [at for at, e in enumerate(examples) if e.id in ids] for label, ids in labelled.items()}
-            found[column] = {label: own for label, own in places.items() if own}
+            indices = {label: [at for at, e in enumerate(examples) if e.id in ids] for label, ids in labelled.items()}
+            found[column] = {label: own for label, own in indices.items() if own}
         return found
 
 
@@ -151,6 +151,6 @@ def meaning(family: str, families: Families, own: Labels | None) -> str:
 
 
 def of_set(gold: QASet, standard: bool, table: by_id.Source | None) -> dict[str, list[int]]:
-    """The places among the set's counted questions, by the slice's whole name."""
+    """The indices among the set's counted questions, by the slice's whole name."""
     families = divide(gold.counted, gold.answer_mode, gold.name, standard, None if table is None else Labels(table))
-    return {f"{family}: {label}": places for family, own in families.items() for label, places in own.items()}
+    return {f"{family}: {label}": indices for family, own in families.items() for label, indices in own.items()}

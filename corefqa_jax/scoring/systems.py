@@ -188,7 +188,7 @@ def read(
 
 
 def _row(example: Example, given: list[str] | None, texts: list[str] | None) -> dict[str, Any]:
-    """A span is marked at its first place, since the system names none."""
+    """A span is marked at its first occurrence, since the system names none."""
     spans = [offsets.locate(Answer(text), example.passage, "", Tally()) for text in texts or () if text.strip()]
     return {
         "question": example.question,
@@ -320,11 +320,11 @@ def score(
         audit = breakdown.read(by)
         summary["by_probes"] = breakdown.models(audit.summary)
         summary["by"] = {
-            probe: {side: scores.means([counted[place] for place in places]) for side, places in sides.items()}
+            probe: {side: scores.means([counted[index] for index in indices]) for side, indices in sides.items()}
             for probe, sides in audit.groups_of(qa_set).items()
         }
     if sliced := slicing.of_set(qa_set, slices, slices_from):
-        summary["slices"] = {name: scores.means([counted[at] for at in places]) for name, places in sliced.items()}
+        summary["slices"] = {name: scores.means([counted[at] for at in indices]) for name, indices in sliced.items()}
     if originals:
         first = data_prep.read(originals[0], data_dir=data_dir, answers=answers)
         scores.check_scorable(first)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 from data_prep.example import Example

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from data_prep.common import locations, places, reading, writing
+from data_prep.common import locations, occurrences, reading, writing
 from data_prep.common.locations import PathLike
 from data_prep.common.tally import Tally
 from data_prep.datasets import preparation
@@ -80,8 +80,8 @@ def read_written(source: PathLike, data_dir: PathLike | None) -> Sheet:
 
 def as_in_passage(answer: Answer, passage: str) -> Answer:
     """In the passage's own spelling. Unlike `near_misses.respelt`, it takes the first where there are several."""
-    place = None if answer.text.strip() in passage else places.find(answer.text, passage)
-    return Answer(passage[slice(*place)], place[0]) if place else answer
+    span = None if answer.text.strip() in passage else occurrences.find(answer.text, passage)
+    return Answer(passage[slice(*span)], span[0]) if span else answer
 
 
 def check_output(out: PathLike, sources: Iterable[PathLike], opening: bytes | None = None) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict, overload
 
 from data_prep.common import hashing
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 
 Clusters = Sequence[Sequence[Range]]
 

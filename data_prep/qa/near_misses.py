@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from data_prep.common import places
+from data_prep.common import occurrences
 from data_prep.qa import question
 
 _LONGEST = 300  # Characters. A longer answer was pasted and not typed, and its pattern would be slow to compile.
@@ -13,7 +13,7 @@ def spellings(text: str, passage: str) -> list[str]:
     """The passage's whole words that are the text but for case, spacing, or the form of quotes, dashes and accents."""
     if not text.strip() or len(text) > _LONGEST:
         return []
-    pattern = places.pattern(unicodedata.normalize("NFC", text)).pattern
+    pattern = occurrences.pattern(unicodedata.normalize("NFC", text)).pattern
     return list(dict.fromkeys(re.findall(rf"(?i)(?<!\w){pattern}(?![\w\u0300-\u036f])", passage)))
 
 

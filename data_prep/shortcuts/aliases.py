@@ -40,7 +40,7 @@ def _same(passage: str, named: Sequence[Person]) -> Iterator[tuple[int, int]]:
             and set(map(anyascii, rest)) <= set(map(anyascii, other.words))
         )
         yield own, next(fuller, own)
-    mentions = sorted((place, number) for number, person in enumerate(named) for place in person.mentions)
+    mentions = sorted((span, number) for number, person in enumerate(named) for span in person.mentions)
     for (first, one), (second, other) in itertools.pairwise(mentions):
         if _BETWEEN_ALIASES.fullmatch(passage, first[1], second[0]):
             yield one, other

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 from data_prep.common.tally import Tally
 from data_prep.example import Answer, Example, QASet
 from data_prep.shortcuts import language
@@ -37,8 +37,8 @@ def empty_question(qa_set: QASet) -> QASet:
 def answers_within(example: Example, sentence: Range | None) -> tuple[Answer, ...]:
     """The gold strings that the sentence holds, wherever their offsets point, as it spells and places them."""
     text = example.passage[slice(*sentence)] if sentence else ""
-    places = ((language.find_at_word(gold, text), len(gold)) for gold in example.answer_texts)
-    return tuple(dict.fromkeys(Answer(text[at : at + size], at) for at, size in places if at is not None))
+    starts = ((language.find_at_word(gold, text), len(gold)) for gold in example.answer_texts)
+    return tuple(dict.fromkeys(Answer(text[at : at + size], at) for at, size in starts if at is not None))
 
 
 def short_distance(qa_set: QASet, closest: Sequence[Range | None], tally: Tally) -> QASet:

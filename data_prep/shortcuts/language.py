@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from data_prep.common import extras, progress
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 from data_prep.errors import InputError
 
 _NUMERIC = ("CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME")

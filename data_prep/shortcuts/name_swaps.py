@@ -32,7 +32,7 @@ class _Swap:
         self._names = names
         # An "s" may follow, as in "the Lees" and in a possessive that lacks its apostrophe.
         self._name = re.compile(rf"(?<!\w)(?<!\b[OD]['’])(?:{'|'.join(map(re.escape, names))})(?=s?(?!\w))")
-        self._places = [found.span() for found in self._name.finditer(passage)]
+        self._occurrences = [found.span() for found in self._name.finditer(passage)]
         self._before, self._after = passage, self._text(passage)
         self._words = set(re.findall(r"\w+", passage))
 
@@ -40,7 +40,7 @@ class _Swap:
         return self._name.sub(lambda found: self._names[found[0]], text)
 
     def _offset(self, at: int) -> int:
-        old = (self._before[start:end] for start, end in self._places if end <= at)
+        old = (self._before[start:end] for start, end in self._occurrences if end <= at)
         return at + sum(len(self._names[name]) - len(name) for name in old)
 
     def _answer(self, answer: Answer) -> Answer:
@@ -52,7 +52,7 @@ class _Swap:
     def obstacle(self, example: Example) -> str | None:
         spans = (*(example.answers or ()), *example.candidates)
         edges = [at for each in spans if each.start is not None for at in (each.start, each.start + len(each.text))]
-        if any(start < at < end for at in (*edges, *(example.anaphor or ())) for start, end in self._places):
+        if any(start < at < end for at in (*edges, *(example.anaphor or ())) for start, end in self._occurrences):
             return "answer_cuts_a_name"
         lower = {name.lower() for name in self._names}
         for text in (example.question, *example.answer_texts):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 from data_prep.shortcuts import language
 
 TITLES = frozenset(
@@ -50,13 +50,13 @@ def of_document(document: Any) -> list[Person]:
     ]
     people: list[Person] = []
     text = document.text
-    for words, place in sorted(named, key=lambda each: -len(each[0])):
-        marks = _marks(text, *place)
+    for words, span in sorted(named, key=lambda each: -len(each[0])):
+        marks = _marks(text, *span)
         holders = [one for one in people if set(words) <= set(one.words) and (not marks or one.marks in (set(), marks))]
         if not holders:
             people += (holders := [Person(words, [])])
-        nearest = max(holders, key=lambda one: max((at for at in one.mentions if at < place), default=(-1, -1)))
-        nearest.mentions.append(place)
+        nearest = max(holders, key=lambda one: max((at for at in one.mentions if at < span), default=(-1, -1)))
+        nearest.mentions.append(span)
         nearest.marks.update(marks)
     return sorted((Person(each.words, sorted(each.mentions)) for each in people), key=lambda each: each.mentions)
 

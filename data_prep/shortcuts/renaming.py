@@ -44,7 +44,7 @@ def are_alike(a: str, b: str) -> bool:
 
 
 def _roles(document: Any, named: Sequence[tuple[str, ...]]) -> dict[str, set[str]]:
-    """For each word of a person's name, what it is taken for at its various places."""
+    """For each word of a person's name, what it is taken for in its various occurrences."""
     given, found = _lists()[0], collections.defaultdict(set)
     for words in (words for words in named if len(words) > 1):
         for word in words[:-1]:

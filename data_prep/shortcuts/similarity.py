@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_prep.common import extras, locations, progress
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -42,8 +42,8 @@ class SentenceModel:
                 found = self._model.encode(some, normalize_embeddings=True, show_progress_bar=False)
                 vectors.update(zip(some, found, strict=True))
                 if callable(self._model.tokenizer):  # A model of static embeddings has another kind, and cuts nothing.
-                    pieces = self._model.tokenizer(some, verbose=False)["input_ids"]
-                    tally.add("sentences_cut_by_the_sentence_model", count=sum(len(ids) > limit for ids in pieces))
+                    tokens = self._model.tokenizer(some, verbose=False)["input_ids"]
+                    tally.add("sentences_cut_by_the_sentence_model", count=sum(len(ids) > limit for ids in tokens))
                 bar.update(len(some))
         return vectors
 

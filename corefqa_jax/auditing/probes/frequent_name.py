@@ -24,9 +24,9 @@ def run(inputs: Inputs) -> Outcome:
         # Of two who are named as often, it is the one who is named first.
         mentions = max((person.mentions for person in named[example.passage]), key=len, default=[])
         right = [
-            place
-            for place in mentions
-            if metrics.score_question([example.passage[slice(*place)]], example.answer_texts, metric, alternatives)[0]
+            span
+            for span in mentions
+            if metrics.score_question([example.passage[slice(*span)]], example.answer_texts, metric, alternatives)[0]
         ]
         findings.append(Finding(bool(right), (right or mentions)[:1], float(bool(right))))
     notes = {"passages_with_no_person": sum(not each for each in named.values())}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from corefqa_jax.scoring.audit_format import ProbeDetails
 from data_prep.common.locations import Path
-from data_prep.common.places import Range
+from data_prep.common.occurrences import Range
 from data_prep.example import QASet
 from data_prep.shortcuts import language
 

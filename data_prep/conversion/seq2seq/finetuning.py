@@ -17,7 +17,7 @@ from data_prep.datasets import preparation
 from data_prep.errors import InputError
 from data_prep.example import Example
 
-_MAX_QUESTION_PIECES = 100
+_MAX_QUESTION_TOKENS = 100
 _SAVE_EVERY = 200
 
 
@@ -135,7 +135,7 @@ def train_generator(
     rows = []
     for before, answer, after, question in found:
         row = dict(tokenizer(prompts.fill(prompt, before, answer, after, answer), text_target=question, verbose=False))
-        if len(row["input_ids"]) > generation.MAX_PROMPT_PIECES or len(row["labels"]) > _MAX_QUESTION_PIECES:
+        if len(row["input_ids"]) > generation.MAX_PROMPT_TOKENS or len(row["labels"]) > _MAX_QUESTION_TOKENS:
             tally.add("too_long")
         else:
             rows.append(row)

@@ -18,7 +18,7 @@ from data_prep.errors import InputError
 
 MARKER = "corefqa_generator.json"
 FORMAT_VERSION = 1
-MAX_PROMPT_PIECES = 256
+MAX_PROMPT_TOKENS = 256
 
 _SEARCH = {"length_penalty": 1.0, "min_new_tokens": 1, "max_new_tokens": 100, "no_repeat_ngram_size": 3}
 _QUESTION_WORDS = {"who", "whom", "whose", "what", "which", "where", "when", "why", "how"}
@@ -144,7 +144,7 @@ class Generator:
     def __call__(self, pairs: Sequence[Pair]) -> list[str | Skip]:
         texts = [prompts.fill(self.prompt, *pair.document.around(pair.anaphor), _stand_in(pair)) for pair in pairs]
         lengths = {text: len(self._tokenizer(text, verbose=False)["input_ids"]) for text in texts}
-        made = self._generate_all({text: size for text, size in lengths.items() if size <= MAX_PROMPT_PIECES})
+        made = self._generate_all({text: size for text, size in lengths.items() if size <= MAX_PROMPT_TOKENS})
         return [
             self._checked(judged(made[text], pair), pair) if text in made else Skip("sentence_too_long")
             for text, pair in zip(texts, pairs, strict=True)

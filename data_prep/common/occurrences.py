@@ -9,9 +9,9 @@ Range = tuple[int, int]
 _ALIKE = {each: f"[{kind}]" for kind in ("'‘’ʼ", '"“”„', "-‐‑–—") for each in kind}
 
 
-def is_whole(passage: str, place: Range) -> bool:
+def is_whole(passage: str, span: Range) -> bool:
     """Whether it cuts no word. Scripts without capitals often put no space between words, and so are not judged."""
-    edges = (passage[at - 1 : at + 1] for at in place if 0 < at < len(passage))
+    edges = (passage[at - 1 : at + 1] for at in span if 0 < at < len(passage))
     return not any(all(each.isdigit() or each.lower() != each.upper() for each in edge) for edge in edges)
 
 
