@@ -20,7 +20,7 @@ from corefqa_jax.inference import calibrating, loading
 from corefqa_jax.inference.model import Model
 from corefqa_jax.storage import exports, pretrained, released, run_folder
 from corefqa_jax.storage.run_folder import Unfinished
-from data_prep.common import locations, seals, writing
+from data_prep.common import checksums, locations, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -125,6 +125,6 @@ def export(
             learnt = network.learning_shapes(model.spec)
             _save(folder / exports.ADAPTER, {name: np.asarray(model.params[name], np.float16) for name in learnt})
         about["model"] = released.spec_to_json(model.spec if adapter else _write_whole(folder, model, run))
-        about[seals.FILES] = seals.checksums(folder, [path.name for path in locations.children(folder)])
-        writing.write_json(folder / exports.MARKER, seals.sealed(about))
+        about[checksums.FILES] = checksums.of_files(folder, [path.name for path in locations.children(folder)])
+        writing.write_json(folder / exports.MARKER, checksums.added(about))
     return {"path": str(out), "reader": model.spec.reader, "unfinished": model.origin.unfinished, "calibration": scales}

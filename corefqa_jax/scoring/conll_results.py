@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import conll, results_folder
-from data_prep.common import seals, writing
+from data_prep.common import checksums, writing
 from data_prep.common.locations import PathLike
 from data_prep.coref.annotated import Clusters, Corpus
 
@@ -29,8 +29,8 @@ def write(folder: PathLike, corpus: Corpus, predicted: Sequence[Clusters], about
     own = {"format_version": results_folder.FORMAT_VERSION, "gold_checksum": corpus.checksum, "metric": conll.NAME}
     with writing.whole_folder(folder, results_folder.KIND, last=results_folder.SCORES) as draft:
         writing.write_json_lines(draft / DOCUMENTS, lines)
-        files = {seals.FILES: seals.checksums(draft, [DOCUMENTS])}
-        writing.write_json(draft / results_folder.SCORES, seals.sealed({**about, **own, **summary, **files}))
+        files = {checksums.FILES: checksums.of_files(draft, [DOCUMENTS])}
+        writing.write_json(draft / results_folder.SCORES, checksums.added({**about, **own, **summary, **files}))
     return summary
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import predictions
-from data_prep.common import locations, reading, seals, writing
+from data_prep.common import checksums, locations, reading, writing
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -37,8 +37,8 @@ def write(
             for row, example in zip(rows, qa_set, strict=True)
         )
         writing.write_json_lines(draft / ROWS, placed)
-        files = seals.checksums(draft, [PREDICTIONS, ROWS, PASSAGES])
-        writing.write_json(draft / SCORES, seals.sealed({**summary, seals.FILES: files}))
+        files = checksums.of_files(draft, [PREDICTIONS, ROWS, PASSAGES])
+        writing.write_json(draft / SCORES, checksums.added({**summary, checksums.FILES: files}))
 
 
 def read_rows(folder: Path) -> Iterator[dict[str, Any]]:
@@ -55,9 +55,9 @@ def read_scores(folder: Path) -> dict[str, Any] | None:
         if writing.kind_of(folder) == KIND:
             raise InputError(f"{folder / SCORES} is missing. {_REMEDY}")
         return None
-    summary = seals.read(folder / SCORES, _REMEDY, FORMAT_VERSION)
-    seals.check_files(summary, folder, _REMEDY)
-    return {key: value for key, value in summary.items() if key != seals.FILES}
+    summary = checksums.read(folder / SCORES, _REMEDY, FORMAT_VERSION)
+    checksums.check_files(summary, folder, _REMEDY)
+    return {key: value for key, value in summary.items() if key != checksums.FILES}
 
 
 def predictions_in(folder: Path, gold: QASet) -> Path:

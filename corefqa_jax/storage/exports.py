@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from data_prep.common import seals, writing
+from data_prep.common import checksums, writing
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
@@ -26,7 +26,7 @@ _REMEDY = f"Copy it again, or export the run again. {_AS_PLAIN}"
 def about(folder: Path) -> dict[str, Any] | None:
     """The export's description, or None for any other folder."""
     if (folder / MARKER).exists():
-        return seals.read(folder / MARKER, _REMEDY, FORMAT_VERSION)
+        return checksums.read(folder / MARKER, _REMEDY, FORMAT_VERSION)
     if writing.kind_of(folder) == KIND:
         raise InputError(f"{folder / MARKER} is missing. {_REMEDY}")
     return None
@@ -34,4 +34,4 @@ def about(folder: Path) -> dict[str, Any] | None:
 
 def check(folder: Path) -> None:
     """Refuses an export whose files are not as they were written."""
-    seals.check_files(about(folder) or {}, folder, _REMEDY)
+    checksums.check_files(about(folder) or {}, folder, _REMEDY)

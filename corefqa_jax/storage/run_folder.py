@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
 from corefqa_jax.scoring import results_folder
-from data_prep.common import locations, reading, seals, writing
+from data_prep.common import checksums, locations, reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
@@ -94,7 +94,7 @@ class StageFolder:
 
     def read_result(self) -> StageResult:
         remedy = "Copy it again, or remove it: `corefqa train` then writes it anew."
-        return cast(StageResult, seals.read(self.result, remedy))
+        return cast(StageResult, checksums.read(self.result, remedy))
 
     def final_weights(self) -> tuple[str, int]:
         """The name of the checkpoint folder, and the step, that a finished stage hands on."""
@@ -147,11 +147,11 @@ class RunFolder:
         return False
 
     def manifest(self) -> Manifest:
-        stored = seals.read(self.path / MARKER, _COPY_AGAIN, FORMAT_VERSION)
+        stored = checksums.read(self.path / MARKER, _COPY_AGAIN, FORMAT_VERSION)
         return cast(Manifest, {"defaults_edition": 1, "encoder_revision": "", "teacher": None} | stored)
 
     def _checked(self, path: Path) -> Path:
-        seals.check_files(self.manifest(), self.path, _COPY_AGAIN, [path.name])
+        checksums.check_files(self.manifest(), self.path, _COPY_AGAIN, [path.name])
         return path
 
     def read_config(self) -> dict[str, Any]:
@@ -168,14 +168,14 @@ class RunFolder:
 
     def write(self, manifest: Manifest, texts: Mapping[Path, str]) -> None:
         """The marker goes first, and until the end it also takes the files as they were, in case of a kill."""
-        new = {path.name: [seals.checksum_of(text)] for path, text in texts.items()}
-        old = seals.checksums(self.path, [path.name for path in texts if path.exists()])
+        new = {path.name: [checksums.of_text(text)] for path, text in texts.items()}
+        old = checksums.of_files(self.path, [path.name for path in texts if path.exists()])
         either = {name: list(dict.fromkeys(sums + old.get(name, []))) for name, sums in new.items()}
-        writing.write_json(self.path / MARKER, seals.sealed({**manifest, seals.FILES: either}))
+        writing.write_json(self.path / MARKER, checksums.added({**manifest, checksums.FILES: either}))
         for path, text in texts.items():
             writing.write_text(path, text)
         if either != new:
-            writing.write_json(self.path / MARKER, seals.sealed({**manifest, seals.FILES: new}))
+            writing.write_json(self.path / MARKER, checksums.added({**manifest, checksums.FILES: new}))
 
     def stage(self, number: int) -> StageFolder:
         return StageFolder(self.path / f"stage-{number}")

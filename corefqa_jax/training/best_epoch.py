@@ -9,7 +9,7 @@ from corefqa_jax.inference.answers import ScoredSummary
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import checkpoints
 from corefqa_jax.storage.run_folder import StageFolder
-from data_prep.common import reading, seals, writing
+from data_prep.common import checksums, reading, writing
 from data_prep.errors import InputError
 
 _log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class BestEpoch:
     def _read(self) -> list[_Epoch]:
         path = self._folder.dev_scores
         rows = reading.read_json_lines(path) if path.exists() else []
-        return [cast(_Epoch, seals.opened(row, path, self._remedy)) for row in rows]
+        return [cast(_Epoch, checksums.verified(row, path, self._remedy)) for row in rows]
 
     def check(self, ends: Sequence[int], start: int, params: Params) -> None:
         """Refuses to go on from step `start`, whose weights are `params`, unless the choice so far is whole."""
@@ -69,7 +69,9 @@ class BestEpoch:
             self._epochs.append({"step": step, "em": scores["em"], "f1": scores["f1"]})
             if self.step == step:
                 self._save(step, params)
-            hosts.on_leader(lambda: writing.write_json_lines(self._folder.dev_scores, map(seals.sealed, self._epochs)))
+            hosts.on_leader(
+                lambda: writing.write_json_lines(self._folder.dev_scores, map(checksums.added, self._epochs))
+            )
         hosts.on_leader(self._remove_the_others)
 
     def _remove_the_others(self) -> None:

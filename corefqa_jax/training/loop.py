@@ -26,7 +26,7 @@ from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.run_plan import RunPlan
 from corefqa_jax.training.stepper import Stepper
 from corefqa_jax.training.teaching import Teacher
-from data_prep.common import seals, writing
+from data_prep.common import checksums, writing
 from data_prep.common.locations import Path
 from data_prep.example import QASet
 
@@ -214,7 +214,7 @@ def _finish(folder: StageFolder, steps: int, kept: Path, step: int) -> None:
         "peak_device_bytes": devices.peak_bytes(),
         "versions": run_folder.versions(),
     }
-    writing.write_json(folder.result, seals.sealed(result))
+    writing.write_json(folder.result, checksums.added(result))
 
 
 def train_stage(

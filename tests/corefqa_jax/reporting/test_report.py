@@ -20,7 +20,7 @@ from corefqa_jax.scoring import results_folder
 from corefqa_jax.storage import run_folder
 from corefqa_jax.training import settings
 from data_prep import InputError
-from data_prep.common import seals
+from data_prep.common import checksums
 from data_prep.datasets import catalog
 from tests import helpers
 
@@ -516,7 +516,7 @@ def test_results_of_earlier_weights_are_left_out_with_a_word(make_run, tmp_path)
     run = make_run(tmp_path / "run", "baseline", 10)
     shutil.copytree(run / "eval/my_set", run / "eval/earlier")
     summary = results_folder.read_scores(run / "eval/earlier") | {"weights": "others"}
-    (run / "eval/earlier/scores.json").write_text(json.dumps(seals.sealed(summary)))
+    (run / "eval/earlier/scores.json").write_text(json.dumps(checksums.added(summary)))
     found = page.report([run], tmp_path / "r.html")
     assert [cell["set"] for cell in found["table"]] == ["my_set"]
     assert found["remarks"] == [

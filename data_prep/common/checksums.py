@@ -1,4 +1,4 @@
-"""JSON that notices damage to itself and to the files beside it. JSON that has no seal opens as it is."""
+"""JSON that notices damage to itself and to the files beside it. JSON that has no checksum opens as it is."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -14,21 +14,21 @@ FILES = "file_checksums"
 """The key of the SHA-256 sums that each file beside it may have."""
 
 
-def sealed(value: Mapping[str, Any]) -> dict[str, Any]:
+def added(value: Mapping[str, Any]) -> dict[str, Any]:
     return {**value, OWN: hashing.digest(value)}
 
 
-def checksums(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
+def of_files(folder: Path, names: Iterable[str]) -> dict[str, list[str]]:
     return {name: [hashing.file_checksum(folder / name)] for name in names}
 
 
-def checksum_of(text: str) -> str:
+def of_text(text: str) -> str:
     """That of the file which would hold the text."""
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def opened(value: Any, path: Path, remedy: str) -> dict[str, Any]:
-    """The object less its seal."""
+def verified(value: Any, path: Path, remedy: str) -> dict[str, Any]:
+    """The object less its checksum."""
     if isinstance(value, dict):
         contents = {key: each for key, each in value.items() if key != OWN}
         if OWN not in value or value[OWN] == hashing.digest(contents):
@@ -38,7 +38,7 @@ def opened(value: Any, path: Path, remedy: str) -> dict[str, Any]:
 
 def read(path: Path, remedy: str, newest: int | None = None) -> dict[str, Any]:
     """With `newest`, it must have a format version that is no later."""
-    return opened(reading.read_json(path) if newest is None else reading.read_versioned(path, newest), path, remedy)
+    return verified(reading.read_json(path) if newest is None else reading.read_versioned(path, newest), path, remedy)
 
 
 def check_files(about: Mapping[str, Any], folder: Path, remedy: str, names: Iterable[str] | None = None) -> None:
