@@ -100,5 +100,5 @@ def read(source: Source | Corpus, data_dir: PathLike | None, ends: str | None) -
         raise InputError("Give a corpus's predicted clusters as a file, a folder or a `Corpus`.")
     folder = locations.absolute(source)
     if folder.is_dir() and conll_results.is_of_a_corpus(results_folder.read_scores(folder) or {}):
-        source = folder / conll_results.DOCUMENTS
+        return corpora.read_files([folder / conll_results.DOCUMENTS], predicted=True)
     return corpora.read(source, data_dir, ends=ends, predicted=True)

@@ -157,7 +157,7 @@ def write(pairs: Sequence[Pair]) -> list[str | Skip]:
                 f"{document.place}: {document.name} does not look like English, and `rules` knows only English. "
                 "Use --questions dec, or bart with a generator for that language. If it is English, pass --english."
             )
-    written = {}
+    written: dict[Pair, str | Skip] = {}
     with progress.bar("Parsing", len(by_document), "document", delay=3) as bar:
         for document, own in by_document.items():
             parses = _Parses(document, [span for pair in own for span in (pair.anaphor, pair.antecedents[0])])

@@ -62,7 +62,7 @@ def test_json_on_one_line_has_no_such_limit(tmp_path, monkeypatch):
 @pytest.mark.parametrize("depth", [limits.NESTING, 100_000])
 def test_nesting(read, depth):
     with pytest.raises(InputError, match=r"nested too deeply\. The limit is 100"):
-        read(b'{"clusters": ' + b"[" * depth + b"]" * depth + b"}")
+        read(b'{"question": "Who?", "clusters": ' + b"[" * depth + b"]" * depth + b"}")
 
 
 def test_nesting_at_the_limit_is_read(tmp_path):
