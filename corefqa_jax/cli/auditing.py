@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 
 def _audit(args: argparse.Namespace) -> "AuditResult":
+    from huggingface_hub.utils import disable_progress_bars
+
+    disable_progress_bars()  # transformers follows this, and would draw one as the sentence model loads.
     chosen = options.pick(args, "train stage_cache probes sentence_model subsamples seed data_dir answers")
     if args.config or args.overrides:
         chosen["config"] = corefqa_jax.load_config(args.config or "baseline", args.overrides)
@@ -24,12 +27,10 @@ def _show(result: "AuditResult") -> str:
 
     rows = [["solved by", "percent [95%]", "the paper"]]
     for name, share in result["probes"].items():
-        papers = f"{share['paper']:.2f}" if share["paper"] else ""
-        rows.append([name, display.estimate(share["percent"], share["low"], share["high"]), papers])
-    unsolved = result["unsolved"]
-    rows.append(["none of these", display.estimate(unsolved["percent"], unsolved["low"], unsolved["high"]), ""])
-    for name, share in result.get("apart", {}).items():
-        rows.append([f"apart from those: {name}", display.estimate(share["percent"], share["low"], share["high"]), ""])
+        rows.append([name, display.estimate_of(share, "percent"), f"{share['paper']:.2f}" if share["paper"] else ""])
+    rows.append(["none of these", display.estimate_of(result["unsolved"], "percent"), ""])
+    for name, share in result["apart"].items():
+        rows.append([f"apart from those: {name}", display.estimate_of(share, "percent"), ""])
     lines = [
         f"{result['set']}: {result['questions']:,} questions. {display.answer_mode(result['answer_mode'])}",
         display.table([row if any(each[2] for each in rows[1:]) else row[:2] for row in rows]),

@@ -19,7 +19,7 @@ QuestionKey = tuple[str, str, tuple[str, ...]]
 """A question's id, fingerprint and gold strings. Different sets reuse ids, and a flag depends on the answer."""
 
 Groups = dict[str, dict[str, list[int]]]
-"""By probe, and for `any` of them, the places of the rows that are `solved` and `unsolved`."""
+"""By probe, and for `any` of them, the indices of the rows that are `solved` and `unsolved`."""
 
 
 def key(question_id: str, question: str, passage: str, gold: Sequence[str]) -> QuestionKey:
@@ -61,7 +61,8 @@ def read(source: PathLike) -> Audit:
     folder = folder.parent if folder.name in (MARKER, FLAGS) else folder
     if not locations.is_file(folder / MARKER):
         raise InputError(f"{source} is not an audit: it has no {MARKER}. Name an --out of `corefqa audit`.")
-    summary = cast(AuditSummary, reading.read_versioned(folder / MARKER, FORMAT_VERSION))
+    # An earlier release's audit has no probes apart.
+    summary = cast(AuditSummary, {"apart": {}} | reading.read_versioned(folder / MARKER, FORMAT_VERSION))
     try:
         rows = reading.read_json_lines(folder / FLAGS)
         flags = {

@@ -71,7 +71,7 @@ class Scale:
 
 
 def confidences(answers: Sequence[Evidence], scale: Scale | None) -> list[float]:
-    """For an answer and its rivals. None gets more than one before it, and together they get no more than 1."""
+    """For an n-best list. None gets more than one before it, and together they get no more than 1."""
     found = np.minimum.accumulate(scale(answers) if scale else np.clip([each.probability for each in answers], 0, 1))
     first, rest = float(found[0]), found[1:]
     if rest.sum() > 1 - first:
@@ -89,12 +89,13 @@ class Measured(TypedDict):
 
 def measure(confidence: Sequence[float], right: Sequence[bool]) -> Measured:
     """The calibration error is the gap between confidence and accuracy, averaged over ten bins of equal width."""
+    from scipy.stats import mannwhitneyu
+
     given, hits = np.array(confidence), np.array(right)
     bins = np.minimum(given * _BINS, _BINS - 1).astype(int)
-    wrong = np.sort(given[~hits])
-    beaten = (np.searchsorted(wrong, given[hits], "left") + np.searchsorted(wrong, given[hits], "right")) / 2
+    pairs = hits.sum() * (~hits).sum()
     return {
         "mean": float(given.mean()),
         "calibration_error": float(np.abs(np.bincount(bins, given - hits)).sum() / len(given)),
-        "auroc": float(beaten.mean() / len(wrong)) if len(beaten) and len(wrong) else None,
+        "auroc": float(mannwhitneyu(given[hits], given[~hits]).statistic / pairs) if pairs else None,
     }

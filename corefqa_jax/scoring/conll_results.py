@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from corefqa_jax.scoring import conll, results_folder
-from data_prep.common import reading, seals, writing
-from data_prep.common.locations import Path, PathLike
+from data_prep.common import checksums, writing
+from data_prep.common.locations import PathLike
 from data_prep.coref.annotated import Clusters, Corpus
 
 DOCUMENTS = "documents.jsonl"
@@ -29,14 +29,10 @@ def write(folder: PathLike, corpus: Corpus, predicted: Sequence[Clusters], about
     own = {"format_version": results_folder.FORMAT_VERSION, "gold_checksum": corpus.checksum, "metric": conll.NAME}
     with writing.whole_folder(folder, results_folder.KIND, last=results_folder.SCORES) as draft:
         writing.write_json_lines(draft / DOCUMENTS, lines)
-        files = {seals.FILES: seals.checksums(draft, [DOCUMENTS])}
-        writing.write_json(draft / results_folder.SCORES, seals.sealed({**about, **own, **summary, **files}))
+        files = {checksums.FILES: checksums.of_files(draft, [DOCUMENTS])}
+        writing.write_json(draft / results_folder.SCORES, checksums.added({**about, **own, **summary, **files}))
     return summary
 
 
 def is_of_a_corpus(summary: Mapping[str, Any]) -> bool:
     return "conll_f1" in summary
-
-
-def read_documents(folder: Path) -> list[dict[str, Any]]:
-    return reading.read_json_lines(folder / DOCUMENTS)

@@ -1,7 +1,6 @@
 """From QA files to a checked set: offsets repaired, ids supplied, the answer mode settled."""
 
 import dataclasses
-import functools
 import hashlib
 import itertools
 import os
@@ -24,7 +23,7 @@ from data_prep.example import (
     check_answer_mode,
     traits_of,
 )
-from data_prep.parsing import inputs, tables
+from data_prep.parsing import inputs
 from data_prep.parsing.entries import Entries
 from data_prep.parsing.fields import Fields
 from data_prep.qa import columns as named_columns
@@ -65,11 +64,10 @@ class QAFile:
 
 def _overlap(a: Answer, b: Answer) -> bool:
     """ "Ada" and "Ada's mother" are two parts if they stand apart, whatever their words."""
+    is_nested = a.text in b.text or b.text in a.text
     if a.start is None or b.start is None or min(a.start, b.start) < 0 or a.text == b.text:
-        return a.text in b.text or b.text in a.text
-    return (
-        (a.text in b.text or b.text in a.text) and a.start < b.start + len(b.text) and b.start < a.start + len(a.text)
-    )
+        return is_nested
+    return is_nested and a.start < b.start + len(b.text) and b.start < a.start + len(a.text)
 
 
 def infer_mode(examples: Sequence[Example], name: str, may_be_annotators: bool = False) -> AnswerMode:
@@ -160,18 +158,15 @@ def parse(data: bytes, path: str, tally: Tally, columns: Columns | None = None) 
     return QAFile(name, examples, stated, found, traits, may_be_annotators=mode == "either")
 
 
-_passage_digest = functools.lru_cache(maxsize=16)(hashing.digest)
-
-
 def derived_id(example: Example) -> str:
-    return hashing.digest([example.question, _passage_digest(example.passage)])[:40]
+    return hashing.digest([example.question, hashing.passage_digest(example.passage)])[:40]
 
 
 def _lines(file: QAFile) -> list[int | None]:
     """For a table, the line on which each question first stands."""
     line_of: dict[tuple[str, str, str], int] = {}
     for row in file.entries.objects:
-        if isinstance(row, tables.TableRow) and rows.matches(row):
+        if row.line and rows.matches(row):
             line_of.setdefault((question.id_of(row), question.text_of(row).strip(), question.passage_of(row)), row.line)
     return [line_of.get((e.id, e.question.strip(), e.passage)) for e in file.examples]
 

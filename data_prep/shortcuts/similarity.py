@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_prep.common import extras, locations, progress
+from data_prep.common.occurrences import Range
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
 from data_prep.example import QASet
 from data_prep.shortcuts import language
-from data_prep.shortcuts.language import Range
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _LONG_SENTENCE = 600  # Characters.
@@ -23,7 +23,6 @@ class SentenceModel:
             raise InputError("--sentence-model is empty. Name a model or a folder.")
         locations.check_model_name(name)
         library = extras.torch_module("sentence_transformers")
-        extras.torch_module("transformers").logging.disable_progress_bar()
         try:
             # JAX claims most of a GPU's memory for the probes that train.
             self._model = library.SentenceTransformer(name, device="cpu")
@@ -43,8 +42,8 @@ class SentenceModel:
                 found = self._model.encode(some, normalize_embeddings=True, show_progress_bar=False)
                 vectors.update(zip(some, found, strict=True))
                 if callable(self._model.tokenizer):  # A model of static embeddings has another kind, and cuts nothing.
-                    pieces = self._model.tokenizer(some, verbose=False)["input_ids"]
-                    tally.add("sentences_cut_by_the_sentence_model", count=sum(len(ids) > limit for ids in pieces))
+                    tokens = self._model.tokenizer(some, verbose=False)["input_ids"]
+                    tally.add("sentences_cut_by_the_sentence_model", count=sum(len(ids) > limit for ids in tokens))
                 bar.update(len(some))
         return vectors
 

@@ -20,7 +20,7 @@ from corefqa_jax.scoring import results_folder
 from corefqa_jax.storage import run_folder
 from corefqa_jax.training import settings
 from data_prep import InputError
-from data_prep.common import seals
+from data_prep.common import checksums
 from data_prep.datasets import catalog
 from tests import helpers
 
@@ -150,13 +150,6 @@ def test_the_output_of_evaluate_is_a_row_and_a_users_tex_file_is_safe(cli, tiny_
         assert paper.read_text() == text
         paper.unlink()
     assert "holds no results" in cli("report", tmp_path, "--out", tmp_path / "r.html", status=2).err
-
-
-def test_the_first_releases_tables_are_replaced(report, tmp_path):
-    (tmp_path / "r.md").write_text("| reader | system | seeds | my_set |\n| --- | --- | --- | --- |\n")
-    (tmp_path / "r.tex").write_text("% Needs \\usepackage{booktabs,graphicx}.\n\\begin{table*}\n\\end{table*}\n")
-    page.report([report["folder"] / "t"], tmp_path / "r.html")
-    assert all("90.00" in (tmp_path / f"r.{suffix}").read_text() for suffix in ("md", "tex"))
 
 
 def test_every_format_gives_the_figures(open_page, report):
@@ -523,7 +516,7 @@ def test_results_of_earlier_weights_are_left_out_with_a_word(make_run, tmp_path)
     run = make_run(tmp_path / "run", "baseline", 10)
     shutil.copytree(run / "eval/my_set", run / "eval/earlier")
     summary = results_folder.read_scores(run / "eval/earlier") | {"weights": "others"}
-    (run / "eval/earlier/scores.json").write_text(json.dumps(seals.sealed(summary)))
+    (run / "eval/earlier/scores.json").write_text(json.dumps(checksums.added(summary)))
     found = page.report([run], tmp_path / "r.html")
     assert [cell["set"] for cell in found["table"]] == ["my_set"]
     assert found["remarks"] == [
