@@ -26,7 +26,7 @@ from data_prep.example import QASet
 from data_prep.shortcuts import language
 
 _OTHER_CHARACTERS = 2800
-"""Some 600 pieces."""
+"""Some 600 tokens."""
 
 
 def _around_the_answer(example: Example) -> tuple[str, Answer]:

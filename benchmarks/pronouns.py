@@ -16,7 +16,7 @@ import numpy as np
 
 import corefqa_jax
 from corefqa_jax.cli import display
-from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.passage import Range
 from corefqa_jax.inference.results import Link, Mention
 from corefqa_jax.scoring import bootstrap
 from data_prep.coref import corpus, mentions

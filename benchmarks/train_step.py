@@ -14,7 +14,7 @@ import numpy as np
 
 from corefqa_jax.core import recipe
 from corefqa_jax.core.batching import packing, windows
-from corefqa_jax.core.batching.pieces import Passage
+from corefqa_jax.core.batching.passage import Passage
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.training import feed, stepper
 
@@ -26,7 +26,7 @@ def large_spec(reader: str, dtype: str, layers: int, dropout: float, attention: 
     return recipe.ModelSpec(
         reader,
         recipe.Architecture(50265, 1024, layers, 16, 4096, 514, 2, 1, 1e-5, has_answer_layer=False),
-        recipe.Windowing(length=512, overlap=128, step=0, max_question=64, truncate=False),
+        recipe.Windows(length=512, overlap=128, step=0, max_question=64, truncate=False),
         recipe.Decoding(max_answer=0, central_start=False, whole_words=False),
         dtype,
         recipe.Dropout(dropout, dropout * (attention == "plain"), dropout),
@@ -35,7 +35,7 @@ def large_spec(reader: str, dtype: str, layers: int, dropout: float, attention: 
 
 
 def random_windows(spec: recipe.ModelSpec, questions: int) -> list[windows.Window]:
-    """Inputs of some 460 pieces, a third of them over 512, as in Quoref."""
+    """Inputs of some 460 tokens, a third of them over 512, as in Quoref."""
     random = np.random.default_rng(0)
     template = windows.Template((0,), (2, 2), (2,), 0)
     made = []
@@ -44,7 +44,7 @@ def random_windows(spec: recipe.ModelSpec, questions: int) -> list[windows.Windo
         passage = Passage("x" * size, ids[:size], np.arange(size), np.arange(size) + 1)
         start = int(random.integers(size - 2))
         gold = (windows.Gold("xx", (start, start + 2)),)
-        made += windows.cut(windows.Question(ids[size:], passage, template, gold), spec.windowing)
+        made += windows.cut(windows.Question(ids[size:], passage, template, gold), spec.windows)
     return made
 
 
@@ -53,7 +53,7 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
     mesh = sharding.make_mesh(sharding.mesh_shape(jax.device_count(), spec.architecture, stage.batch_size))
     questions = stage.batch_size * (steps + 1)
     made = random_windows(spec, questions)
-    order = packing.DataOrder(list(map(len, made)), spec.windowing.length, questions, stage.batch_size, stage.seed)
+    order = packing.DataOrder(list(map(len, made)), spec.windows.length, questions, stage.batch_size, stage.seed)
     shape = feed.batch_shape(
         order.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(spec, mesh)
     )

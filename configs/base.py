@@ -1,18 +1,22 @@
-"""Every setting and its default. A setup calls `get_config`, then sets its `stages`.
+"""The default config and its variants. A setup calls `get_config`, then sets its `stages`.
 
-The variant is a list joined by commas: a reader (tase, span, linker), a size (large, base, medium, small, tiny),
-`shared` to read each passage once, `fast` for bf16 and fused attention, and `published` for the faults and the data
-that the paper's numbers depend on.
+The variant is a list joined by commas: a reader (tase, span) or `resolver`, a size (large, base, medium, small, tiny),
+`fast` for bf16 and fused attention, and `published` for the faults and the data that the paper's numbers depend on.
+`corefqa_jax/schema.py` declares each setting.
 """
 
+import dataclasses
+import typing
 from typing import Any
 
 from ml_collections import ConfigDict, FieldReference
 from ml_collections.config_dict import placeholder
 
+from corefqa_jax import schema
+from corefqa_jax.configs import removed
 from data_prep.errors import InputError
 
-READERS = ("tase", "span", "linker")
+READERS = ("tase", "span", "resolver")
 ENCODERS = {
     "large": "FacebookAI/roberta-large",
     "base": "FacebookAI/roberta-base",
@@ -20,9 +24,29 @@ ENCODERS = {
     "small": "deepset/tinyroberta-squad2",
     "tiny": "tiny",
 }
-_SHARED_LAYERS = {"large": 12, "base": 6, "medium": 6, "small": 3, "tiny": 1}
-_OPTIONS = ("shared", "fast", "published")
+READY_REVISION = "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4"
+"""Of `medium`'s encoder, under both parts of the ready model, so that one download serves them."""
+_OPTIONS = ("fast", "published")
 VARIANT_WORDS = (*READERS, *ENCODERS, *_OPTIONS)
+
+
+class _Section(ConfigDict):
+    def __setitem__(self, key: str, value: Any) -> None:
+        removed.refuse(key)
+        super().__setitem__(key, value)
+
+
+def _defaults(section: type) -> ConfigDict:
+    config, types = _Section(), typing.get_type_hints(section)
+    for field in dataclasses.fields(section):
+        choices = typing.get_args(types[field.name])
+        if dataclasses.is_dataclass(field.default):
+            config[field.name] = _defaults(type(field.default))
+        elif type(None) in choices:  # A flag needs to know the type of a setting that stands at None.
+            config[field.name] = FieldReference(field.default, choices[0])
+        else:
+            config[field.name] = field.default
+    return config
 
 
 def stage(*datasets: str | FieldReference, **own: Any) -> ConfigDict:
@@ -32,102 +56,10 @@ def stage(*datasets: str | FieldReference, **own: Any) -> ConfigDict:
     """
     config = ConfigDict()
     config.datasets = datasets
-    config.learning_rate = placeholder(float)
-    config.batch_size = placeholder(int)
-    config.epochs = placeholder(int)
-    config.max_steps = placeholder(int)
+    for field in dataclasses.fields(schema.Pace):
+        config[field.name] = placeholder(type(field.default))
     config.lock().update(own)
     return config
-
-
-def _paper_tase() -> ConfigDict:
-    config = ConfigDict()
-    config.setup = ""  # A label for reports; by default the config file's name.
-    config.variant = ""  # A record of the variant, whose defaults the other settings start from.
-    config.reader = "tase"
-    config.encoder = ENCODERS["large"]  # A Hugging Face name or folder, or "tiny" for random weights.
-    config.encoder_revision = ""  # A branch, tag or commit on the hub. The commit that was used is in run.json.
-    config.seed = 0
-
-    config.data = ConfigDict()
-    config.data.train = "quoref_train"
-    config.data.dec = "conll_dec"
-    config.data.bart = "conll_bart"
-    config.data.squad = "squad_train"
-    # The set whose best epoch is kept, in the last stage; "" keeps the last weights. Left at None, it is
-    # that stage's known dev set, such as quoref_dev for quoref_train, and "" if it has none.
-    config.data.dev = placeholder(str)
-    # Evaluated after training. The originals are for the contrast set's consistency.
-    config.data.eval = "quoref_dev,quoref_test,challenge,contrast,contrast_original,multirc"
-    config.data.watch = ""  # A held-out set, of which a sample is scored as training goes. It chooses nothing.
-    config.data.weights = ""  # What each set's questions count for in the loss, as in "mine=2,other=0.5". Else 1.
-    # Times that: a table of id and weight, or else an audit of a training set, whose solved questions count less.
-    config.data.question_weights = ""
-    config.data.shortcut_weight = 0.3  # What they then count for.
-    config.data.truncate = False  # Read each passage's first window alone.
-    config.stages = [stage(config.data.get_ref("train"))]
-
-    # These four hold for every stage that does not set its own.
-    config.learning_rate = 5e-6
-    config.batch_size = 12  # Over all devices, and on average.
-    config.epochs = 2
-    config.max_steps = 0  # If not 0, a stage and its schedule end here at the latest.
-    config.batch_unit = "questions"  # Or "windows".
-
-    config.optimizer = ConfigDict()
-    config.optimizer.name = "bert_adam"  # Or "adamw".
-    config.optimizer.schedule = "constant"  # Or "linear", which falls to 0.
-    config.optimizer.warmup = 0.0  # A share of the steps.
-    config.optimizer.weight_decay = 0.01  # AdamW spares biases and LayerNorm; BertAdam does not.
-    config.optimizer.clip = 1.0  # BertAdam clips each tensor's norm, AdamW the global one; 0 for none.
-    config.optimizer.new_layer_factor = 1.0  # Times the rate, for layers that the checkpoint lacks.
-
-    config.dropout = ConfigDict({"hidden": 0.1, "attention": 0.1, "head": 0.1})  # Only TASE's heads have any.
-    config.tag_prior = 0.0  # If not 0, the probability of I that TASE's tag head starts with.
-    config.head_loss = "marginal"  # Or "separate", which gives each of TASE's heads, and its selector, its own loss.
-    # For the encoder's matrix products; weights stay fp32. Or "bfloat16". Or "auto": that, on hardware that has it.
-    config.dtype = "float32"
-    # If not 0, the embeddings and this many lower layers do not learn. A file may set None, for half.
-    config.frozen_layers = FieldReference(0)
-    config.adapter_rank = 0  # If not 0, the rest of the encoder learns through low-rank adapters (LoRA) alone.
-    # This many lower layers read the passage without the question, once for all its questions. They do not learn.
-    config.shared_layers = 0
-    config.bridge = False  # Whether to add an estimate of what those layers would have made of the two together.
-    config.teacher = ""  # A finished run without shared layers, which this one starts from and learns to imitate.
-
-    config.windows = ConfigDict()  # In word pieces.
-    config.windows.length = 512
-    config.windows.overlap = 128
-    config.windows.step = 0  # If not 0, windows start this far apart, and `overlap` is unused.
-    config.windows.max_question = 0  # A longer question loses its start. 0 allows about half of a window.
-    # Whether the losses and decoding see the whole passage, and not one window. Left at None, they do unless
-    # `step`, `decoding.central_start` or `batch_unit="windows"` is set.
-    config.windows.joined = placeholder(bool)
-    config.windows.most = 4  # The most windows of one question that a joined update reads.
-    config.windows.upper_length = 0  # What the layers above shared ones read at once. 0 is twice `length`.
-
-    config.decoding = ConfigDict()
-    config.decoding.max_answer = 0  # The most pieces in the span head's answer; 0 for no limit.
-    config.decoding.window_length = 0  # If not 0, the most pieces in a window that is answered, and not trained on.
-    config.decoding.central_start = False  # Span reader: a span starts only in its most central window.
-    config.decoding.whole_words = False  # Span reader: widen answers as the released code does.
-
-    # The rest does not change what is learnt, and may differ when a run resumes.
-    config.mesh = ConfigDict({"data": 0, "fsdp": 0, "model": 0})  # 0 suits the axis to the devices.
-    config.rows_per_device = 0  # In one pass; larger updates accumulate. 0 suits it to the device.
-    config.remat = False  # Recompute each layer in the backward pass, to save memory.
-    # Or "fused": cuDNN's kernel on a GPU, and splash on a TPU. Or "pallas": the same, with Pallas's on a GPU.
-    config.attention = "plain"
-    config.deterministic = False  # On a GPU, give up some speed so that a run repeats bit for bit.
-    config.shared_memory_gb = 8.0  # Of each host, for what the shared layers made of each text.
-    config.log_every = 10
-    config.watch_every = 100  # Steps. A stage's last step is scored too.
-    config.watch_questions = 200
-    config.checkpoint_every = 500  # Steps.
-    config.checkpoint_minutes = 10.0  # Also save when this long has passed since the last; 0 for never.
-    config.checkpoint_keep = 2  # The latest so many are kept while a stage runs, and the last one after it.
-    config.checkpoint_keep_every = 0  # If not 0, multiples of this step are saved and kept for good.
-    return config.lock()
 
 
 def _paper_span(config: ConfigDict) -> None:
@@ -146,31 +78,35 @@ def _short_run(config: ConfigDict) -> None:
     config.decoding.max_answer = 30
     # Under the marginal loss, the span head would win every question before the tag head had learnt anything.
     config.head_loss = "separate"
-    config.tag_prior = 0.01  # From an even start, the first updates would only learn that most pieces are O.
+    config.tag_prior = 0.01  # From an even start, the first updates would only learn that most tokens are O.
 
 
 def _small(config: ConfigDict) -> None:
     _short_run(config)
     config.update(learning_rate=8e-5, dtype="auto", frozen_layers=None, adapter_rank=16)
     config.optimizer.new_layer_factor = 10.0
-    # Both checkpoints learnt QA on windows of some 384 pieces, and `small`'s misses most answers that stand later.
+    # Both checkpoints learnt QA on windows of some 384 tokens, and `small`'s misses most answers that stand later.
     config.decoding.window_length = 384
 
 
 def _tiny(config: ConfigDict) -> None:
     _short_run(config)
     config.learning_rate = 1e-3
-    config.windows.max_question = 128  # A piece is one byte.
+    config.windows.max_question = 128  # A token is one byte.
 
 
-def _shared(config: ConfigDict, size: str) -> None:
-    config.update(shared_layers=_SHARED_LAYERS[size], bridge=True, batch_unit="questions")
-    if config.decoding.window_length:  # The shared layers add the positions, and they read a passage once.
-        config.windows.update(length=config.decoding.window_length, upper_length=2 * config.windows.length)
-        config.decoding.window_length = 0
-    # The paper's span reader goes window by window, and the upper layers are to see the passage whole.
-    config.windows.step = 0
-    config.decoding.central_start = False
+def _resolver(config: ConfigDict, size: str) -> None:
+    """It learns through adapters at every size, since the public corpora are small."""
+    _short_run(config)
+    config.update(learning_rate=6e-5, epochs=4, batch_size=2, dtype="auto", frozen_layers=None, adapter_rank=32)
+    config.data.update(train="", eval="")
+    config.optimizer.update(warmup=0.05, new_layer_factor=10.0)
+    config.windows.update(overlap=64, most=2)
+    config.update(checkpoint_every=500, watch_every=500, watch_questions=10)
+    if size == "medium":  # The top layers of a QA checkpoint keep little of a token but whether it is the answer.
+        config.update(layers=10, frozen_layers=4)
+    elif size == "tiny":
+        config.update(learning_rate=3e-4, dtype="float32", frozen_layers=0, adapter_rank=0)
 
 
 def _fast(config: ConfigDict) -> None:
@@ -196,21 +132,25 @@ def _choose(words: list[str], options: tuple[str, ...], variant: str) -> str:
 def get_config(variant: str = "") -> ConfigDict:
     words = variant.replace(",", " ").split()
     for word in words:
+        removed.refuse(word)
         if word not in VARIANT_WORDS:
             raise InputError(f"The variant {variant!r} holds {word!r}, which is not one of {', '.join(VARIANT_WORDS)}.")
     reader, size = _choose(words, READERS, variant), _choose(words, tuple(ENCODERS), variant)
 
-    config = _paper_tase()
+    config = _defaults(schema.Config)
+    with config.ignore_type():
+        config.stages = [stage(config.data.get_ref("train"))]
+    config.lock()
     config.variant = ",".join([reader, size, *(word for word in _OPTIONS if word in words)])
     config.update(reader=reader, encoder=ENCODERS[size], remat=size == "large")
-    if size == "tiny":
+    if reader == "resolver":
+        _resolver(config, size)
+    elif size == "tiny":
         _tiny(config)
     elif size in ("small", "medium"):
         _small(config)
     elif reader == "span":
         _paper_span(config)
-    if "shared" in words:
-        _shared(config, size)
     if "fast" in words:
         _fast(config)
     if "published" in words:

@@ -7,14 +7,11 @@ from ml_collections import ConfigDict
 
 from corefqa_jax.configs import base
 
-_BASE_REVISION = "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4"
-"""The linker's too, so that one download serves both."""
-
 
 def get_config(variant: str = "tase,medium") -> ConfigDict:
     config = base.get_config(variant)
     if config.encoder == base.ENCODERS["medium"]:
-        config.encoder_revision = _BASE_REVISION
+        config.encoder_revision = base.READY_REVISION
     config.data.eval = ""
     # An adapter of a higher rank moves its matrix further at the same rate.
     config.update(adapter_rank=64, learning_rate=5e-5, batch_size=12)

@@ -1,3 +1,4 @@
+from . import model as model
 from .auditing.running import audit as audit
 from .inference.evaluation import evaluate as evaluate
 from .inference.loading import load as load

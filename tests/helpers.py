@@ -36,18 +36,18 @@ def tiny_flags(*overrides):
 
 
 def model_parts(reader="tase", encoder="tiny", **changes):
-    """A spec without dropout, and its tokenizer. `changes` are fields of the spec or of its windowing."""
+    """A spec without dropout, and its tokenizer. `changes` are fields of the spec or of its windows."""
     from corefqa_jax.core import encoders, recipe
     from corefqa_jax.storage import pretrained, tokens
 
     described = pretrained.describe(str(encoder))
-    windowing = {"length": 512, "overlap": 128, "step": 0, "max_question": 64, "truncate": False}
-    windowing |= {"joined": False, "most": 4}
+    windows = {"length": 512, "overlap": 128, "step": 0, "max_question": 64, "joined": False, "most": 4}
     spec = recipe.ModelSpec(
-        reader,
-        encoders.architecture(described.config, str(encoder)),
-        recipe.Windowing(**{key: changes.pop(key, value) for key, value in windowing.items()}),
-        recipe.Decoding(max_answer=30, central_start=False, whole_words=False),
+        reader=reader,
+        architecture=encoders.architecture(described.config, str(encoder)),
+        windows=recipe.Windows(**{key: changes.pop(key, value) for key, value in windows.items()}),
+        decoding=recipe.Decoding(max_answer=30),
+        dropout=recipe.NO_DROPOUT,
     )
     spec = dataclasses.replace(spec, **changes)
     return spec, tokens.Tokenizer(described.tokenizer, spec)

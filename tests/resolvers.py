@@ -3,7 +3,7 @@
 import collections
 import re
 
-from corefqa_jax.core.resolver.clustering_types import Cluster
+from corefqa_jax.core.resolver.clusters import Cluster
 from corefqa_jax.inference import resolving
 
 PRONOUNS = {"Ada": "she|her|herself", "Bo": "he|him|his"}

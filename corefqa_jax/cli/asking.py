@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import corefqa_jax
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 from data_prep.common import limits, locations
@@ -59,7 +58,7 @@ def _ask(args: argparse.Namespace) -> Result:
     name, questions = _model_and_questions(args)
     passage = _read(args.passage)
     warn_unless_english(passage, args.passage, name)
-    model = corefqa_jax.load(name)
+    model = options.load(name, args)
     examples = [Example(str(n), checked_text(q, "The question"), passage) for n, q in enumerate(questions, 1)]
 
     def result(question: str, candidates: Sequence["Candidate"]) -> Result:
@@ -104,5 +103,6 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--passage", required=True, metavar="FILE", help="plain text, up to several novels long")
     parser.add_argument("question", metavar="[QUESTION]").required = False
     parser.add_argument("--question", dest="questions", action="append", metavar="Q", help="repeat it for several")
+    options.add_reader(parser)
     parser.add_argument("--top", type=options.positive, metavar="N", help="list up to N different answers, best first")
     parser.add_argument("--always", action="store_true", help="give the best span, even if the passage has no answer")

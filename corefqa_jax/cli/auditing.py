@@ -17,6 +17,8 @@ def _audit(args: argparse.Namespace) -> "AuditResult":
 
     disable_progress_bars()  # transformers follows this, and would draw one as the sentence model loads.
     chosen = options.pick(args, "train stage_cache probes sentence_model subsamples seed data_dir answers")
+    if args.config or args.overrides or args.train:
+        options.start_jax(args)
     if args.config or args.overrides:
         chosen["config"] = corefqa_jax.load_config(args.config or "baseline", args.overrides)
     return corefqa_jax.audit(args.file, args.out, **{key: value for key, value in chosen.items() if value is not None})

@@ -22,6 +22,8 @@ def scores(summary: Mapping[str, Any]) -> str:
         *(["One document gives no interval."] if summary["low"] is None else bootstrap.caveats(count)),
         *display.leaks(summary),
     ]
+    if "mentions" in summary:
+        lines.append(f"The resolver marked mentions as {summary['mentions']} does.")
     if "path" in summary:
         lines.append(f"Wrote {summary['path']}")
     return "\n".join(lines)

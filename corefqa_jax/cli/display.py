@@ -161,7 +161,3 @@ def leaks(summary: Mapping[str, Any]) -> list[str]:
 
 def unfinished(state: Mapping[str, int] | None) -> str:
     return "UNFINISHED RUN, at step {step} of stage {stage} of {stages}.\n".format(**state) if state else ""
-
-
-def scored_sets(sets: Mapping[str, Any]) -> str:
-    return "\n\n".join(f"{name}\n{scores(summary)}" for name, summary in sets.items())

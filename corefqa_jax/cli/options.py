@@ -1,10 +1,15 @@
 """What the commands' definitions share."""
 
 import argparse
+import pathlib
+import sys
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from data_prep.example import ANSWER_MODES
+
+if TYPE_CHECKING:
+    from corefqa_jax.inference.model import Model
 
 Commands = argparse._SubParsersAction
 Result = Mapping[str, Any]
@@ -102,6 +107,26 @@ def add_hosts(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--coordinator", metavar="ADDRESS:PORT", help="or say where host 0 listens")
     group.add_argument("--hosts", type=positive, metavar="N", help="how many there are")
     group.add_argument("--host", type=count, metavar="I", help="and which this is, from 0")
+
+
+def add_reader(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--reader", metavar="MODULE", help="allow a model's own reader to be imported, by its name")
+
+
+def start_jax(args: argparse.Namespace) -> None:
+    """For a command that runs a model. A reader that the user names may lie in the current folder."""
+    from corefqa_jax.runtime import process
+
+    process.set_up()
+    if vars(args).get("reader") or "overrides" in args:
+        sys.path.append(str(pathlib.Path.cwd()))
+
+
+def load(name: str, args: argparse.Namespace) -> "Model":
+    start_jax(args)
+    from corefqa_jax.inference import loading
+
+    return loading.load(name, reader=args.reader)
 
 
 def pick(args: argparse.Namespace, names: str) -> dict[str, Any]:

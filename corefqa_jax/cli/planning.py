@@ -7,6 +7,7 @@ from corefqa_jax.cli.options import Result
 
 
 def _plan(args: argparse.Namespace) -> Result:
+    options.start_jax(args)
     from corefqa_jax.training import memory, settings
 
     return memory.estimate(

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import corefqa_jax
 from corefqa_jax.cli import asking, display, options, resolved_files
 from data_prep.common import locations, progress, terminal
 from data_prep.common.tally import Tally
@@ -70,7 +69,7 @@ def _resolve(args: argparse.Namespace) -> Iterator[str]:
         from corefqa_jax.inference import resolving
 
         bar = stack.enter_context(progress.bar("Resolving", given.characters, "character", delay=3, unit_scale=True))
-        model = functools.cache(lambda: corefqa_jax.load(args.model))
+        model = functools.cache(lambda: options.load(args.model, args))
         documents, ahead = itertools.tee(given)
         results = resolving.streamed(model, (each.text for each in ahead), bar.update, not (args.json or args.out))
         pronouns = unlinked = 0
@@ -115,4 +114,5 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument(
         "--out", metavar="F", help="gets the clusters: F.jsonl, F.conll, or F.html for a page in colour"
     )
+    options.add_reader(parser)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")

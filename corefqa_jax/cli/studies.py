@@ -17,9 +17,10 @@ def _seeds(text: str) -> list[int]:
 
 
 def _reproduce(args: argparse.Namespace) -> Result:
+    options.start_jax(args)
     from corefqa_jax.training import grid
 
-    words = {args.size: True, "shared": args.shared, "fast": args.fast, "published": args.as_published}
+    words = {args.size: True, "fast": args.fast, "published": args.as_published}
     variant = ",".join(word for word, wanted in words.items() if wanted)
     runs = grid.configs(args.setups, args.readers, variant, args.seeds, args.overrides, args.sweep)
     return (grid.dry_run if args.dry_run else grid.reproduce)(runs, args.workdir, args.data_dir)
@@ -102,7 +103,6 @@ def add_commands(commands: options.Commands) -> None:
         metavar="KEY=a,b,c",
         help="run each value of a setting; repeat it for a grid",
     )
-    parser.add_argument("--shared", action="store_true", help="use the variant `shared`: each passage is read once")
     parser.add_argument("--fast", action="store_true", help="use the variant `fast`: bf16 and fused attention")
     parser.add_argument("--as-published", action="store_true", help="use the variant `published`")
     parser.add_argument("--dry-run", action="store_true", help="list the runs, their steps and any missing data")

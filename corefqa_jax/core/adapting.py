@@ -1,4 +1,4 @@
-"""Between a plain encoder, as checkpoints hold it, and one that has shared layers, frozen layers or adapters."""
+"""Between a plain encoder, as checkpoints hold it, and one that has frozen layers or adapters."""
 
 import dataclasses
 
@@ -6,26 +6,26 @@ import numpy as np
 
 from corefqa_jax.core import network
 from corefqa_jax.core.encoders.dense import ADAPTER_SCALE
-from corefqa_jax.core.network import ENCODER, LAYERS, SHARED_LAYERS, STACKED, Params
+from corefqa_jax.core.network import FROZEN_LAYERS, LAYERS, STACKED, Params
 from corefqa_jax.core.recipe import ModelSpec
 
 
 def plain(spec: ModelSpec) -> ModelSpec:
-    return dataclasses.replace(spec, frozen_layers=0, adapter_rank=0, shared_layers=0, bridge=False)
+    return dataclasses.replace(spec, frozen_layers=0, adapter_rank=0)
 
 
 def divided(params: Params, spec: ModelSpec) -> Params:
-    """Plain weights with their stack of layers split as `spec` has it. They hold no adapters."""
+    """Plain weights with their stack of layers split as `spec` has it, less any that it lacks. None is an adapter."""
     found = dict(params)
     for name, weight in params.items():
         if name.startswith(LAYERS):
-            parts = np.split(weight, [spec.shared_layers, spec.frozen_layers])
-            found |= {name.replace(LAYERS, stack): part for stack, part in zip(STACKED, parts, strict=True)}
+            found[name.replace(LAYERS, FROZEN_LAYERS)] = weight[: spec.frozen_layers]
+            found[name] = weight[spec.frozen_layers : spec.architecture.layers]
     return {name: found[name] for name in network.shapes(spec) if name in found}
 
 
 def merged(params: Params, spec: ModelSpec) -> Params:
-    """Plain weights: one stack of layers, with each adapter added to its matrix. Any bridge stays as it is."""
+    """Plain weights: one stack of layers, with each adapter added to its matrix."""
     found = dict(params)
     for module in [name.removesuffix(".down") for name in params if name.endswith(".down")]:
         change = ADAPTER_SCALE * params[f"{module}.down"] @ params[f"{module}.up"]
@@ -34,12 +34,13 @@ def merged(params: Params, spec: ModelSpec) -> Params:
     for name in (name for name in names if name.startswith(LAYERS)):
         parts = (name.replace(LAYERS, stack) for stack in STACKED)
         found[name] = np.concatenate([found[part] for part in parts if part in found])
-    return {name: found[name] for name in (*names, *network.BRIDGE_WEIGHTS) if name in found}
+    return {name: found[name] for name in names}
 
 
-def shared_part(params: Params, spec: ModelSpec) -> tuple[ModelSpec, Params]:
-    """The embeddings and the shared layers, as a plain encoder of that depth."""
-    shallow = dataclasses.replace(spec.architecture, layers=spec.shared_layers)
-    lower = dataclasses.replace(plain(spec), architecture=shallow)
-    names = [name for name in network.shapes(lower) if name.startswith(ENCODER)]
-    return lower, {name: params[name.replace(LAYERS, SHARED_LAYERS)] for name in names}
+def carried_over(params: Params, old: ModelSpec, new: ModelSpec) -> Params:
+    """The weights that a model of the `new` spec can start from. Adapters that do not fit it are merged."""
+    layouts = {(spec.architecture.layers, spec.frozen_layers, spec.adapter_rank) for spec in (old, new)}
+    if len(layouts) > 1:
+        params = divided(merged(params, old), new)
+    shapes = network.shapes(new)
+    return {name: weight for name, weight in params.items() if name in shapes and weight.shape == shapes[name].shape}

@@ -12,7 +12,7 @@ from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
 
-def _place_of(weight: str, shape: Architecture) -> tuple[Theirs, list[str]]:
+def tensors_of(weight: str, shape: Architecture) -> tuple[Theirs, list[str]]:
     """Its module in a checkpoint, and the tensors that hold it: one for each layer that has it, if it is stacked."""
     (module, kind), family = weight.rsplit(".", 1), encoders.get(shape.family)
     if weight.startswith(network.SPAN_HEAD):
@@ -30,7 +30,7 @@ def from_theirs(tensors: Mapping[str, np.ndarray], spec: ModelSpec, checkpoint: 
     for ours, expected in network.shapes(adapting.plain(spec)).items():
         if not network.is_pretrained(ours, spec):
             continue
-        theirs, names = _place_of(ours, spec.architecture)
+        theirs, names = tensors_of(ours, spec.architecture)
         own_shape = expected.shape[ours.startswith(network.STACKED) :]
         parts = [np.ones(own_shape, np.float32)] * theirs.first_layer
         for name in names:
@@ -50,7 +50,7 @@ def to_theirs(params: Params, shape: Architecture, prefix: str) -> dict[str, np.
     """The way back. `prefix` is the encoder's, such as "roberta."."""
     parts: dict[str, dict[int, np.ndarray]] = collections.defaultdict(dict)
     for ours, weight in params.items():
-        theirs, names = _place_of(ours, shape)
+        theirs, names = tensors_of(ours, shape)
         by_layer = weight[theirs.first_layer :] if ours.startswith(network.STACKED) else [weight]
         for name, part in zip(names, by_layer, strict=True):
             own_name = prefix + name if ours.startswith(network.ENCODER) else name

@@ -1,4 +1,4 @@
-"""An encoder with a reader's heads, as pure functions of a flat dictionary of weights."""
+"""An encoder with a task's heads, as pure functions of a flat dictionary of weights."""
 
 import contextlib
 import functools
@@ -8,10 +8,9 @@ import jax
 import jax.numpy as jnp
 from flax import nnx, traverse_util
 
-from corefqa_jax.core import encoders, readers
+from corefqa_jax.core import encoders, tasks
 from corefqa_jax.core.batching.rows import Array, PerToken, Rows
-from corefqa_jax.core.encoders import bridge
-from corefqa_jax.core.encoders.layers import Key, split_key
+from corefqa_jax.core.encoders.layers import Key, dropout, split_key
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.recipe import ModelSpec
 
@@ -19,19 +18,16 @@ Params = dict[str, Array]
 """Weights by dotted name. Those under STACKED have a first axis of layers."""
 
 ENCODER = "encoder."
-SHARED_LAYERS, FROZEN_LAYERS, LAYERS = "encoder.shared.", "encoder.frozen.", "encoder.layers."
-STACKED = (SHARED_LAYERS, FROZEN_LAYERS, LAYERS)
+FROZEN_LAYERS, LAYERS = "encoder.frozen.", "encoder.layers."
+STACKED = (FROZEN_LAYERS, LAYERS)
 """From the lowest up."""
 SPAN_HEAD = "heads.span."
-WORDS = "encoder.words.embedding"
-BRIDGE_WEIGHTS = ("bridge.marks", "bridge.aligned")
 
 
-class _Network(nnx.Module):
+class Network(nnx.Module):
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
         self.encoder = encoders.get(spec.architecture.family).Encoder(spec, rngs)
-        self.heads = readers.get(spec.reader).Heads(spec, rngs)
-        self.bridge = bridge.Bridge(spec.architecture.width) if spec.bridge else None
+        self.heads = tasks.get(spec.reader).Heads(spec, rngs)
 
 
 def _flat(state: nnx.State) -> Params:
@@ -39,8 +35,8 @@ def _flat(state: nnx.State) -> Params:
 
 
 @functools.cache
-def _abstract(spec: ModelSpec) -> tuple[nnx.GraphDef[_Network], nnx.State]:
-    return nnx.split(nnx.eval_shape(lambda: _Network(spec, nnx.Rngs(0))))
+def _abstract(spec: ModelSpec) -> tuple[nnx.GraphDef[Network], nnx.State]:
+    return nnx.split(nnx.eval_shape(lambda: Network(spec, nnx.Rngs(0))))
 
 
 def shapes(spec: ModelSpec) -> Params:
@@ -49,7 +45,7 @@ def shapes(spec: ModelSpec) -> Params:
 
 
 def random_weights(spec: ModelSpec, key: jax.Array) -> Params:
-    return _flat(nnx.state(_Network(spec, nnx.Rngs(key))))
+    return _flat(nnx.state(Network(spec, nnx.Rngs(key))))
 
 
 def is_adapter(name: str) -> bool:
@@ -58,8 +54,6 @@ def is_adapter(name: str) -> bool:
 
 def is_pretrained(name: str, spec: ModelSpec) -> bool:
     """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
-    if name == "bridge.aligned":
-        return True  # It is distilled from the checkpoint, and a new layer's rate would soon undo that.
     if name.startswith(ENCODER):
         return not is_adapter(name)
     return spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD)
@@ -98,35 +92,22 @@ def restacked(params: dict[str, Any]) -> Params:
     return {name: jnp.stack(w) if isinstance(w, tuple) else w for name, w in params.items()}
 
 
-def _precision(spec: ModelSpec) -> contextlib.AbstractContextManager[Any]:
+def precision(spec: ModelSpec) -> contextlib.AbstractContextManager[Any]:
     # By default a GPU multiplies fp32 as TF32, and a TPU as bf16.
     return jax.default_matmul_precision("highest") if spec.dtype == "float32" else contextlib.nullcontext()
 
 
-def encode(spec: ModelSpec, params: Params, rows: Rows) -> jax.Array:
-    """The last hidden states, from the encoder's weights alone."""
-    graph = nnx.graphdef(nnx.merge(*_abstract(spec)).encoder)
-    with _precision(spec):
-        return nnx.merge(graph, traverse_util.unflatten_dict(params, sep=".")["encoder"])(rows, None, False).last
+def module(spec: ModelSpec, params: Params) -> Network:
+    return nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
 
 
-def bridge_features(spec: ModelSpec, words: Array, rows: Rows) -> bridge.Features:
-    with _precision(spec):
-        return bridge.features(words, rows)
-
-
-def apply(
-    spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False, with_states: bool = False
-) -> PerToken:
-    """The reader's outputs, and if asked, the last layer's `states`. With a key, dropout is on."""
-    network = nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
+def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:
+    """The heads' outputs. With a key, dropout is on. `remat` recomputes each layer in the backward pass."""
+    network = module(spec, params)
     encoder_key, heads_key = split_key(key, 2)
-    with _precision(spec):
-        if network.bridge is not None:
-            change = network.bridge(bridge_features(spec, params[WORDS], rows))
-            # Learning would take a backward pass through any frozen layers above it.
-            change = jax.lax.stop_gradient(change) if spec.frozen_layers > spec.shared_layers else change
-            rows = rows._replace(states=rows.states + change)
-        hidden = network.encoder(rows, encoder_key, remat)
-        outputs = network.heads(hidden, rows, heads_key)
-    return {**outputs, "states": hidden.last} if with_states else outputs
+    embedding_key, layers_key = split_key(encoder_key, 2)
+    with precision(spec):
+        x = network.encoder.embed(rows)
+        # What is frozen has no dropout, so that it costs a plain forward pass.
+        x = dropout(x, spec.dropout.hidden, None if spec.frozen_layers else embedding_key)
+        return network.heads(network.encoder(x, rows, layers_key, remat), rows, heads_key)

@@ -1,12 +1,14 @@
-"""Everything that decides a model's weights and answers, as frozen values.
-
-The defaults, and what each setting means, are in the base config.
-"""
+"""Everything that decides a model's weights and answers, as frozen values. `schema.py` has the settings."""
 
 import dataclasses
 
-_SPECIAL_TOKENS = 4
-_LEAST_QUESTION = 64
+from corefqa_jax import schema
+from corefqa_jax.schema import Decoding as Decoding
+from corefqa_jax.schema import Dropout as Dropout
+from corefqa_jax.schema import Optimizer as Optimizer
+from corefqa_jax.schema import Windows as Windows
+
+NO_DROPOUT = Dropout(hidden=0.0, attention=0.0, head=0.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,89 +56,28 @@ class Architecture:
         return self.positions - self.first_position
 
 
-@dataclasses.dataclass(frozen=True)
-class Windowing:
-    length: int
-    overlap: int
-    step: int
-    max_question: int
-    truncate: bool
-    joined: bool = False
-    most: int = 4
-    upper_length: int = 0
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelSpec(schema.Model):
+    """With the weights and a tokenizer, all that it takes to run a model.
 
-    @property
-    def row_length(self) -> int:
-        """The longest input of the layers that see question and passage together."""
-        return self.upper_length or self.length
+    Attributes:
+        attention: The setting, until the devices have named their kernel for it.
+        styles: The names of the corpora that a resolver has trained on, each of which has its own idea of a mention.
+    """
 
-    @property
-    def question_limit(self) -> int:
-        """`max_question`, or else all that leaves half of a window to the passage, and lets the windows advance."""
-        for_passage = max(self.length // 2, self.step or self.overlap + self.length // 8)
-        return self.max_question or max(self.length - _SPECIAL_TOKENS - for_passage, _LEAST_QUESTION)
-
-
-@dataclasses.dataclass(frozen=True)
-class Decoding:
-    max_answer: int
-    central_start: bool
-    whole_words: bool
-    window_length: int = 0
-
-
-@dataclasses.dataclass(frozen=True)
-class Dropout:
-    hidden: float = 0.0
-    attention: float = 0.0
-    head: float = 0.0
-
-
-@dataclasses.dataclass(frozen=True)
-class ModelSpec:
-    """With the weights and a tokenizer, all that it takes to answer a question."""
-
-    reader: str
     architecture: Architecture
-    windowing: Windowing
-    decoding: Decoding
-    dtype: str = "float32"
-    dropout: Dropout = Dropout()
-    tag_prior: float = 0.0
-    attention: str = "plain"
-    head_loss: str = "marginal"
     frozen_layers: int = 0
-    adapter_rank: int = 0
-    shared_layers: int = 0
-    bridge: bool = False
+    truncate: bool = False
+    attention: str = "plain"
+    styles: tuple[str, ...] = ()
 
     @property
-    def answer_windowing(self) -> Windowing:
+    def answer_windows(self) -> Windows:
         """How a passage is cut when it is answered, and not trained on."""
-        length = self.windowing.length
-        return dataclasses.replace(self.windowing, length=min(self.decoding.window_length or length, length))
+        length = self.windows.length
+        return dataclasses.replace(self.windows, length=min(self.decoding.window_length or length, length))
 
 
-@dataclasses.dataclass(frozen=True)
-class Optimizer:
-    name: str
-    schedule: str
-    warmup: float
-    weight_decay: float
-    clip: float
-    new_layer_factor: float
-
-
-@dataclasses.dataclass(frozen=True)
-class Stage:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Stage(schema.Stage, schema.Learning):
     """One training from given weights, with a fresh optimiser."""
-
-    datasets: tuple[str, ...]
-    learning_rate: float
-    batch_size: int
-    batch_unit: str
-    epochs: int
-    max_steps: int
-    optimizer: Optimizer
-    seed: int
-    dev: str

@@ -4,8 +4,6 @@ import collections
 import dataclasses
 from typing import NotRequired, TypedDict, cast
 
-from corefqa_jax.core import readers
-from corefqa_jax.core.batching.windows import Question
 from corefqa_jax.inference.model import Model, Reading
 from corefqa_jax.scoring import calibration, pooling, scores
 from corefqa_jax.scoring.consistency import Consistency
@@ -15,9 +13,6 @@ from data_prep.common.tally import Tally
 from data_prep.datasets import abstention
 from data_prep.datasets.abstention import Abstention
 from data_prep.example import Example, QASet
-
-_FIRST_WINDOW = 512
-"""What counts as a late answer does not follow a model's own windows, so that all are scored on the same questions."""
 
 
 class AnswerSpan(TypedDict):
@@ -81,11 +76,6 @@ class Answered:
         return [[span["text"] for span in row["answers"]] for row in self.rows]
 
 
-def _is_late(question: Question) -> bool:
-    room = _FIRST_WINDOW - len(question.template) - len(question.ids)
-    return any(gold.pieces[1] > room for gold in question.gold)
-
-
 def _row(example: Example, reading: Reading) -> AnswerRow:
     return {
         "id": example.id,
@@ -93,8 +83,8 @@ def _row(example: Example, reading: Reading) -> AnswerRow:
         "answers": [cast(AnswerSpan, dataclasses.asdict(span)) for span in reading.prediction.spans],
         "confidence": reading.candidates[0].score,
         "head": reading.prediction.head,
-        "windows": len(reading.windows),
-        "past_first_window": _is_late(reading.windows[0].question),
+        "windows": reading.windows,
+        "past_first_window": reading.is_late,
     }
 
 
@@ -116,21 +106,15 @@ def answer_set(model: Model, qa_set: QASet, asked_for: Abstention | None = None)
     return Answered(rows, readings, counts)
 
 
-def _ideal_answer(reading: Reading) -> list[str]:
-    spec, reader = reading.model.spec, readers.get(reading.model.spec.reader)
-    return reader.decode(spec, reading.windows, reader.ideal_outputs(spec, reading.windows), reading.may_abstain).texts
-
-
 def _ceiling(qa_set: QASet, answered: Answered, metric: str) -> float:
-    """The F1 of a model that had learnt every label: what pieces, windows and the reader's form allow."""
-    rows = scores.by_id(scores.score_rows(qa_set, list(map(_ideal_answer, answered.readings)), metric))
+    """The F1 of a model that had learnt every label: what tokens, windows and the reader's form allow."""
+    rows = scores.by_id(scores.score_rows(qa_set, [each.ideal() for each in answered.readings], metric))
     return float(pooling.f1_values(rows).mean())
 
 
 def leaks(model: Model, qa_set: QASet, answered: Answered) -> Leaks:
     """What the model has seen of the set, in whichever of its parts answered."""
-    parts = {reading.model for reading in answered.readings}
-    trained_on = set().union(*(part.origin.training_passages for part in parts))
+    trained_on = set().union(*{reading.origin.training_passages for reading in answered.readings})
     return {
         "chose_the_checkpoint": qa_set.checksum == model.origin.dev_checksum,
         "passages_trained_on": len(passages.among(qa_set.passages, trained_on)),

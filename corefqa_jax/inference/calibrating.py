@@ -35,7 +35,7 @@ def scales(model: Model, sets: Sequence[QASet]) -> dict[str, Scale]:
         for example, reading, score in zip(qa_set, answered.readings, scored, strict=True):
             # Where neither of GAP's names is right, nobody has said what is.
             if example.answers or not example.candidates:
-                by_kind[model.kind_of(reading.windows)].append((reading.evidence, score["em"] == 1))
+                by_kind[reading.kind].append((reading.evidence, score["em"] == 1))
     for kind, found in by_kind.items():
         if len(found) < FEWEST:
             raise InputError(f"Calibration needs {FEWEST} held-out {kind}, and these sets have {len(found)}.")

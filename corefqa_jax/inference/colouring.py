@@ -4,7 +4,7 @@ import html
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
-from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.passage import Range
 
 _MOST_IN_THE_KEY = 24
 _GOLDEN_ANGLE = 137.5

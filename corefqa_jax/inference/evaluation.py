@@ -1,15 +1,16 @@
 """Offline evaluation: the files that hold a model's answers to whole sets, and their scores."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import data_prep
-from corefqa_jax.inference import loading
+from corefqa_jax.inference import clusters, loading
 from corefqa_jax.inference.answers import (
     AnswerCounts,
     Answered,
@@ -21,12 +22,13 @@ from corefqa_jax.inference.answers import (
 )
 from corefqa_jax.inference.model import Model
 from corefqa_jax.runtime import devices, hosts
-from corefqa_jax.scoring import consistency, predictions, results_folder, scores
-from corefqa_jax.storage import released, run_folder
+from corefqa_jax.scoring import conll, conll_results, consistency, predictions, results_folder, scores
+from corefqa_jax.storage import run_folder
 from corefqa_jax.storage.run_folder import Unfinished
 from data_prep.common import writing
 from data_prep.common.locations import Path, PathLike
-from data_prep.datasets import abstention, catalog, ids
+from data_prep.coref.annotated import Corpus
+from data_prep.datasets import abstention, catalog, corpora, ids
 from data_prep.datasets.abstention import Abstention
 from data_prep.errors import InputError
 from data_prep.example import AnswerMode, QASet
@@ -34,6 +36,7 @@ from data_prep.qa import in_memory
 from data_prep.qa.in_memory import Source
 
 Sets = Source | Sequence[Source] | Mapping[str, Source]
+Named = dict[str, QASet | Corpus]
 
 _RENAME = "Rename one or, in Python, give a dictionary of sets by name."
 
@@ -48,7 +51,7 @@ class _Unscored(AnswerCounts):
     paper_set: str | None
 
 
-SetSummary = _Scored | _Unscored
+SetSummary = _Scored | _Unscored | clusters.Summary
 """A set whose answers are hidden gets no scores."""
 
 
@@ -75,14 +78,22 @@ def _named(sources: Sets) -> list[tuple[str, Source]]:
     return [(str(name), source) for name, source in sources.items()]
 
 
-def read_sets(sources: Sets, out: PathLike, data_dir: PathLike | None, answers: AnswerMode | None) -> dict[str, QASet]:
+def _read(source: Source, data_dir: PathLike | None, answers: AnswerMode | None) -> QASet | Corpus:
+    if corpora.is_corpus(source, data_dir):
+        conll.check_scorable(corpus := corpora.read(cast(PathLike, source), data_dir))
+        return corpus
+    qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
+    if any(example.answers is not None for example in qa_set):
+        scores.check_labelled(qa_set)
+    ids.check_distinct(qa_set)
+    return qa_set
+
+
+def read_sets(sources: Sets, out: PathLike, data_dir: PathLike | None, answers: AnswerMode | None) -> Named:
     """The sets by the name of their output folder, with all that can be checked before any model runs."""
-    sets: dict[str, QASet] = {}
+    sets: Named = {}
     for name, source in _named(sources):
-        qa_set = data_prep.read(source, data_dir=data_dir, answers=answers)
-        if any(example.answers is not None for example in qa_set):
-            scores.check_labelled(qa_set)
-        ids.check_distinct(qa_set)
+        qa_set = _read(source, data_dir, answers)
         if name in sets:
             raise InputError(f"{sets[name].name} and {qa_set.name} would both be written to {name}. {_RENAME}")
         writing.check_replaceable(Path(out) / name, results_folder.KIND)
@@ -124,36 +135,53 @@ def _write(
         if originals:
             original_rows: list[Any] = list(results_folder.read_rows(folder.parent / originals))
             found["consistency"] = consistency.measure(qa_set, scored, original_rows)
-        summary = _Scored(**found, paper_set=summary["paper_set"])
+        summary = _Scored(**found, paper_set=catalog.paper_set(qa_set))
     results_folder.write(folder, qa_set, answered.texts, lines, {**about, **summary})
     return summary
 
 
+def _write_clusters(folder: Path, corpus: Corpus, found: clusters.Clustered, about: dict[str, Any]) -> SetSummary:
+    return {**conll_results.write(folder, corpus, found["clusters"], about | dict(found["about"])), **found["about"]}
+
+
+def _about(model: Model, gold: QASet | Corpus, originals: QASet | None) -> dict[str, Any]:
+    return {
+        "format_version": results_folder.FORMAT_VERSION,
+        "gold_checksum": gold.checksum,
+        "originals_checksum": originals.checksum if originals else None,
+        "model": model.origin.name,
+        "weights": model.origin.weights,
+        "unfinished": model.origin.unfinished,
+        "settings": model.description,
+        "dtype": model.dtype,
+        "versions": run_folder.versions(),
+    }
+
+
 def evaluate_sets(
-    model: Model, sets: dict[str, QASet], out: PathLike, reuse: bool = False, asked_for: Abstention | None = None
+    model: Model,
+    sets: Named,
+    out: PathLike,
+    reuse: bool = False,
+    asked_for: Abstention | None = None,
+    mentions: str | None = None,
 ) -> dict[str, SetSummary]:
     """Writes each set's results. With `reuse`, those that are already there for these weights are kept."""
+    questions = {name: each for name, each in sets.items() if isinstance(each, QASet)}
+    originals = {name: _originals(each, questions) for name, each in questions.items()}
     summaries = {}
     # A contrast set comes after its originals, whose rows its consistency needs.
-    for name in sorted(sets, key=lambda name: bool(consistency.original_ids(sets[name]))):
-        qa_set, originals = sets[name], _originals(sets[name], sets)
-        about = {
-            "format_version": results_folder.FORMAT_VERSION,
-            "gold_checksum": qa_set.checksum,
-            "originals_checksum": sets[originals].checksum if originals else None,
-            "model": model.origin.name,
-            "weights": model.origin.weights,
-            "unfinished": model.origin.unfinished,
-            "settings": released.spec_to_json(model.spec),
-            "dtype": model.dtype,
-            "versions": run_folder.versions(),
-        }
-        folder = Path(out) / name
+    for name in sorted(sets, key=lambda name: bool(originals.get(name))):
+        gold, folder, original = sets[name], Path(out) / name, originals.get(name)
+        about = _about(model, gold, questions[original] if original else None)
         if reuse and (earlier := hosts.on_leader(functools.partial(_earlier_summary, folder, about))):
             summaries[name] = earlier
-            continue
-        answered = answer_set(model, qa_set, asked_for)
-        summaries[name] = hosts.on_leader(functools.partial(_write, folder, model, qa_set, answered, about, originals))
+        elif isinstance(gold, Corpus):
+            found = clusters.clustered(model, gold, mentions)
+            summaries[name] = hosts.on_leader(functools.partial(_write_clusters, folder, gold, found, about))
+        else:
+            answered = answer_set(model, gold, asked_for)
+            summaries[name] = hosts.on_leader(functools.partial(_write, folder, model, gold, answered, about, original))
     return {name: summaries[name] for name in sets}
 
 
@@ -166,37 +194,34 @@ def evaluate(
     answers: AnswerMode | None = None,
     always: bool = False,
     may_abstain: bool = False,
+    mentions: str | None = None,
+    reader: str | None = None,
 ) -> Evaluated:
     """Evaluates a model, and returns what `corefqa evaluate --json` prints.
 
     Args:
         model: What `load` takes, or what it returns.
-        sets: A set, a list of sets, or a dictionary of them by name. Each is a prepared set's name, a QA file, or a
-            sequence of `Example`s or of rows.
+        sets: A set, a list of sets, or a dictionary of them by name. Each is a prepared set's name, a QA file, a
+            coreference corpus, or a sequence of `Example`s or of rows.
         out: Gets a folder for each set, with predictions.json, rows.jsonl and scores.json. Without it, none is kept.
         data_dir: Where prepared sets are.
         answers: Whether several gold answers are "parts" or "alternatives".
         always: Every question gets an answer.
         may_abstain: The model may give none. With neither, the set or its layout decides, or else the model.
+        mentions: The training corpus whose idea of a mention a resolver uses. By default, the closest to each corpus's.
+        reader: Allows a model's own reader to be imported, by the name of that module.
     """
-    if out is None:
-        with tempfile.TemporaryDirectory() as folder:
-            return evaluate(
-                model, sets, folder, data_dir=data_dir, answers=answers, always=always, may_abstain=may_abstain
-            )
     asked_for = abstention.of_flags(always, may_abstain)
-    named = hosts.everywhere(lambda: read_sets(sets, out, data_dir, answers))
-    if not named:
-        raise InputError("There is no set to evaluate.")
-    called = model.origin.name if isinstance(model, Model) else str(model)
-    hosts.check_same({f"the set {name}": qa_set.checksum for name, qa_set in named.items()} | {"the model": called})
-    loaded = model if isinstance(model, Model) else loading.load(model)
-    devices.announce(loaded.mesh)
-    return {
-        "devices": loaded.mesh.size,
-        "unfinished": loaded.origin.unfinished,
-        "sets": evaluate_sets(loaded, named, out, asked_for=asked_for),
-    }
+    with tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out) as folder:
+        named = hosts.everywhere(lambda: read_sets(sets, folder, data_dir, answers))
+        if not named:
+            raise InputError("There is no set to evaluate.")
+        called = model.origin.name if isinstance(model, Model) else str(model)
+        hosts.check_same({f"the set {name}": each.checksum for name, each in named.items()} | {"the model": called})
+        loaded = model if isinstance(model, Model) else loading.load(model, reader=reader)
+        devices.announce(loaded.mesh)
+        summaries = evaluate_sets(loaded, named, folder, asked_for=asked_for, mentions=mentions)
+    return {"devices": loaded.mesh.size, "unfinished": loaded.origin.unfinished, "sets": summaries}
 
 
 def predict(
@@ -207,6 +232,7 @@ def predict(
     data_dir: PathLike | None = None,
     always: bool = False,
     may_abstain: bool = False,
+    reader: str | None = None,
 ) -> Predicted:
     """Writes a model's answers to a QA file or set as `{id: [strings]}`, and returns them with their offsets."""
     writing.check_output(out, [source])
@@ -215,7 +241,7 @@ def predict(
     qa_set = hosts.everywhere(lambda: data_prep.read(source, data_dir=data_dir, answers="parts"))
     ids.check_distinct(qa_set)
     hosts.check_same({"the questions": qa_set.checksum, "the model": str(model)})
-    loaded = loading.load(model)
+    loaded = loading.load(model, reader=reader)
     devices.announce(loaded.mesh)
     answered = answer_set(loaded, qa_set, asked_for)
     seen = leaks(loaded, qa_set, answered)

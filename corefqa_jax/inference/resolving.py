@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.passage import Range
 from corefqa_jax.core.readers.decoding import Span
-from corefqa_jax.core.resolver.clustering_types import Cluster, Clustering
+from corefqa_jax.core.resolver.clusters import Cluster, Clustering
 from corefqa_jax.inference import rewriting
 from corefqa_jax.inference.results import Link, Mention, Numbered, Resolved
 from corefqa_jax.inference.rewriting import Referent
@@ -20,7 +20,7 @@ OnProgress = Callable[[int], None]
 
 
 class Clusterer(Protocol):
-    def clusterings(self, texts: Iterable[str], on_progress: OnProgress | None = None) -> Iterator[Clustering]: ...
+    def clusterings(self, texts: Iterable[str], on_progress: OnProgress) -> Iterator[Clustering]: ...
 
 
 class _Document(NamedTuple):

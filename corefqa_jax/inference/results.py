@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.passage import Range
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import colouring
 from corefqa_jax.inference.colouring import escaped

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.passage import Range
 from corefqa_jax.inference import english
 from data_prep.common.cleaning import Cleaned
 from data_prep.coref import mentions

@@ -20,7 +20,7 @@ from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
 _SETTINGS_NAMED = 4
-_NAMED_FIRST = ("encoder", "shared_layers", "adapter_rank")
+_NAMED_FIRST = ("encoder", "init", "adapter_rank")
 """These change what the model is, and so its scores most."""
 _SETTINGS_IN_A_NAME = 3
 _CHECKSUMS = ("data in ", "question weights", "encoder weights")
@@ -128,7 +128,8 @@ def _scored_sets(folder: Path) -> dict[SetKey, Scored]:
 def _described(dataset: run_folder.TrainingSet) -> str:
     """A set called conll_bart may have been made without a generator, so its name does not say enough."""
     conversion = dataset["provenance"].get("conversion")
-    return f"{dataset['questions']:,} questions" + (f", converted by {conversion['questions']}" if conversion else "")
+    unit = "documents" if dataset["answer_mode"] == "clusters" else "questions"
+    return f"{dataset['questions']:,} {unit}" + (f", converted by {conversion['questions']}" if conversion else "")
 
 
 def _departures(settings: stored_config.Settings, datasets: dict[str, run_folder.TrainingSet]) -> list[str]:
@@ -174,9 +175,9 @@ def _from_run(run: RunFolder) -> Run:
         experiment["question weights"] = hashing.digest(weighted)[:8]
     experiment["encoder weights"] = manifest["encoder_checksum"][:8]
     departures = _departures(settings, datasets)
-    if teacher := manifest["teacher"]:
-        experiment["teacher"] = teacher["experiment"][:8]
-        departures.append(f"distilled from a run that was trained on {', '.join(teacher['trained_on'])}")
+    if init := manifest["init"]:
+        experiment["init"] = experiment["encoder weights"] = init["experiment"][:8]
+        departures.append(f"started from {init['name']}")
     seed = experiment.pop("seed")
     # Results from before the run ended, or under other decoding settings, are not this model's.
     current = {"weights": manifest["identity"], "settings": manifest["model"]}
@@ -201,7 +202,15 @@ def _from_evaluation(folder: Path, sets: dict[SetKey, Scored]) -> Run:
     state = next((summary["unfinished"] for summary in summaries if summary["unfinished"]), None)
     unfinished = "unfinished, at step {step:,} of stage {stage} of {stages}".format(**state) if state else ""
     experiment = {"folder": str(folder)}
-    return Run(folder, folder.name, summaries[0]["settings"]["reader"], None, experiment, sets, unfinished=unfinished)
+    return Run(
+        folder,
+        folder.name,
+        summaries[0]["settings"]["reader"].rpartition(".")[2],
+        None,
+        experiment,
+        sets,
+        unfinished=unfinished,
+    )
 
 
 def _find(folder: Path, depth: int) -> Iterator[Run | Audit]:

@@ -13,8 +13,9 @@ import jax
 from jax.sharding import Mesh
 
 from corefqa_jax.core.encoders.attention import has_pallas
-from corefqa_jax.core.recipe import Dropout, ModelSpec, Windowing
+from corefqa_jax.core.recipe import NO_DROPOUT, ModelSpec, Windows
 from corefqa_jax.runtime import sharding
+from corefqa_jax.schema import Precision
 from data_prep.errors import InputError
 
 KERNEL_BLOCK = 128
@@ -83,7 +84,7 @@ def is_cpu(mesh: Mesh) -> bool:
 
 def rows_per_device(spec: ModelSpec, mesh: Mesh) -> int:
     """The default rows in one pass of training. A CPU gains nothing from more than fit its cache."""
-    return 1 if is_cpu(mesh) else max(16 * min(spec.windowing.length, 512) // spec.windowing.row_length, 1)
+    return 1 if is_cpu(mesh) else max(16 * min(spec.windows.length, 512) // spec.windows.length, 1)
 
 
 def rows_that_fit(spec: ModelSpec, length: int, device_bytes: int) -> int:
@@ -102,9 +103,9 @@ def rows_for_answers(spec: ModelSpec, mesh: Mesh, length: int) -> int:
     return sharding.row_shards(mesh) * rows_that_fit(spec, length, device_bytes)
 
 
-def packed_length(mesh: Mesh, windowing: Windowing) -> int:
+def packed_length(mesh: Mesh, windowing: Windows) -> int:
     """How full a row is packed for answers. A longer window has a row to itself."""
-    return min(windowing.length, CPU_PACKED_LENGTH) if is_cpu(mesh) else min(windowing.row_length, _LONG_ROW)
+    return min(windowing.length, CPU_PACKED_LENGTH) if is_cpu(mesh) else min(windowing.length, _LONG_ROW)
 
 
 def row_length(mesh: Mesh, filled: int, longest: int) -> int:
@@ -112,7 +113,7 @@ def row_length(mesh: Mesh, filled: int, longest: int) -> int:
     power_of_two = 1 << (filled - 1).bit_length()
     if not is_cpu(mesh):
         return min(max(power_of_two, _LONG_ROW), longest)
-    unit = 32 if filled <= 32 else max(power_of_two // 16, 64)  # Most questions, read alone, fit the first.
+    unit = 32 if filled <= 32 else max(power_of_two // 16, 64)  # Most single sentences fit the first.
     return min(-(-filled // unit) * unit, longest)
 
 
@@ -139,9 +140,7 @@ def with_kernel(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
     device = mesh.devices.flat[0]
     if spec.attention != "plain" and (fused := _fused_kernel(spec.attention, device)):
         return dataclasses.replace(spec, attention=fused)
-    # The CPU's kernel rounds less in 16 bits, which could change the answers of a stored window-by-window run.
-    keeps_its_rounding = spec.dtype == "bfloat16" and not spec.windowing.joined
-    suits_cpu = device.platform == "cpu" and not spec.dropout.attention and not keeps_its_rounding
+    suits_cpu = device.platform == "cpu" and not spec.dropout.attention
     return dataclasses.replace(spec, attention="cpu" if suits_cpu else "plain")
 
 
@@ -150,7 +149,7 @@ def _cpu_has_bf16() -> bool:
     return _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text().split()
 
 
-def dtype(spec: ModelSpec, mesh: Mesh) -> str:
+def dtype(spec: ModelSpec, mesh: Mesh) -> Precision:
     """The type of the encoder's products. "auto" is bf16 where these devices have instructions for it."""
     if spec.dtype != "auto":
         return spec.dtype
@@ -162,7 +161,7 @@ def dtype(spec: ModelSpec, mesh: Mesh) -> str:
 def for_answers(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
     """As these devices run it: without dropout, and with the fused kernel that trained it if they have one."""
     attention = "plain" if is_cpu(mesh) or dtype(spec, mesh) == "float32" else spec.attention
-    spec = with_kernel(dataclasses.replace(spec, attention=attention, dropout=Dropout()), mesh)
+    spec = with_kernel(dataclasses.replace(spec, attention=attention, dropout=NO_DROPOUT), mesh)
     return dataclasses.replace(spec, dtype=dtype(spec, mesh))
 
 

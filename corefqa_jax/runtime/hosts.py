@@ -4,7 +4,6 @@ Every host must make the same calls here in the same order. With one host they a
 """
 
 import contextlib
-import importlib.util
 import json
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -21,15 +20,6 @@ T = TypeVar("T")
 _HEARTBEAT_SECONDS = 60
 _SHUTDOWN_SECONDS = 30
 _SIGNS_OF_LOSS = ("NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED", "CoordinationService")
-
-# With the TPU compiler installed for `plan`, JAX would start it in every command, slowly and with a page of errors.
-# On a real TPU, JAX has named its platforms by now.
-if (
-    not jax.config.values["jax_platforms"]
-    and importlib.util.find_spec("libtpu")
-    and not importlib.util.find_spec("jax_plugins")
-):
-    jax.config.update("jax_platforms", "cpu")
 
 
 def join(coordinator: str | None, count: int | None, index: int | None) -> None:

@@ -31,7 +31,6 @@ _RULES = (
     (r"(query|key|value|mlp_in|mlp_gate)\.up$", P(None, None, "model")),
     (r"(attention_out|mlp_out)\.down$", P(None, "model", None)),
     (r"(attention_out|mlp_out)\.up$", P(None, None, "fsdp")),
-    (r"^bridge\.", P(None, ("fsdp", "model"))),
     (r"^heads\..*kernel$", P(("fsdp", "model"), None)),
 )
 

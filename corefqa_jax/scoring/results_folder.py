@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from corefqa_jax.older import formats
 from corefqa_jax.scoring import predictions
 from data_prep.common import checksums, locations, reading, writing
 from data_prep.common.locations import Path
@@ -57,22 +58,23 @@ def read_scores(folder: Path) -> dict[str, Any] | None:
         return None
     summary = checksums.read(folder / SCORES, _REMEDY, FORMAT_VERSION)
     checksums.check_files(summary, folder, _REMEDY)
-    return {key: value for key, value in summary.items() if key != checksums.FILES}
+    summary.pop(checksums.FILES, None)
+    return summary | {"settings": formats.model(summary["settings"])}
 
 
 def predictions_in(folder: Path, gold: QASet) -> Path:
     """The answers to `gold` in a run folder, an --out of `evaluate` or `score`, or one set's folder in those."""
     holder = folder / IN_A_RUN if (folder / IN_A_RUN).is_dir() and not (folder / IN_A_RUN / SCORES).exists() else folder
-    paths = [folder, *(path for path in locations.children(holder) if path.is_dir() and path.name[0] != ".")]
-    found = {path: summary for path in paths if (summary := read_scores(path))}
-    for path, summary in found.items():
+    places = [folder, *(path for path in locations.children(holder) if path.is_dir() and path.name[0] != ".")]
+    found = {place: summary for place in places if (summary := read_scores(place))}
+    for place, summary in found.items():
         if summary["gold_checksum"] == gold.checksum:
             if summary["unfinished"]:
-                logging.getLogger(__name__).warning("%s holds the answers of an UNFINISHED run.", path)
-            return path / PREDICTIONS
-    if any(path.name == gold.name for path in found):
+                logging.getLogger(__name__).warning("%s holds the answers of an UNFINISHED run.", place)
+            return place / PREDICTIONS
+    if any(place.name == gold.name for place in found):
         raise InputError(f"{folder} has results on other questions or answers than {gold.name} holds now. {_REMEDY}")
     raise InputError(
-        f"{folder} holds no results on {gold.name} (it has {', '.join(path.name for path in found) or 'none'}). "
+        f"{folder} holds no results on {gold.name} (it has {', '.join(place.name for place in found) or 'none'}). "
         f"Evaluate it on that set, or name a {PREDICTIONS}."
     )

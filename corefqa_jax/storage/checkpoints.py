@@ -4,11 +4,8 @@ Every host makes each of these calls, except `steps`.
 """
 
 import contextlib
-import functools
-import logging
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -16,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import orbax.checkpoint as ocp
 
-from corefqa_jax.runtime import hosts
+from corefqa_jax.runtime import hosts, process
 from data_prep.common import locations, reading
 from data_prep.common.locations import Path
 from data_prep.errors import InputError, Transient
@@ -62,25 +59,6 @@ def _sums(tree: Any) -> jax.Array:
     return jnp.stack([jax.lax.bitcast_convert_type(x, jnp.uint32).sum() for x in jax.tree.leaves(tree)])
 
 
-@functools.cache
-def _quieten_abandoned_reads() -> None:
-    """When one read fails, Orbax 0.12 abandons the others, and each would print a page as it is collected.
-
-    It has no way to cancel them. So their reports are dropped, which must be arranged before a read can fail.
-    """
-    report = sys.unraisablehook
-
-    def hook(unraisable: Any) -> None:
-        of_orbax = "orbax" in getattr(getattr(unraisable.object, "cr_code", None), "co_filename", "")
-        # TensorStore's threads report to a loop that Orbax has closed.
-        of_tensorstore = unraisable.object is None and str(unraisable.exc_value) == "Event loop is closed"
-        if not (of_orbax or of_tensorstore):
-            report(unraisable)
-
-    sys.unraisablehook = hook
-    logging.getLogger("asyncio").addFilter(lambda record: not re.search("orbax|OCDBT", record.getMessage()))
-
-
 def _is_out_of_reach(error: Exception) -> bool:
     """Whether the fault is the store's, and says nothing about the checkpoint."""
     of_the_bucket = isinstance(error, Transient) or isinstance(locations.bucket_fault(error, ""), Transient)
@@ -90,8 +68,6 @@ def _is_out_of_reach(error: Exception) -> bool:
 def restore(folder: Path, step: int, item: str, abstract: Any) -> Any:
     """One item of a step, laid out as `abstract` says, whatever mesh saved it."""
     path, sums = folder / str(step) / item, folder / str(step) / _SUMS
-
-    _quieten_abandoned_reads()
 
     def read() -> tuple[Any, list[int]]:
         try:
@@ -142,21 +118,11 @@ def set_aside(folder: Path, damaged: Iterable[int]) -> None:
             (folder / str(step)).rename(target)
 
 
-def _says_the_disk_is_full(text: str) -> bool:
-    return any(sign in text for sign in ("No space left", "quota exceeded", "File too large"))
-
-
-def _is_other_news(record: logging.LogRecord) -> bool:
-    """Each of Orbax's threads logs a traceback of a full disk, which `Writer` reports once, in a sentence."""
-    return not _says_the_disk_is_full(f"{record.getMessage()} {record.exc_info and record.exc_info[1]}")
-
-
 class Writer:
     """Saves in the background. It keeps the latest `keep` steps, or all, and the multiples of any `keep_every`."""
 
     def __init__(self, folder: Path, keep: int | None, keep_every: int = 0) -> None:
         self._folder, self._keep_every = folder, keep_every
-        logging.getLogger("absl").addFilter(_is_other_news)
         rules = ocp.checkpoint_managers
         kept = [rules.LatestN(keep)]
         if keep_every:
@@ -177,7 +143,7 @@ class Writer:
         except Exception as error:
             if hosts.lost(error):
                 raise
-            full = _says_the_disk_is_full(str(error))
+            full = process.says_the_disk_is_full(str(error))
             raise (InputError if full else Transient)(
                 f"Saving a checkpoint in {self._folder} failed: {_NO_ROOM if full else str(error)[:300]}. "
                 "Earlier checkpoints are kept. Once that is mended, the same command goes on from the last."

@@ -57,17 +57,24 @@ class EncoderFiles:
     tokenizer: str
     revision: str = ""
 
+    def with_layers(self, count: int) -> "EncoderFiles":
+        """With only that many of its lower layers."""
+        changed: dict[str, Any] = {key: count for key in ("num_hidden_layers", "n_layers") if key in self.config}
+        if self.config.get("layer_types"):
+            changed["layer_types"] = self.config["layer_types"][:count]
+        return dataclasses.replace(self, config=self.config | changed)
+
 
 def _tiny() -> EncoderFiles:
     specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
-    pieces = specials + sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
+    tokens = specials + sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({token: i for i, token in enumerate(tokens)}, []))
     tokenizer.add_special_tokens(specials)
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
     tokenizer.decoder = tokenizers.decoders.ByteLevel()
     narrow = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-    return EncoderFiles(_BASE | narrow | {"vocab_size": len(pieces)}, tokenizer.to_str())
+    return EncoderFiles(_BASE | narrow | {"vocab_size": len(tokens)}, tokenizer.to_str())
 
 
 def _folder(name: str, revision: str, patterns: list[str]) -> Path:
@@ -105,7 +112,7 @@ def describe(name: str, revision: str = "") -> EncoderFiles:
     if not (folder / "config.json").exists():
         raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")
     if (folder / run_folder.MARKER).exists():
-        raise InputError(f"{name} is a run folder, not an encoder. Use `corefqa export` on it, and name the result.")
+        raise InputError(f"{name} is a run folder, not an encoder. Name it in --config.init.")
     config = reading.read_json(folder / "config.json")
     encoders.architecture(config, name)
     # The hub's cache names each snapshot by its commit.

@@ -6,14 +6,13 @@ import logging
 from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
+from corefqa_jax.older import formats
 from corefqa_jax.scoring import results_folder
 from data_prep.common import checksums, locations, reading, writing
 from data_prep.common.locations import Path, PathLike
 from data_prep.errors import InputError
 
-FORMAT_VERSION = 3
-"""Version 2 knew its training passages by checksums, and always stated a longest question. Version 1 had no joined
-windows, frozen or shared layers, adapters or checksums. Both are otherwise the same."""
+FORMAT_VERSION = 4
 MARKER = "run.json"
 
 _COPY_AGAIN = "Copy it again."
@@ -36,27 +35,33 @@ class TrainingSet(TypedDict):
     provenance: Mapping[str, Any]
 
 
-class TeacherRecord(TypedDict):
-    """`identity` tells it from any other teacher. Those that differ only in their seed have one `experiment`."""
+class Init(TypedDict):
+    """The model that a run started from. Runs that differ only in their seed are one `experiment`."""
 
+    name: str
     identity: str
     experiment: str
-    trained_on: list[str]
 
 
 class Manifest(TypedDict):
-    """run.json. `identity` is that of the last stage, and `abstains` whether that has unanswerable questions."""
+    """run.json.
+
+    Attributes:
+        identity: That of the last stage.
+        abstains: Whether the model has learnt to say that there is no answer.
+        set_in_code: The settings that a config file or a program had changed from the variant's defaults.
+    """
 
     format_version: int
     versions: dict[str, str]
-    defaults_edition: int
+    set_in_code: list[str]
     model: dict[str, Any]
     identity: str
     stages: int
     datasets: dict[str, TrainingSet]
     encoder_checksum: str
     encoder_revision: str
-    teacher: TeacherRecord | None
+    init: Init | None
     dev_checksum: str
     abstains: bool
     file_checksums: NotRequired[dict[str, list[str]]]
@@ -148,14 +153,14 @@ class RunFolder:
 
     def manifest(self) -> Manifest:
         stored = checksums.read(self.path / MARKER, _COPY_AGAIN, FORMAT_VERSION)
-        return cast(Manifest, {"defaults_edition": 1, "encoder_revision": "", "teacher": None} | stored)
+        return cast(Manifest, formats.manifest(stored))
 
     def _checked(self, path: Path) -> Path:
         checksums.check_files(self.manifest(), self.path, _COPY_AGAIN, [path.name])
         return path
 
     def read_config(self) -> dict[str, Any]:
-        return reading.read_json(self._checked(self.config))
+        return formats.config(reading.read_json(self._checked(self.config)))
 
     def read_encoder(self) -> dict[str, Any]:
         return reading.read_json(self._checked(self.encoder))

@@ -1,13 +1,13 @@
 """Finished stages by identity, so that runs that share a stage train it once."""
 
 import contextlib
-import dataclasses
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from corefqa_jax import schema
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import hosts
-from corefqa_jax.storage import checkpoints, locks, released
+from corefqa_jax.storage import checkpoints, locks
 from corefqa_jax.storage.run_folder import StageFolder
 from data_prep.common import drafts, hashing, locations, writing
 from data_prep.common.locations import PathLike
@@ -23,11 +23,11 @@ def identities(spec: ModelSpec, stages: Sequence[Stage], checksums: Mapping[str,
     """A stage is its recipe, its records' contents and its starting weights. Names and devices are no part of it."""
     found = []
     for stage in stages:
-        model = released.spec_to_json(spec) | {"attention": None}
+        model = schema.to_json(spec) | {"attention": None}
         if not stage.dev:
             model["decoding"] = None
         data = {"datasets": [checksums[name] for name in stage.datasets], "dev": stage.dev and checksums[stage.dev]}
-        recipe = released.without_added(dataclasses.asdict(stage)) | data
+        recipe = schema.to_json(stage) | data
         start = hashing.digest([_TRAINING_VERSION, model, recipe, start])[:32]
         found.append(start)
     return found

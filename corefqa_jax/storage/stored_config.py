@@ -1,27 +1,23 @@
 """A config as a run folder holds it, and how two of them differ. Nothing here imports JAX."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ml_collections import ConfigDict, FieldReference
 
+from corefqa_jax import schema
 from corefqa_jax.configs import base
-from corefqa_jax.storage import released
 from data_prep.errors import InputError
 
 Settings = dict[str, Any]
 """A resolved config: plain JSON, in which every stage states all of its own values."""
 
 _USUAL_DEV = {"quoref_train": "quoref_dev", "conll_bart_published": "conll_bart_dev_published"}
-_PER_STAGE = ("learning_rate", "batch_size", "epochs", "max_steps")
-_OPERATIONAL = (
-    *("setup", "variant", "data.eval", "data.watch", "watch_every", "watch_questions"),
-    *("mesh.data", "mesh.fsdp", "mesh.model", "rows_per_device", "remat", "attention", "shared_memory_gb"),
-    "deterministic",
-    *("log_every", "checkpoint_every", "checkpoint_minutes", "checkpoint_keep", "checkpoint_keep_every"),
-)
-"""These do not change what is learnt. They are whole keys, so that no new setting becomes one by its name."""
-_STATED_BY_STAGES = (*_PER_STAGE, "data.train", "data.dec", "data.bart", "data.squad", "data.dev")
+_PER_STAGE = tuple(field.name for field in dataclasses.fields(schema.Pace))
+_MAY_CHANGE = tuple(key for key, field in schema.declared() if field.metadata["may_change"])
+_NAMING_SETS = ("data.train", "data.dec", "data.bart", "data.squad", "data.dev")
+_BY_WINDOW = ("windows.step", "decoding.central_start", "batch_unit")
 
 
 def flattened(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -36,19 +32,13 @@ def flattened(value: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
         yield prefix, value
 
 
-def _replaced(value: Any, changes: Mapping[str, Any], prefix: str = "") -> Any:
+def replaced(value: Any, changes: Mapping[str, Any], prefix: str = "") -> Any:
     """A copy with other values for the settings that `changes` names."""
     if isinstance(value, dict):
-        return {key: _replaced(each, changes, f"{prefix}.{key}" if prefix else key) for key, each in value.items()}
+        return {key: replaced(each, changes, f"{prefix}.{key}" if prefix else key) for key, each in value.items()}
     if prefix == "stages":
-        return [_replaced(each, changes, f"stages[{index}]") for index, each in enumerate(value)]
+        return [replaced(each, changes, f"stages[{index}]") for index, each in enumerate(value)]
     return changes.get(prefix, value)
-
-
-def completed(stored: Settings) -> Settings:
-    """Settings with the released behaviour of each key that they lack."""
-    today = base.get_config().to_dict()
-    return released.with_added(stored, {key for key, _ in flattened(today)})
 
 
 def names(*lists: str | FieldReference) -> list[str]:
@@ -75,49 +65,66 @@ def _usual_dev(train: str, datasets: list[str]) -> str:
 
 def by_window_settings(settings: Settings) -> list[str]:
     """Those that are set, and have a meaning only where each window is read by itself."""
-    is_set = {
-        "windows.step": settings["windows"]["step"],
-        "decoding.central_start": settings["decoding"]["central_start"],
-        "batch_unit": settings["batch_unit"] == "windows",
-    }
-    return [key for key, value in is_set.items() if value]
+    values = dict(flattened(settings))
+    return [key for key in _BY_WINDOW if values[key] and values[key] != "questions"]
 
 
 def spelled_out(config: ConfigDict) -> Settings:
     """The config with each value that follows from others filled in."""
-    settings = completed(config.to_dict())
+    settings = config.to_dict()
     stages = [_resolve_stage(index, stage, config) for index, stage in enumerate(config.stages)]
     if not stages:
         raise InputError("config.stages is empty. A run needs at least one stage.")
     if config.data.dev is None:
         settings["data"]["dev"] = _usual_dev(config.data.train, stages[-1]["datasets"])
+    settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     if settings["windows"]["joined"] is None:
         settings["windows"]["joined"] = not by_window_settings(settings)
-    settings["stages"] = [stage | {"dev": settings["data"]["dev"] if stage is stages[-1] else ""} for stage in stages]
     return settings
 
 
 def experiment(settings: Settings) -> dict[str, Any]:
     """The settings that can change a run's answers, by the name that overrides each."""
-    return {key: value for key, value in flattened(completed(settings)) if key not in _OPERATIONAL + _STATED_BY_STAGES}
+    stated_by_stages = (*_PER_STAGE, *_NAMING_SETS)
+    return {key: value for key, value in flattened(settings) if key not in _MAY_CHANGE + stated_by_stages}
 
 
-def with_former_defaults(asked: Settings, stored: Settings, edition: int) -> Settings:
-    """What the command that resolves to `asked` today resolved to when it began the `stored` run.
+def _follows(key: str) -> set[str]:
+    """The settings from which one takes its value, itself among them."""
+    if not key.startswith("stages["):
+        return {key, *(_BY_WINDOW if key == "windows.joined" else ())}
+    name = key.partition("].")[2]
+    return {key, *({"datasets": _NAMING_SETS[:-1], "dev": ("data.train", "data.dev")}.get(name, [name]))}
 
-    A setting goes back only if it stands at today's default in the one, and at that edition's in the other.
+
+def _is_overridden(key: str, asked: Settings) -> bool:
+    return not _follows(key).isdisjoint(each.partition(".datasets[")[0] for each in asked["overridden"])
+
+
+def set_in_code(asked: Settings) -> list[str]:
+    """The settings that a config file or a program has changed from the variant's defaults."""
+    config = base.get_config(asked["variant"])
+    config.data.train = config.data.train or "none"  # A stage must name a set.
+    usual = dict(flattened(spelled_out(config)))
+    return [key for key, value in flattened(asked) if usual.get(key) != value and not _is_overridden(key, asked)]
+
+
+def set_by_user(asked: Settings) -> set[str]:
+    return {*set_in_code(asked), *(key for key, _ in flattened(asked) if _is_overridden(key, asked))}
+
+
+def resumed(stored: Settings, asked: Settings, set_then: list[str]) -> Settings:
+    """The stored settings, with what the user has set. So a default that has moved since strands no run.
+
+    What code had `set_then` is taken from `asked` too, since code that now leaves it at its default means that.
     """
-    words = asked["variant"].split(",")
-    former = {
-        k: v for word, moved in released.MOVED.get(edition, {}).items() if word in words for k, v in moved.items()
-    }
-    today, then = dict(flattened(spelled_out(base.get_config(asked["variant"])))), dict(flattened(completed(stored)))
-    changes = {}
-    for key, value in flattened(asked):
-        setting = key.partition("].")[2] or key  # A stage's own value follows the setting of the same name.
-        if setting in former and (then.get(key), value) == (former[setting], today[setting]):
-            changes[key] = then[key]
-    return _replaced(asked, changes)
+    is_other_recipe = stored["setup"] != asked["setup"] or stored["variant"] not in ("", asked["variant"])
+    if is_other_recipe or len(stored["stages"]) != len(asked["stages"]):
+        return asked
+    # How a run is executed suits today's machine, but the sets that it names stay unless others are named.
+    execution = (key for key in _MAY_CHANGE if not key.startswith("data.") and key != "checkpoint_keep_every")
+    taken = {"reader", *execution, *set_by_user(asked), *set_then}
+    return replaced(stored, {key: value for key, value in flattened(asked) if key in taken})
 
 
 def differences(old: Settings, new: Settings) -> list[str]:
@@ -126,8 +133,8 @@ def differences(old: Settings, new: Settings) -> list[str]:
     if old.get("checkpoint_keep_every"):  # Under another rule, what was kept for good would be deleted.
         before["checkpoint_keep_every"] = old["checkpoint_keep_every"]
         after["checkpoint_keep_every"] = new["checkpoint_keep_every"]
-    if before["teacher"] and after["teacher"]:  # Whether the paths hold one teacher is for the caller to see.
-        after["teacher"] = before["teacher"]
+    if before["init"] and after["init"]:  # Whether the names mean one model is for the caller to see.
+        after["init"] = before["init"]
     keys = [key for key in before | after if new["data"]["dev"] or not key.startswith("decoding.")]
     return [
         f"{key} was {before.get(key)!r}, now {after.get(key)!r}" for key in keys if before.get(key) != after.get(key)

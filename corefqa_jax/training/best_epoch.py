@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from corefqa_jax.core.network import Params
-from corefqa_jax.inference.answers import ScoredSummary
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import checkpoints
 from corefqa_jax.storage.run_folder import StageFolder
@@ -17,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 class _Epoch(TypedDict):
     step: int
-    em: float
+    em: NotRequired[float]
     f1: float
 
 
@@ -57,16 +56,18 @@ class BestEpoch:
             writer.save(step, params=params)
         checkpoints.restore(self._folder.best, step, "params", self._abstract)
 
-    def judge(self, step: int, params: Params, score: Callable[[], ScoredSummary], dev_name: str) -> None:
+    def judge(self, step: int, params: Params, score: Callable[[], dict[str, float]], dev_name: str) -> None:
         """Scores the weights, and saves them if no earlier epoch did as well.
 
         No epoch is judged twice, since other hardware could then choose weights that are gone. For the same reason,
         the former best goes only once the score that beat it is written down.
         """
         if not self._is_scored(step):
-            scores = cast(_Epoch, score())  # A dev set has questions, so neither score is None.
+            scores = score()
             _log.info("Step %d: %.2f F1 on %s.", step, scores["f1"], dev_name)
-            self._epochs.append({"step": step, "em": scores["em"], "f1": scores["f1"]})
+            self._epochs.append(
+                cast(_Epoch, {"step": step} | {key: scores[key] for key in ("em", "f1") if key in scores})
+            )
             if self.step == step:
                 self._save(step, params)
             hosts.on_leader(

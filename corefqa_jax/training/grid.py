@@ -10,13 +10,12 @@ from typing import Any, TypedDict
 
 from ml_collections import ConfigDict
 
-import data_prep
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.reporting import page
 from corefqa_jax.runtime import hosts
 from corefqa_jax.storage import pretrained, stage_cache, stored_config
 from corefqa_jax.storage.run_folder import RunFolder
-from corefqa_jax.training import prerequisites, run_plan, stages
+from corefqa_jax.training import material, prerequisites, run_plan, stages
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common import hashing, locations
@@ -112,7 +111,8 @@ def configs(
 
 def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike | None) -> Listing:
     """Each run's stages with their steps, and which are done or shared. Writes nothing."""
-    read, describe = functools.cache(data_prep.read), functools.cache(pretrained.describe)
+    read = functools.cache(lambda reader, name: material.of(reader).read(name, data_dir))
+    describe = functools.cache(pretrained.describe)
     known_steps: dict[tuple[str, ModelSpec, Stage], int] = {}
 
     def steps(plan: RunPlan, stage: Stage) -> int | None:
@@ -132,8 +132,7 @@ def dry_run(runs: dict[str, ConfigDict], workdir: PathLike, data_dir: PathLike |
         by_name = {
             n: n + run_plan.weights_checksum(plan.weights, n) for n in prerequisites.training_names(plan.settings)
         }
-        teacher = plan.new_teacher.path if plan.new_teacher else plan.settings["teacher"]
-        start = f"{plan.settings['encoder']} {plan.settings['encoder_revision']} {teacher}"
+        start = " ".join(plan.settings[key] for key in ("encoder", "encoder_revision", "init"))
         identities = stage_cache.identities(plan.spec, plan.stages, by_name, start)
         entries: list[ListedStage] = []
         for number, (stage, identity) in enumerate(zip(plan.stages, identities, strict=True), 1):

@@ -12,25 +12,27 @@ import numpy as np
 from jax.experimental import topologies
 from jax.sharding import Mesh
 
-from corefqa_jax.core import imitation, network
 from corefqa_jax.core.batching import packing, windows
-from corefqa_jax.core.batching.pieces import Passage
+from corefqa_jax.core.batching.passage import Passage
+from corefqa_jax.core.batching.rows import Batch
 from corefqa_jax.core.recipe import ModelSpec, Stage
-from corefqa_jax.core.step import Batch
-from corefqa_jax.runtime import compilation, devices, sharding
+from corefqa_jax.core.resolver import stretches
+from corefqa_jax.runtime import devices, layout, sharding
 from corefqa_jax.storage import pretrained
 from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.training import feed, run_plan, stepper
 from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common.locations import PathLike
+from data_prep.common.tally import Tally
+from data_prep.coref.annotated import Annotated
 from data_prep.errors import InputError, missing_extra
 
 _GIB = 2**30
 _CHIP_BYTES = {"v4": 32 * _GIB, "v5e": 16 * _GIB, "v5p": 95 * _GIB, "v6e": 32 * _GIB}
 
 # Quoref's training set, for when the user's own is not at hand.
-_PIECES_A_QUESTION, _PADDING = 494, 0.1
-_JOINED_PIECES_A_QUESTION, _JOINED_PADDING, _MOST_WINDOWS = 572, 0.12, 3
+_TOKENS_A_QUESTION, _PADDING = 494, 0.1
+_JOINED_TOKENS_A_QUESTION, _JOINED_PADDING, _MOST_WINDOWS = 572, 0.12, 3
 _LONGEST_WINDOW = 1024
 
 # libtpu would otherwise ask a cloud's metadata service what it runs on, and claim any real TPU.
@@ -44,7 +46,7 @@ _COMPILER_ONLY = {
 }
 
 
-class StageEstimate(feed.Layout):
+class StageEstimate(feed.LayoutSummary):
     """A stage whose data is not at hand is `assumed` to have Quoref's lengths. Any other has its `FeedSummary` too."""
 
     datasets: list[str]
@@ -86,40 +88,36 @@ def chips(topology: str) -> list[jax.Device]:
         raise InputError(f"The TPU compiler does not know the topology {topology} ({error!s:.200}).") from error
 
 
-def example_batch(spec: ModelSpec, shape: tuple[int, int], is_taught: bool = False) -> Batch:
+def example_batch(spec: ModelSpec, shape: tuple[int, int]) -> Batch:
+    """Of one token, which serves as a question and as a resolver's stretch."""
     passage = Passage.from_offsets("a", [0], [(0, 1)])
-    question = windows.Question(np.zeros(1, np.int32), passage, windows.Template((0,), (), (), 0))
-    window = windows.Window(question, 0, 1)
-    states = np.zeros((len(window), spec.architecture.width), spec.dtype)
-    logits = np.zeros(len(window), np.float32)
-    teachers = {"start": logits, "end": logits, "states": states.astype(imitation.STATES_TYPE)}
-    taught = imitation.targets([window], [window], [teachers]).__getitem__ if is_taught else None
-    states_of = (lambda _: states) if spec.shared_layers else None
-    return feed.batch_of(spec, [[window]], shape, states_of, taught=taught)
+    labels = stretches.labels(Annotated("", "a"), passage, False, Tally())
+    text = stretches.Stretch(np.zeros(1, np.int32), passage, windows.Template((0,), (), (), 0), labels=labels)
+    return feed.batch_of(spec, [[windows.Window(text, 0, 1)]], layout.Layout(*shape))
 
 
 def _stage_estimate(plan: RunPlan, stage: Stage, mesh: Mesh) -> StageEstimate:
     shards = sharding.row_shards(mesh)
     if plan.can_feed(stage):
         data = plan.feed(stage)
-        summary = data.summary(data.shape(shards, plan.rows_per_device(data.spec, mesh)))
+        summary = data.summary(data.layout(mesh, plan.settings["rows_per_device"]))
         return cast(StageEstimate, {"datasets": list(stage.datasets), **summary, "assumed": False})
     fitted = feed.with_rows_of(plan.spec, _LONGEST_WINDOW)
-    windowing, per_device = fitted.windowing, plan.rows_per_device(fitted, mesh)
-    pieces, padding, group = float(_PIECES_A_QUESTION), _PADDING, 1
-    if windowing.joined and not plan.spec.shared_layers and windowing.length < _LONGEST_WINDOW:
-        pieces, padding = _JOINED_PIECES_A_QUESTION, _JOINED_PADDING
+    windowing, per_device = fitted.windows, plan.settings["rows_per_device"] or devices.rows_per_device(fitted, mesh)
+    tokens, padding, group = float(_TOKENS_A_QUESTION), _PADDING, 1
+    if windowing.joined and windowing.length < _LONGEST_WINDOW:
+        tokens, padding = _JOINED_TOKENS_A_QUESTION, _JOINED_PADDING
         group = packing.group_size(_MOST_WINDOWS, windowing.most)
-    filled = windowing.row_length * (1 - padding)
+    filled = windowing.length * (1 - padding)
     if stage.batch_unit == "windows":
-        pieces = min(pieces, filled)
-    rows = math.ceil(round(stage.batch_size * pieces / filled, 6))
-    microbatches, each = feed.batch_shape(rows, shards, per_device, group)
+        tokens = min(tokens, filled)
+    rows = math.ceil(round(stage.batch_size * tokens / filled, 6))
+    microbatches, each, _ = dataclasses.astuple(layout.fewest(rows, shards, per_device, group))
     return {
         "datasets": list(stage.datasets),
         "microbatches": microbatches,
         "rows_per_microbatch": each,
-        "row_length": windowing.row_length,
+        "row_length": windowing.length,
         "steps": None,
         "padding": padding,
         "spare_rows": 1 - rows / (microbatches * each),
@@ -150,13 +148,6 @@ def state_bytes(update: stepper.Stepper) -> int:
     return _bytes_per_device([update.abstract, update.abstract_frozen])
 
 
-def teacher_bytes(spec: ModelSpec, mesh: Mesh) -> int:
-    """Its weights stay on the chips during an update, at most twice: as stored, and as its products take them."""
-    stored = network.shapes(spec)
-    rounded = jax.eval_shape(lambda weights: network.rounded(weights, spec.dtype), stored)
-    return _bytes_per_device(sharding.abstract([stored, rounded], mesh))
-
-
 def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
     """The first three leave the update as it is. `rows_a_pass` are one device's."""
     shards, half = sharding.row_shards(mesh), rows_a_pass // 2
@@ -180,29 +171,25 @@ def _remedies(settings: Settings, mesh: Mesh, rows_a_pass: int) -> list[str]:
 def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Estimate:
     """Returns what `corefqa plan --json` prints. The stage with the largest pass decides the memory."""
     slice_ = chips(topology)
-    compilation.keep_programs()
     plan = run_plan.build(settings, data_dir, describe=pretrained.describe_offline)
     stages, mesh = plan.stages, plan.mesh(slice_)
     spec = dataclasses.replace(plan.spec, dtype=devices.dtype(plan.spec, mesh))
-    windows.check(spec.windowing, windows.Template((0,), (2,), (2,), 0), spec.architecture.max_length)
+    windows.check(spec.windows, windows.Template((0,), (2,), (2,), 0), spec.architecture.max_length)
     layouts = [_stage_estimate(plan, stage, mesh) for stage in stages]
 
     # Accumulating holds a second copy of the gradients, so it can need more than a somewhat larger single pass.
     largest: dict[tuple[bool, int], tuple[Stage, tuple[int, int]]] = {}
-    for stage, layout in sorted(zip(stages, layouts, strict=True), key=lambda pair: pair[1]["rows_per_microbatch"]):
-        shape = layout["microbatches"], layout["rows_per_microbatch"]
-        largest[shape[0] > 1, layout["row_length"]] = stage, shape
+    for stage, own in sorted(zip(stages, layouts, strict=True), key=lambda pair: pair[1]["rows_per_microbatch"]):
+        shape = own["microbatches"], own["rows_per_microbatch"]
+        largest[shape[0] > 1, own["row_length"]] = stage, shape
     needed, fits = 0, True
     for (_, length), (stage, shape) in largest.items():
         update = stepper.Stepper(spec, stage, 1000, mesh, settings["remat"])
-        batch = example_batch(feed.with_rows_of(spec, length), shape, bool(settings["teacher"]))
+        batch = example_batch(feed.with_rows_of(spec, length), shape)
         size, accepted = _bytes_needed(update, batch)
         needed, fits = max(needed, size), fits and accepted
     capacity = _CHIP_BYTES[topology.split(":")[0]]
-    if settings["teacher"]:
-        needed += teacher_bytes(spec, mesh)
-        fits = fits and needed <= capacity
-    rows_a_pass = max(layout["rows_per_microbatch"] for layout in layouts) // sharding.row_shards(mesh)
+    rows_a_pass = max(own["rows_per_microbatch"] for own in layouts) // sharding.row_shards(mesh)
     return {
         "topology": topology,
         "devices": mesh.size,

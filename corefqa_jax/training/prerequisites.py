@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
-from corefqa_jax.storage import stored_config
+from corefqa_jax.storage import pretrained, stored_config
 from corefqa_jax.storage.stored_config import Settings
+from corefqa_jax.training import starting
 from data_prep.common import locations
 from data_prep.common.locations import PathLike
 from data_prep.datasets import catalog, download, records
@@ -43,11 +44,12 @@ class Fetched(TypedDict):
 
 def fetch(settings: Settings, data_dir: PathLike | None, accept_ldc: bool) -> Fetched:
     """Downloads all that can be, so that the run needs no network. Sets that are already there stay."""
-    from corefqa_jax.storage import pretrained
-
     absent = missing(settings, data_dir)
     known = [name for name in absent if name in catalog.SETS and (accept_ldc or not catalog.SETS[name].licensed)]
     sets: dict[str, Mapping[str, Any]] = {name: download.prepare_known(name, data_dir, accept_ldc) for name in known}
-    encoder = pretrained.describe(settings["encoder"], settings["encoder_revision"])
-    pretrained.checksum(settings["encoder"], encoder.revision)
-    return {"sets": sets, "encoder": settings["encoder"], "missing": [name for name in absent if name not in known]}
+    name, revision = settings["encoder"], settings["encoder_revision"]
+    if settings["init"]:
+        start = starting.find(settings)
+        name, revision = start.base, start.encoder.revision
+    pretrained.checksum(name, pretrained.describe(name, revision).revision)
+    return {"sets": sets, "encoder": name, "missing": [name for name in absent if name not in known]}

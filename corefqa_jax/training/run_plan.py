@@ -7,23 +7,24 @@ from collections.abc import Callable, Mapping, Sequence
 import jax
 from jax.sharding import Mesh
 
-import data_prep
-from corefqa_jax.core import encoders, readers
+from corefqa_jax.configs import removed
+from corefqa_jax.core import encoders
+from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Stage
-from corefqa_jax.runtime import devices, sharding
-from corefqa_jax.scoring import scores
-from corefqa_jax.storage import checkpoints, pretrained, released, stage_cache, stored_config
+from corefqa_jax.runtime import sharding
+from corefqa_jax.storage import checkpoints, pretrained, stage_cache, stored_config
+from corefqa_jax.storage.models import Origin, StoredModel
 from corefqa_jax.storage.pretrained import EncoderFiles
-from corefqa_jax.storage.run_folder import RunFolder, TeacherRecord
+from corefqa_jax.storage.run_folder import Init, RunFolder
 from corefqa_jax.storage.stored_config import Settings
 from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import prerequisites, teaching, weighting
+from corefqa_jax.training import material, prerequisites, starting, weighting
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.feed import Feed
-from data_prep.common import hashing, passages
+from corefqa_jax.training.material import Dataset, Material
+from data_prep.common import hashing, locations, passages
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
-from data_prep.example import ANAPHOR_OPEN, QASet
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,24 +32,30 @@ class RunPlan:
     """Training, the grid's listing and the memory estimate all work from this.
 
     Attributes:
-        settings: For a run that is resumed, these hold the defaults that it began with.
-        former_defaults: Where they therefore differ from what the command means today.
+        settings: For a run that is resumed, these are its own, with what the user has set.
+        kept: Where they therefore differ from what the command would mean for a new run.
         conflicts: The changes that forbid resuming the run.
         sets: The training and dev sets that are at hand.
         missing: The names of all sets, those to evaluate too, that are not.
         resumed: The run folder, if it holds weights of this very experiment.
+        start: The model that a new run starts from, if it names one.
     """
 
     settings: Settings
     spec: ModelSpec
     stages: list[Stage]
     encoder: EncoderFiles
-    sets: dict[str, QASet]
+    sets: dict[str, Dataset]
     weights: weighting.Weights
     missing: list[str]
     resumed: RunFolder | None
-    former_defaults: list[str]
+    start: StoredModel | None
+    kept: list[str]
     conflicts: list[str]
+
+    @property
+    def material(self) -> Material:
+        return material.of(self.spec.reader)
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
@@ -59,75 +66,67 @@ class RunPlan:
         """That of the starting weights, which it may have to download."""
         if self.resumed:
             return self.resumed.manifest()["encoder_checksum"]
+        if self.start:
+            return self.start.identity()
         return pretrained.checksum(self.settings["encoder"], self.encoder.revision)
 
-    @functools.cached_property
-    def new_teacher(self) -> RunFolder | None:
-        """Any teacher, checked, of a run that has yet to begin. One that has begun keeps its own record of it."""
-        if self.resumed or not self.settings["teacher"]:
-            return None
-        run = teaching.finished_run(self.settings["teacher"])
-        teaching.check(run, self.settings, self.spec, self.encoder.tokenizer)
-        return run
-
-    @functools.cached_property
-    def teacher(self) -> TeacherRecord | None:
-        if not self.new_teacher:
-            return self.resumed.manifest()["teacher"] if self.resumed else None
-        if self.new_teacher.manifest()["encoder_checksum"] != self.encoder_checksum:
-            raise InputError(
-                f"The teacher {self.new_teacher.path} started from other weights than {self.settings['encoder']} has. "
-                "Give both runs the same encoder and encoder_revision."
-            )
-        return teaching.record_of(self.new_teacher)
-
     @property
-    def _inherits_from(self) -> RunFolder | None:
-        """A student is flagged on any data that its teacher has seen. Once it has begun, its own folder lists that."""
-        return self.new_teacher or (self.resumed if self.teacher else None)
+    def init(self) -> Init | None:
+        if self.resumed:
+            return self.resumed.manifest()["init"]
+        return starting.record(self.settings, self.start) if self.start else None
+
+    @functools.cached_property
+    def inherited(self) -> Origin:
+        """What the model that it starts from has seen and learnt. Once it has begun, its own folder holds that."""
+        if self.resumed and self.init:
+            own = self.resumed.manifest()
+            return Origin("", "", None, own["abstains"], own["dev_checksum"], self.resumed.read_passages())
+        if not self.start:
+            return Origin()
+        is_same_task = self.start.spec.reader == self.spec.reader
+        return dataclasses.replace(self.start.origin, abstains=self.start.origin.abstains and is_same_task)
 
     @property
     def dev_checksum(self) -> str:
-        """That of the set that chooses its weights, or else that chose its teacher's."""
-        if dev := self.stages[-1].dev:
-            return self.sets[dev].checksum
-        return self._inherits_from.manifest()["dev_checksum"] if self._inherits_from else ""
+        """That of the set that chooses its weights, or else that chose those which it starts from."""
+        dev = self.stages[-1].dev
+        return self.sets[dev].checksum if dev else self.inherited.dev_checksum
 
     @functools.cached_property
     def identities(self) -> list[str]:
         """Each stage's key in a stage cache."""
         checksums = {name: each.checksum + weights_checksum(self.weights, name) for name, each in self.sets.items()}
         start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
-        start += self.teacher["identity"] if self.teacher else ""
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
     @functools.cached_property
     def training_passages(self) -> set[str]:
-        """Their fingerprints, and those of any teacher's."""
+        """Their fingerprints."""
         own = (passages.fingerprints(self.sets[name].passages) for stage in self.stages for name in stage.datasets)
-        return set(self._inherits_from.read_passages() if self._inherits_from else ()).union(*own)
+        return set(self.inherited.training_passages).union(*own)
 
     @functools.cached_property
     def abstains(self) -> bool:
-        """Whether the last stage teaches "no answer". An anaphor does not, to a reader with another head for those."""
-        points = readers.get(self.spec.reader).POINTS
-        examples = (example for name in self.stages[-1].datasets for example in self.sets[name])
-        return any(e.is_unanswerable and not (points and ANAPHOR_OPEN in e.question) for e in examples)
-
-    @property
-    def defaults_edition(self) -> int:
-        return self.resumed.manifest()["defaults_edition"] if self.resumed else released.DEFAULTS_EDITION
+        last = (self.sets[name] for name in self.stages[-1].datasets)
+        return self.inherited.abstains or any(map(self.material.teaches_no_answer, last))
 
     def can_feed(self, stage: Stage) -> bool:
         return bool(self.encoder.tokenizer) and all(name in self.sets for name in stage.datasets)
 
     def feed(self, stage: Stage) -> Feed:
-        weights = [self.weights.get(name, ()) for name in stage.datasets]
-        return Feed(self.spec, stage, [self.sets[name] for name in stage.datasets], self.tokenizer, weights)
+        return Feed(self.spec, stage, self.sets, self.tokenizer, self.weights)
 
-    def rows_per_device(self, fitted: ModelSpec, mesh: Mesh) -> int:
-        """`fitted` has the length of a stage's rows."""
-        return self.settings["rows_per_device"] or devices.rows_per_device(fitted, mesh)
+    def given_weights(self, mesh: Mesh) -> Params:
+        start = self.start
+        if self.resumed and self.init:  # It needs them again only if it has lost its frozen weights.
+            start = starting.find(self.settings)
+        if self.resumed and self.encoder_checksum != (
+            start.identity() if start else pretrained.checksum(self.settings["encoder"], self.encoder.revision)
+        ):
+            source = self.settings["init"] or self.settings["encoder"]
+            raise InputError(f"{self.resumed.frozen} is missing, and {source} no longer has its weights. Restore it.")
+        return starting.given_weights(self.settings, self.spec, self.encoder.revision, start, mesh)
 
     def mesh(self, chips: Sequence[jax.Device]) -> Mesh:
         batch_size = max(stage.batch_size for stage in self.stages)
@@ -147,7 +146,7 @@ def has_weights(run: RunFolder) -> bool:
     )
 
 
-def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet], weights: weighting.Weights) -> list[str]:
+def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, Dataset], weights: weighting.Weights) -> list[str]:
     """Why these settings and sets are another experiment than the one whose weights the folder holds."""
     changes = stored_config.differences(run.read_config(), settings)
     for name, then in run.manifest()["datasets"].items():
@@ -155,16 +154,43 @@ def conflicts(run: RunFolder, settings: Settings, sets: Mapping[str, QASet], wei
             changes.append(f"the set {name} holds other data than it did")
         elif name in sets and weights_checksum(weights, name) != then.get("weights_checksum", ""):
             changes.append(f"the questions of {name} have other weights than they had")
-    # The teacher may have moved, and a finished run may outlive it.
-    teacher, path = run.manifest()["teacher"], settings["teacher"]
-    if (
-        teacher
-        and path
-        and RunFolder(path).exists
-        and teaching.record_of(RunFolder(path))["identity"] != teacher["identity"]
-    ):
-        changes.append(f"the teacher {path} is another run than the one that it began with")
+    # The model that it started from may have moved, or be gone.
+    if (init := run.manifest()["init"]) and (name := settings["init"]):
+        may_differ = name != init["name"] or locations.absolute(name).is_dir()
+        if may_differ and starting.find(settings).identity() != init["identity"]:
+            changes.append(f"init names {name}, which is another model than the one that it began with")
     return changes
+
+
+def as_resumed(run: RunFolder | None, asked: Settings) -> Settings:
+    """What the command means for the run that the folder holds, if it holds one."""
+    if not (run and has_weights(run)):
+        return asked
+    stored = run.read_config()
+    for name in stored.get("retired", ()):
+        try:
+            removed.refuse(name)
+        except InputError as error:
+            raise InputError(f"{run.path} cannot be trained further. {error}") from error
+    return stored_config.resumed(stored, asked, run.manifest()["set_in_code"])
+
+
+def _beginning(
+    settings: Settings, describe: Callable[[str, str], EncoderFiles]
+) -> tuple[Settings, StoredModel | None, EncoderFiles]:
+    if not settings["init"]:
+        return settings, None, describe(settings["encoder"], settings["encoder_revision"])
+    start = starting.find(settings)
+    return starting.inherited(settings, start), start, start.encoder
+
+
+def _model_and_stages(
+    settings: Settings, encoder: EncoderFiles, styles: tuple[str, ...], sets: Mapping[str, Dataset]
+) -> tuple[EncoderFiles, ModelSpec, list[Stage]]:
+    encoder, stages = config_settings.with_layers(settings, encoder), config_settings.stages(settings)
+    spec = config_settings.model_spec(settings, encoders.architecture(encoder.config, settings["encoder"]))
+    by_stage = [[(name, sets.get(name)) for name in stage.datasets] for stage in stages]
+    return encoder, material.of(spec.reader).suited(dataclasses.replace(spec, styles=styles), by_stage), stages
 
 
 def build(
@@ -173,37 +199,34 @@ def build(
     run: RunFolder | None = None,
     *,
     describe: Callable[[str, str], EncoderFiles] = pretrained.describe,
-    read: Callable[..., QASet] = data_prep.read,
+    read: Callable[[str, str], Dataset] | None = None,
 ) -> RunPlan:
     """`describe` and `read` are for callers that plan many runs, or must not reach the network."""
-    missing = prerequisites.missing(asked, data_dir)
-    sets = {name: read(name, data_dir=data_dir) for name in prerequisites.training_names(asked) if name not in missing}
-    for qa_set in sets.values():
-        scores.check_labelled(qa_set)
-    if (dev := asked["data"]["dev"]) in sets:
-        scores.check_scorable(sets[dev])
+    settings, own = as_resumed(run, asked), material.of(asked["reader"])
+    missing = prerequisites.missing(settings, data_dir)
+    names = [name for name in prerequisites.training_names(settings) if name not in missing]
+    sets = {name: read(asked["reader"], name) if read else own.read(name, data_dir) for name in names}
+    if (dev := settings["data"]["dev"]) in sets:
+        own.check_scorable(sets[dev])
+    weights = weighting.of(settings, sets)
 
-    weights = weighting.of(asked, sets)
-
-    settings, resumed, found = asked, None, []
-    if run and has_weights(run):
-        edition = run.manifest()["defaults_edition"]
-        as_begun = stored_config.with_former_defaults(asked, run.read_config(), edition)
-        if not (found := conflicts(run, as_begun, sets, weights)):
-            settings, resumed = as_begun, run
+    has_begun = run is not None and has_weights(run)
+    found = conflicts(run, settings, sets, weights) if run and has_begun else []
+    resumed, start = run if has_begun and not found else None, None
     if resumed:
-        encoder = EncoderFiles(resumed.read_encoder(), resumed.read_tokenizer(), resumed.manifest()["encoder_revision"])
+        manifest = resumed.manifest()
+        encoder = EncoderFiles(resumed.read_encoder(), resumed.read_tokenizer(), manifest["encoder_revision"])
+        styles = tuple(manifest["model"]["styles"])
     else:
-        encoder = describe(settings["encoder"], settings["encoder_revision"])
-    return RunPlan(
-        settings=settings,
-        spec=config_settings.model_spec(settings, encoders.architecture(encoder.config, settings["encoder"])),
-        stages=config_settings.stages(settings),
-        encoder=encoder,
-        sets=sets,
-        weights=weights,
-        missing=missing,
-        resumed=resumed,
-        former_defaults=stored_config.differences(settings, asked),
-        conflicts=found,
-    )
+        settings, start, encoder = _beginning(settings, describe)
+        styles = start.spec.styles if start else ()
+    kept = stored_config.differences(settings, asked) if resumed and not settings["init"] else []
+    encoder, spec, stages = _model_and_stages(settings, encoder, styles, sets)
+    return RunPlan(settings, spec, stages, encoder, sets, weights, missing, resumed, start, kept, found)
+
+
+def without_data(settings: Settings) -> RunPlan:
+    """The plan of a new run, as far as its model goes."""
+    settings, start, encoder = _beginning(settings, pretrained.describe)
+    encoder, spec, stages = _model_and_stages(settings, encoder, start.spec.styles if start else (), {})
+    return RunPlan(settings, spec, stages, encoder, {}, {}, [], None, start, [], [])

@@ -9,24 +9,23 @@ import jax
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 
+from corefqa_jax import schema
 from corefqa_jax.core import network
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Stage
 from corefqa_jax.inference import evaluation, loading
-from corefqa_jax.runtime import compilation, devices, hosts, sharding
+from corefqa_jax.runtime import devices, hosts, sharding
 from corefqa_jax.scoring import results_folder
-from corefqa_jax.storage import checkpoints, locks, pretrained, released, run_folder, stored_config
+from corefqa_jax.storage import checkpoints, locks, models, run_folder, stored_config
 from corefqa_jax.storage.run_folder import RunFolder, StageFolder
 from corefqa_jax.storage.stage_cache import StageCache
 from corefqa_jax.storage.stored_config import Settings
-from corefqa_jax.training import bridging, feed, loop, prerequisites, run_plan, stepper, watching
+from corefqa_jax.training import feed, loop, prerequisites, run_plan, stepper, watching
 from corefqa_jax.training import settings as config_settings
 from corefqa_jax.training.run_plan import RunPlan
 from data_prep.common import drafts, locations, writing
 from data_prep.common.locations import PathLike
-from data_prep.datasets import catalog
 from data_prep.errors import InputError
-from data_prep.example import QASet
 
 _log = logging.getLogger(__name__)
 
@@ -60,34 +59,36 @@ def _refuse_conflicts(run: RunFolder, conflicts: list[str]) -> None:
         )
 
 
-def _manifest(plan: RunPlan) -> run_folder.Manifest:
+def _manifest(plan: RunPlan, asked: Settings) -> run_folder.Manifest:
+    earlier = plan.resumed.manifest() if plan.resumed else None
     return {
         "format_version": run_folder.FORMAT_VERSION,
         "versions": run_folder.versions(),
-        "defaults_edition": plan.defaults_edition,
-        "model": released.spec_to_json(plan.spec),
-        "identity": plan.identities[-1],
+        "set_in_code": stored_config.set_in_code(asked),
+        "model": schema.to_json(plan.spec),
+        # Its results name it by this, which another release may work out otherwise.
+        "identity": earlier["identity"] if earlier else plan.identities[-1],
         "stages": len(plan.stages),
         "datasets": {
             name: {
                 "checksum": qa_set.checksum,
                 "weights_checksum": run_plan.weights_checksum(plan.weights, name),
                 "questions": len(qa_set),
-                "answer_mode": qa_set.answer_mode,
-                "paper_set": catalog.paper_set(qa_set),
+                "answer_mode": plan.material.describe(qa_set)["answer_mode"],
+                "paper_set": plan.material.describe(qa_set)["paper_set"],
                 "provenance": qa_set.provenance,
             }
             for name, qa_set in plan.sets.items()
         },
         "encoder_checksum": plan.encoder_checksum,
         "encoder_revision": plan.encoder.revision,
-        "teacher": plan.teacher,
+        "init": plan.init,
         "dev_checksum": plan.dev_checksum,
         "abstains": plan.abstains,
     }
 
 
-def _write_folder(run: RunFolder, plan: RunPlan) -> None:
+def _write_folder(run: RunFolder, plan: RunPlan, asked: Settings) -> None:
     """Called under the lock: what was found before that may have changed."""
     if run_plan.has_weights(run):
         _refuse_conflicts(run, run_plan.conflicts(run, plan.settings, plan.sets, plan.weights))
@@ -107,12 +108,7 @@ def _write_folder(run: RunFolder, plan: RunPlan) -> None:
         run.tokenizer: plan.encoder.tokenizer,
         run.passages: "\n".join(sorted(plan.training_passages)),
     }
-    run.write(_manifest(plan), texts)
-
-
-def _initial_weights(plan: RunPlan, mesh: Mesh, frozen: bool) -> Params:
-    given = hosts.everywhere(lambda: pretrained.weights(plan.settings["encoder"], plan.spec, plan.encoder.revision))
-    return stepper.initial_weights(plan.spec, given, plan.settings["seed"], mesh, frozen)
+    run.write(_manifest(plan, asked), texts)
 
 
 def _handed_on(context: loop.Context, stage: StageFolder) -> Params:
@@ -122,30 +118,27 @@ def _handed_on(context: loop.Context, stage: StageFolder) -> Params:
     return checkpoints.restore(stage.path / kept, step, "params", shapes)
 
 
-def _starting_weights(context: loop.Context, before: StageFolder | None, data: feed.Feed) -> Params:
-    weights = _handed_on(context, before) if before else _initial_weights(context.plan, context.mesh, frozen=False)
-    if context.teacher and not before:
-        weights |= context.teacher.weights_for(context.plan.spec)
-    if context.plan.spec.bridge and bridging.is_blank(weights):
-        weights |= bridging.fitted(context.plan.spec, context.frozen, data.all_windows, context.mesh, context.options)
-    return weights
+def _first_weights(context: loop.Context, before: StageFolder | None) -> Params:
+    if before:
+        return _handed_on(context, before)
+    plan, mesh = context.plan, context.mesh
+    given = plan.given_weights(mesh)
+    new = {".".join(name.split(".")[:2]) for name in network.shapes(plan.spec).keys() - given.keys()}
+    if plan.start and (heads := sorted(name for name in new if not name.startswith(network.ENCODER))):
+        _log.info("%s lacks %s, which start afresh.", plan.settings["init"], ", ".join(heads))
+    return stepper.initial_weights(plan.spec, given, plan.settings["seed"], mesh)
 
 
 def _frozen_weights(run: RunFolder, plan: RunPlan, mesh: Mesh) -> Params:
     """The weights that no stage changes, as the step takes them. The folder gets its one copy if it lacks it."""
-    shapes, encoder = network.frozen_shapes(plan.spec), plan.settings["encoder"]
+    shapes = sharding.abstract(network.frozen_shapes(plan.spec), mesh)
     if not shapes or hosts.on_leader(lambda: checkpoints.steps(run.frozen)):
-        frozen = checkpoints.restore_frozen(run.frozen, sharding.abstract(shapes, mesh))
+        frozen = checkpoints.restore_frozen(run.frozen, shapes)
     else:
-        checksum = functools.partial(pretrained.checksum, encoder, plan.encoder.revision)
-        if plan.resumed and hosts.on_leader(checksum) != plan.encoder_checksum:
-            raise InputError(
-                f"{run.frozen} is missing, and {encoder} no longer has the weights that it held. Restore it."
-            )
-        frozen = _initial_weights(plan, mesh, frozen=True)
+        frozen = stepper.initial_weights(plan.spec, plan.given_weights(mesh), plan.settings["seed"], mesh, frozen=True)
         with checkpoints.Writer(run.frozen, keep=1) as writer:
             writer.save(0, params=frozen)
-            writer.read_back(0, "params", sharding.abstract(shapes, mesh))
+            writer.read_back(0, "params", shapes)
     return network.rounded(frozen, devices.dtype(plan.spec, mesh))
 
 
@@ -156,15 +149,16 @@ def _check_shared(run: RunFolder) -> None:
         raise InputError(f"{run.path} is not the folder that host 0 wrote. Use a shared file system or a bucket.")
 
 
-def _read(run: RunFolder, asked: Settings, data_dir: PathLike | None) -> tuple[RunPlan, list[_Job], dict[str, QASet]]:
+def _read(run: RunFolder, asked: Settings, data_dir: PathLike | None) -> tuple[RunPlan, list[_Job], evaluation.Named]:
     """Checks all that can be checked, and writes nothing. The last is the sets to evaluate."""
     if not run.exists:
         writing.check_replaceable(run.path, "a run")
     if not run.exists or not run.stages()[-1].finished:
         checkpoints.check_path(run.path)
-    if absent := prerequisites.missing(asked, data_dir):
+    settings = run_plan.as_resumed(run, asked)
+    if absent := prerequisites.missing(settings, data_dir):
         raise prerequisites.lacking(absent, data_dir)
-    to_evaluate = evaluation.read_sets(prerequisites.evaluation_names(asked), run.evaluation, data_dir, None)
+    to_evaluate = evaluation.read_sets(prerequisites.evaluation_names(settings), run.evaluation, data_dir, None)
     plan = run_plan.build(asked, data_dir, run)
     _refuse_conflicts(run, plan.conflicts)
     jobs = []
@@ -207,9 +201,7 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
                     verify(job.folder)
             else:
                 assert job.data
-                start = functools.partial(
-                    _starting_weights, context, jobs[index - 1].folder if index else None, job.data
-                )
+                start = functools.partial(_first_weights, context, jobs[index - 1].folder if index else None)
                 resumed_from += loop.train_stage(context, job.stage, job.data, job.folder, label, start)
                 result = hosts.on_leader(job.folder.read_result)
         steps += result["steps"]
@@ -217,23 +209,19 @@ def _run_stages(context: loop.Context, jobs: list[_Job], cache: StageCache) -> t
 
 
 def _announce(plan: RunPlan, config: ConfigDict) -> None:
-    if plan.former_defaults:
-        moved = "\n  ".join(plan.former_defaults)
-        _log.info(
-            "These defaults have moved since this run began. It keeps its values, and the new ones take another "
-            "--workdir:\n  %s",
-            moved,
+    if plan.kept:
+        _log.warning(
+            "The run keeps the values that it began with. For the others, choose another --workdir:\n  %s",
+            "\n  ".join(plan.kept),
         )
     if config.data.dev is None and not plan.settings["data"]["dev"]:
         _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
-    if plan.new_teacher and plan.new_teacher.manifest()["dev_checksum"] not in ("", plan.dev_checksum):
-        _log.warning(
-            "Another dev set chose the teacher's weights. A score on it is optimistic, and will not be flagged."
-        )
+    if plan.start and plan.start.origin.dev_checksum not in ("", plan.dev_checksum):
+        _log.warning("Another dev set chose the weights of init. A score on it is optimistic, and will not be flagged.")
     for key, reason in config_settings.unused(config_settings.resolve(config)).items():
         _log.warning("config.%s has no effect %s.", key, reason)
-    for doubt in config_settings.doubts(plan.settings):
-        _log.warning("%s", doubt)
+    for warning in config_settings.warnings(plan.settings):
+        _log.warning("%s", warning)
 
 
 def train(
@@ -255,7 +243,6 @@ def train(
     """
     asked = config_settings.resolve(config)
     run, cache = RunFolder(workdir), StageCache(stage_cache)
-    compilation.keep_programs()
     plan, jobs, to_evaluate = hosts.everywhere(lambda: _read(run, asked, data_dir))
     checksums = {f"the set {name}": qa_set.checksum for name, qa_set in (plan.sets | to_evaluate).items()}
     places = {"--workdir": str(run.path), "--stage-cache": str(stage_cache), "the last stage": jobs[-1].identity}
@@ -267,7 +254,7 @@ def train(
         raise InputError(f"Another run is writing {run.path}. Wait for it or stop it, or choose another --workdir.")
 
     with locks.held(run.lock, refuse):
-        hosts.on_leader(lambda: _write_folder(run, plan))
+        hosts.on_leader(lambda: _write_folder(run, plan, asked))
         if hosts.several() and not locations.is_remote(run.path):
             hosts.everywhere(lambda: _check_shared(run))
         devices.announce(mesh)
@@ -277,7 +264,8 @@ def train(
         del context  # Evaluation loads its own copy of the frozen weights.
         scored = {}
         if to_evaluate:
-            scored = evaluation.evaluate_sets(loading.load_on(run.path, mesh), to_evaluate, run.evaluation, reuse=True)
+            model = loading.on_mesh(models.find(run.path, plan.spec.reader), mesh)
+            scored = evaluation.evaluate_sets(model, to_evaluate, run.evaluation, reuse=True)
     return {
         "workdir": str(run.path),
         "steps": steps,

@@ -2,17 +2,16 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
 from corefqa_jax.core import network, optimizers, step
-from corefqa_jax.core.batching.rows import Array
+from corefqa_jax.core.batching.rows import Array, Batch
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
-from corefqa_jax.core.step import Batch, Metrics, PassShape, State, StepInputs
+from corefqa_jax.core.step import Accumulate, Metrics, State, StepInputs
 from corefqa_jax.runtime import devices, sharding
 from corefqa_jax.runtime.compilation import CompilerOptions
 
@@ -37,7 +36,7 @@ def _programs(
     mesh: Mesh,
     remat: bool,
     options: CompilerOptions,
-    trims: tuple[PassShape, ...],
+    accumulate: Accumulate,
 ) -> tuple[State, jax.stages.Wrapped, jax.stages.Wrapped]:
     """The state's shapes, the optimiser's start, and the update. Cached, since stages and runs often share them."""
     optimizer, shapes = optimizers.build(spec, settings), network.learning_shapes(spec)
@@ -45,17 +44,15 @@ def _programs(
     shardings = sharding.of_weights(abstract, mesh)
 
     def update(state: State, frozen: Params, batch: Batch, inputs: StepInputs) -> tuple[State, Metrics]:
-        return step.update(spec, batch_size, optimizer, remat, trims, state, frozen, batch, inputs)
+        return step.update(spec, batch_size, optimizer, remat, accumulate, state, frozen, batch, inputs)
 
     return (
         abstract,
         # Without out_shardings, every device would hold all of Adam's moments.
         jax.jit(optimizer.init, out_shardings=shardings.optimizer),
-        # Shared layers stay on the devices, though the update does not run them, so its memory must count them.
         jax.jit(
             update,
             donate_argnums=0,
-            keep_unused=True,
             compiler_options=dict(options),
             out_shardings=(shardings, sharding.replicated(mesh)),
         ),
@@ -72,16 +69,15 @@ class Stepper:
         remat: bool,
         frozen: Params | None = None,
         options: CompilerOptions = (),
-        trims: Sequence[PassShape] = (),
+        accumulate: Accumulate = step.in_turn,
     ) -> None:
         """A spec that has `frozen` weights needs them to take a step, but not to be compiled."""
         spec = dataclasses.replace(devices.with_kernel(spec, mesh), dtype=devices.dtype(spec, mesh))
         self._spec, self._mesh, self._seed = spec, mesh, stage.seed
-        self.trims = tuple(trims)
         self._frozen = network.rounded(frozen or {}, spec.dtype)
         self.learning_rates = optimizers.learning_rates(stage, steps)
         self.abstract, self._start, self._update = _programs(
-            spec, stage.optimizer, stage.batch_size, mesh, remat, options, self.trims
+            spec, stage.optimizer, stage.batch_size, mesh, remat, options, accumulate
         )
 
     @property

@@ -7,6 +7,7 @@ from corefqa_jax.configs import base
 from corefqa_jax.scoring import breakdown
 from corefqa_jax.storage import stored_config
 from corefqa_jax.storage.stored_config import Settings
+from corefqa_jax.training.material import Dataset
 from data_prep.common import locations
 from data_prep.errors import InputError
 from data_prep.example import QASet
@@ -45,9 +46,11 @@ def _of_sets(settings: Settings) -> dict[str, float]:
     return found
 
 
-def _from_audit(folder: str, shortcut_weight: float, sets: Mapping[str, QASet]) -> Weights:
+def _from_audit(folder: str, shortcut_weight: float, sets: Mapping[str, Dataset]) -> Weights:
     audit, found = breakdown.read(folder), {}
     for name, qa_set in sets.items():
+        if not isinstance(qa_set, QASet):  # Only questions are audited.
+            continue
         flags = [audit.flags.get(breakdown.key(e.id, e.question, e.passage, e.answer_texts)) for e in qa_set]
         if any(flags):
             found[name] = [shortcut_weight if each and any(each.values()) else 1.0 for each in flags]
@@ -58,7 +61,7 @@ def _from_audit(folder: str, shortcut_weight: float, sets: Mapping[str, QASet]) 
     return found
 
 
-def _from_table(path: str, sets: Mapping[str, QASet]) -> Weights:
+def _from_table(path: str, sets: Mapping[str, Dataset]) -> Weights:
     given: dict[str, float] = {}
     for key, row in by_id.read(path, "weight"):
         if row.key("weight") is None:
@@ -74,7 +77,7 @@ def _from_table(path: str, sets: Mapping[str, QASet]) -> Weights:
     return {name: [given.get(example.id, 1.0) for example in qa_set] for name, qa_set in listed.items()}
 
 
-def of(settings: Settings, at_hand: Mapping[str, QASet]) -> Weights:
+def of(settings: Settings, at_hand: Mapping[str, Dataset]) -> Weights:
     names = dict.fromkeys(name for stage in settings["stages"] for name in stage["datasets"])
     sets, source = {name: at_hand[name] for name in names if name in at_hand}, settings["data"]["question_weights"]
     own: Weights = {}

@@ -40,6 +40,8 @@ def adapted(config: "ConfigDict") -> "ConfigDict":
             "A probe trains for one stage on --train, and keeps its last weights. "
             "Use a setup such as baseline, and leave data.train, data.dev and data.eval alone."
         )
+    if config.init:
+        raise InputError("A probe would measure what config.init has learnt. Leave it out.")
     config.data.update(dev="", eval="")
     config.encoder = {base.ENCODERS[size]: name for size, name in _WITHOUT_QA.items()}.get(
         config.encoder, config.encoder
@@ -79,7 +81,9 @@ def run(probe: str, inputs: Inputs, alter: Callable[[QASet, Tally], QASet]) -> O
         hosts.on_leader(lambda: records.exists(data, home / "sets") or records.write(altered, data, home / "sets"))
         result = stages.train(config, folder.path, data_dir=home / "sets")
         name = audited.checksum[:12]
-        evaluation.evaluate_sets(loading.load(folder.path), {name: audited}, folder.evaluation, reuse=True)
+        evaluation.evaluate_sets(
+            loading.load(folder.path, reader=config.reader), {name: audited}, folder.evaluation, reuse=True
+        )
         rows, summary, fed = hosts.on_leader(
             lambda: (
                 reading.read_json_lines(folder.evaluation / name / ROWS),

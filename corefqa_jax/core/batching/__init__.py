@@ -1,1 +1,1 @@
-"""From a tokenised passage to arrays: pieces, windows, packing and rows."""
+"""From a tokenised passage to arrays: tokens, windows, packing and rows."""

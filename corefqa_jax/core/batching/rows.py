@@ -16,17 +16,16 @@ Array = Any
 PerToken = Mapping[str, Array]
 """Named arrays with one entry a token: a reader's targets, or its outputs."""
 
-TargetsOf = Callable[[Window], PerToken]
-
-StatesOf = Callable[[Window], np.ndarray]
-"""What the shared layers made of each token of a window."""
+Row = Sequence[Window]
 
 
 class Rows(NamedTuple):
-    """Each array is [R, T]. `segments` numbers a row's windows from 1, and is 0 on padding.
+    """The network's input. Each array is [R, T].
 
-    For a model with shared layers, their `states` [R, T, D] take the place of the embeddings. `anaphors`
-    numbers the links of each window from 1, on their last tokens.
+    Attributes:
+        segments: Numbers a row's windows from 1, and is 0 on padding.
+        continues: True throughout a row whose window is joined to that of the row before.
+        styles: The `style` of each token's question.
     """
 
     ids: Array
@@ -35,11 +34,19 @@ class Rows(NamedTuple):
     segments: Array
     in_question: Array
     in_passage: Array
-    states: Array = None
-    anaphors: Array = None
+    continues: Array
+    styles: Array
 
 
-def _places(rows: Sequence[Sequence[Window]]) -> Iterator[tuple[Window, int, tuple[int, slice]]]:
+class Batch(NamedTuple):
+    """`weights` [R, T] has what each token's question counts for in the loss."""
+
+    rows: Rows
+    targets: PerToken
+    weights: Array
+
+
+def _slices(rows: Sequence[Row]) -> Iterator[tuple[Window, int, tuple[int, slice]]]:
     for index, row in enumerate(rows):
         offset = 0
         for slot, window in enumerate(row):
@@ -47,34 +54,42 @@ def _places(rows: Sequence[Sequence[Window]]) -> Iterator[tuple[Window, int, tup
             offset += len(window)
 
 
-def inputs(rows: Sequence[Sequence[Window]], shape: tuple[int, int], states_of: StatesOf | None = None) -> Rows:
-    """The encoder's input, padded with empty rows to `shape`."""
-    ids, positions, types, segments, anaphors = np.zeros((5, *shape), np.int32)
-    in_question, in_passage = np.zeros((2, *shape), bool)
-    for window, slot, place in _places(rows):
-        ids[place] = window.ids()
-        positions[place] = np.arange(len(window))
-        segments[place] = slot + 1
-        types[place][window.passage_slice.start :] = window.question.template.passage_type
-        in_question[place][window.question_slice] = True
-        in_passage[place][window.passage_slice] = True
-        for number, link in enumerate(window.question.links, 1):
-            anaphors[place][window.passage_slice.start + link.anaphor] = number
-    states = None if states_of is None else targets(rows, shape, lambda w: {"states": states_of(w)})["states"]
-    return Rows(ids, positions, types, segments, in_question, in_passage, states, anaphors)
+def inputs(rows: Sequence[Row], shape: tuple[int, int], joined: bool = False) -> Rows:
+    """Padded with empty rows to `shape`."""
+    ids, positions, types, segments, styles = np.zeros((5, *shape), np.int32)
+    in_question, in_passage, continues = np.zeros((3, *shape), bool)
+    previous = None
+    for window, slot, at in _slices(rows):
+        ids[at] = window.ids()
+        positions[at] = np.arange(len(window))
+        segments[at] = slot + 1
+        styles[at] = window.question.style
+        types[at][window.passage_slice.start :] = window.question.template.passage_type
+        in_question[at][window.question_slice] = True
+        in_passage[at][window.passage_slice] = True
+        continues[at] = joined and window.question is previous
+        previous = window.question
+    return Rows(ids, positions, types, segments, in_question, in_passage, continues, styles)
 
 
-def targets(rows: Sequence[Sequence[Window]], shape: tuple[int, int], of_window: TargetsOf) -> PerToken:
-    """A reader's targets, laid out as `inputs` lays out the windows."""
+def laid_out(rows: Sequence[Row], shape: tuple[int, int], of_window: Callable[[Window], PerToken]) -> PerToken:
+    """Each window's arrays, where `inputs` has its tokens."""
     packed: dict[str, np.ndarray] = {}
-    for window, _, place in _places(rows):
+    for window, _, at in _slices(rows):
         for name, values in of_window(window).items():
             if name not in packed:
                 packed[name] = np.zeros((*shape, *values.shape[1:]), values.dtype)
-            packed[name][place] = values
+            packed[name][at] = values
     return packed
 
 
-def unpack(rows: Sequence[Sequence[Window]], outputs: PerToken) -> Iterator[tuple[Window, PerToken]]:
-    for window, _, place in _places(rows):
-        yield window, {name: values[place] for name, values in outputs.items()}
+def batch(rows: Sequence[Row], shape: tuple[int, int], targets: Mapping[Window, PerToken], joined: bool) -> Batch:
+    weights = np.zeros(shape, np.float32)
+    for window, _, at in _slices(rows):
+        weights[at] = window.question.weight
+    return Batch(inputs(rows, shape, joined), laid_out(rows, shape, targets.__getitem__), weights)
+
+
+def unpack(rows: Sequence[Row], outputs: PerToken) -> Iterator[tuple[Window, PerToken]]:
+    for window, _, at in _slices(rows):
+        yield window, {name: values[at] for name, values in outputs.items()}

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from corefqa_jax.core.batching.packing import SLOTS
+from corefqa_jax.core.batching.rows import Rows
 
 LOG_ZERO = -1e9
 """Finite, so that a softmax over nothing has finite gradients."""
@@ -46,14 +47,14 @@ def log_softmax(logits: jax.Array, allowed: jax.Array, segments: jax.Array) -> j
 class Questions:
     """Reductions over all the windows of each question. Each gives [R, S, ...], the same in all of a question's rows.
 
-    A question of several windows fills consecutive rows. `continues` [R] marks each of them but the first.
+    A question of several windows fills consecutive rows.
     """
 
-    def __init__(self, segments: jax.Array, continues: jax.Array) -> None:
-        self._segments = segments
+    def __init__(self, rows: Rows) -> None:
+        self._segments, continues = rows.segments, rows.continues[:, 0]
         number = jnp.cumsum(~continues)
         self._same = number[:, None] == number[None, :]
-        self.counted = occupied(segments) & ~continues[:, None]
+        self.counted = occupied(rows.segments) & ~continues[:, None]
         """[R, S]: one slot of each question."""
 
     def _gathered(self, by_window: jax.Array, filler: float) -> jax.Array:

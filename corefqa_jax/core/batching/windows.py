@@ -1,4 +1,4 @@
-"""Cutting a question's passage into windows that fit the encoder. Ranges count pieces, as [start, end)."""
+"""Cutting a question's passage into windows that fit the encoder. Ranges count tokens, as [start, end)."""
 
 import dataclasses
 import random
@@ -6,14 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from corefqa_jax.core.batching.pieces import Passage, Range
-from corefqa_jax.core.recipe import Windowing
+from corefqa_jax.core.batching.passage import Passage, Range
+from corefqa_jax.core.recipe import Windows
 from data_prep.errors import InputError
+
+_SPECIAL_TOKENS = 4
+_LEAST_QUESTION = 64
 
 
 @dataclasses.dataclass(frozen=True)
 class Template:
-    """The special pieces around a question and a passage, and the passage's token type."""
+    """The special tokens around a question and a passage, and the passage's token type."""
 
     before: tuple[int, ...]
     between: tuple[int, ...]
@@ -23,29 +26,24 @@ class Template:
     def __len__(self) -> int:
         return len(self.before) + len(self.between) + len(self.after)
 
+    def without_question(self) -> "Template":
+        return Template(self.before, (), self.after, 0)
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Gold:
-    """A gold string and the pieces that it covers."""
+    """A gold string and the tokens that it covers."""
 
     text: str
-    pieces: Range
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Link:
-    """The last piece of a marked anaphor, and the antecedents that are right for it. They are alternatives."""
-
-    anaphor: int
-    antecedents: tuple[Gold, ...] = ()
+    tokens: Range
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Question:
     """A tokenised example. `gold` is what to train on: parts of one answer, or else `alternatives`.
 
-    If it `has_anaphor`, it asks for a place and not for a string: two mentions of "the man" may be two men.
-    One that has `links` has no pieces of its own, and its passage is a stretch that fits one window.
+    If it `has_anaphor`, it asks for one occurrence and not for a string: two mentions of "the man" may be two men.
+    A resolver's has no tokens of its own, and its `style` is the number of a corpus.
     """
 
     ids: np.ndarray
@@ -55,13 +53,13 @@ class Question:
     alternatives: bool = False
     example_id: str = ""
     has_anaphor: bool = False
-    links: tuple[Link, ...] = ()
     weight: float = 1.0
+    style: int = 0
 
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Window:
-    """One input to the encoder: the question, and the passage's pieces from `start` to `end`."""
+    """One input to the encoder: the question, and the passage's tokens from `start` to `end`."""
 
     question: Question
     start: int
@@ -85,34 +83,40 @@ class Window:
         passage = question.passage.ids[self.start : self.end]
         return np.concatenate([template.before, question.ids, template.between, passage, template.after])
 
-    def holds(self, pieces: Range) -> bool:
-        return self.start <= pieces[0] and pieces[1] <= self.end
+    def holds(self, tokens: Range) -> bool:
+        return self.start <= tokens[0] and tokens[1] <= self.end
 
-    def positions_of(self, pieces: Range) -> Range:
-        """Where the passage's pieces stand in this window."""
+    def positions_of(self, tokens: Range) -> Range:
+        """Where the passage's tokens stand in this window."""
         shift = self.passage_slice.start - self.start
-        return pieces[0] + shift, pieces[1] + shift
+        return tokens[0] + shift, tokens[1] + shift
 
 
-def check(windowing: Windowing, template: Template, max_length: int, setting: str = "windows.length") -> None:
+def question_limit(windowing: Windows) -> int:
+    """`max_question`, or else all that leaves half of a window to the passage, and lets the windows advance."""
+    for_passage = max(windowing.length // 2, windowing.step or windowing.overlap + windowing.length // 8)
+    return windowing.max_question or max(windowing.length - _SPECIAL_TOKENS - for_passage, _LEAST_QUESTION)
+
+
+def check(windowing: Windows, template: Template, max_length: int, setting: str = "windows.length") -> None:
     """Refuses settings that would skip text or overrun the position table, which JAX would not report."""
     if windowing.length > max_length:
         raise InputError(f"windows.length is {windowing.length}, but this encoder takes at most {max_length}.")
-    room = windowing.length - len(template) - windowing.question_limit
+    room = windowing.length - len(template) - question_limit(windowing)
     if room < max(windowing.step or windowing.overlap + 1, 1):
         name = "step" if windowing.step else "overlap"
         raise InputError(
-            f"{setting}={windowing.length} and windows.max_question={windowing.question_limit} leave room for "
-            f"{room} pieces of passage, too few for windows.{name}={getattr(windowing, name)}. "
+            f"{setting}={windowing.length} and windows.max_question={question_limit(windowing)} leave room for "
+            f"{room} tokens of passage, too few for windows.{name}={getattr(windowing, name)}. "
             f"Lower windows.{name} or windows.max_question."
         )
 
 
-def cut(question: Question, windowing: Windowing) -> list[Window]:
-    room = windowing.row_length - len(question.template) - len(question.ids)
+def cut(question: Question, windowing: Windows, truncate: bool = False) -> list[Window]:
+    room = windowing.length - len(question.template) - len(question.ids)
     size = len(question.passage)
     step = windowing.step or room - windowing.overlap
-    starts: Sequence[int] = [0] if windowing.truncate else range(0, max(size - room, 0) + step, step)
+    starts: Sequence[int] = [0] if truncate else range(0, max(size - room, 0) + step, step)
     if windowing.joined and len(starts) > 1:
         # As many windows, but all full, since a reader would learn that a short last one seldom holds the answer.
         starts = [index * (size - room) // (len(starts) - 1) for index in range(len(starts))]
@@ -120,9 +124,9 @@ def cut(question: Question, windowing: Windowing) -> list[Window]:
 
 
 def most_central(windows: Sequence[Window]) -> np.ndarray:
-    """For each piece up to the last window's end, the index of the window that gives it most context on both sides.
+    """For each token up to the last window's end, the index of the window that gives it most context on both sides.
 
-    A piece that none of them holds gets -1.
+    A token that none of them holds gets -1.
     """
     best = np.full(windows[-1].end, -1.0)
     owner = np.full(windows[-1].end, -1, np.int32)
@@ -137,8 +141,8 @@ def most_central(windows: Sequence[Window]) -> np.ndarray:
 def around_the_answer(windows: Sequence[Window], most: int, anaphor: Range | None = None) -> list[Window]:
     """At most `most` of a question's windows, in order: those with its answer, its anaphor, and then any."""
     question, owners = windows[0].question, most_central(windows)
-    places = [gold.pieces for gold in question.gold] + ([anaphor] if anaphor else [])
-    wanted = [int(owners[piece]) for first, after in places for piece in (first, after - 1)]
+    needed = [gold.tokens for gold in question.gold] + ([anaphor] if anaphor else [])
+    wanted = [int(owners[token]) for first, after in needed for token in (first, after - 1)]
     # Seeded by the question, so that an epoch follows from the stage's seed and the lengths alone.
     others = random.Random(question.example_id).sample(range(len(windows)), len(windows))
     return [windows[index] for index in sorted(list(dict.fromkeys(wanted + others))[:most])]

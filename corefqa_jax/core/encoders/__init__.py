@@ -1,9 +1,10 @@
 """The encoders. Each family is one module of this package that follows `Family`, and is listed in `FAMILIES`."""
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol, cast
 
+import jax
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
@@ -44,6 +45,14 @@ class Theirs(NamedTuple):
     first_layer: int = 0
 
 
+class Encoder(Protocol):
+    def embed(self, rows: Rows) -> jax.Array:
+        """[R, T, D]: the input of the first layer."""
+
+    def __call__(self, x: jax.Array, rows: Rows, key: Key, remat: bool) -> Hidden:
+        """Runs the layers."""
+
+
 class Family(Protocol):
     MODEL_TYPES: Mapping[str, ModelType]
     """By the `model_type` of a Hugging Face config."""
@@ -54,21 +63,19 @@ class Family(Protocol):
     ANSWER_MODULES: Mapping[str, Theirs]
     """For each module of the span head, in an extractive-QA checkpoint."""
 
-    UNSUPPORTED: Mapping[str, str]
-    """Which of the settings `shared_layers` and `attention` must keep their defaults, and why."""
+    NO_FUSED_ATTENTION: str
+    """The reason, if it must have plain attention."""
 
-    SPECIAL_PIECES: Mapping[str, tuple[str, ...]]
+    SPECIAL_TOKENS: Mapping[str, tuple[str, ...]]
     """The ways in which its tokenizers spell each special token, by transformers' name for the role."""
 
     def architecture(self, config: Mapping[str, Any], name: str) -> Architecture:
         """The shape that a Hugging Face config describes. It refuses, by `name`, what `Encoder` does not compute."""
 
-    def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Rows, Key, bool], Hidden]:
-        """An NNX module from rows, a dropout key and whether to rematerialise, to hidden states.
+    def Encoder(self, spec: ModelSpec, rngs: nnx.Rngs) -> Encoder:
+        """An NNX module, whose layers are two stacks.
 
-        Its layers are three stacks. `shared` has the lowest `spec.shared_layers`, and is not run here: if it has any,
-        the module starts from `rows.states`. `frozen` has the rest of the lowest `spec.frozen_layers`. `layers` has
-        the others, whose `Dense` modules have `spec.adapter_rank`.
+        `frozen` has the lowest `spec.frozen_layers`. `layers` has the others, whose `Dense` modules have adapters.
         """
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
@@ -44,8 +43,8 @@ MODULES = {
     "layers.mlp_norm": Theirs("encoder.layer.{}.output.LayerNorm"),
 }
 ANSWER_MODULES = {"start": Theirs("qa_outputs", 0, 2), "end": Theirs("qa_outputs", 1, 2)}
-UNSUPPORTED: dict[str, str] = {}
-SPECIAL_PIECES = {
+NO_FUSED_ATTENTION = ""
+SPECIAL_TOKENS = {
     "cls_token": ("<s>", "[CLS]"),
     "sep_token": ("</s>", "[SEP]"),
     "pad_token": ("<pad>", "[PAD]"),
@@ -103,8 +102,6 @@ class Layer(nnx.Module):
 
 
 class Encoder(nnx.Module):
-    """What is `frozen` has no dropout, so that it costs a plain forward pass."""
-
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
         shape = spec.architecture
         embed = functools.partial(nnx.Embed, features=shape.width, embedding_init=BERT_INIT, rngs=rngs)
@@ -113,15 +110,11 @@ class Encoder(nnx.Module):
         self.positions = embed(shape.positions)
         self.types = embed(shape.token_types) if shape.token_types else None
         self.norm = layer_norm(shape, rngs)
-        self.shared, self.frozen, self.layers = stack.build(Layer, spec, rngs)
+        self.frozen, self.layers = stack.build(Layer, spec, rngs)
 
-    def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> stack.Hidden:
-        """`remat` recomputes each layer in the backward pass."""
-        spec, (embedding_key, layers_key) = self.spec, split_key(key, 2)
-        if spec.shared_layers:
-            x = by_row(rows.states.astype(jnp.float32))
-        else:
-            x = self.words(rows.ids) + self.types(rows.types) if self.types else self.words(rows.ids)
-            x += self.positions(rows.positions + spec.architecture.first_position)
-            x = dropout(self.norm(by_row(x)), spec.dropout.hidden, None if spec.frozen_layers else embedding_key)
-        return stack.run(spec, self.frozen, self.layers, x, lambda _: rows.segments, layers_key, remat)
+    def embed(self, rows: Rows) -> jax.Array:
+        x = self.words(rows.ids) + self.types(rows.types) if self.types else self.words(rows.ids)
+        return self.norm(by_row(x + self.positions(rows.positions + self.spec.architecture.first_position)))
+
+    def __call__(self, x: jax.Array, rows: Rows, key: Key, remat: bool) -> stack.Hidden:
+        return stack.run(self.spec, self.frozen, self.layers, x, lambda _: rows.segments, key, remat)

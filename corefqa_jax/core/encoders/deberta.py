@@ -23,8 +23,8 @@ MODULES = {
     "distances": Theirs("encoder.rel_embeddings"),
     "distance_norm": Theirs("encoder.LayerNorm"),
 }
-ANSWER_MODULES, SPECIAL_PIECES = bert.ANSWER_MODULES, bert.SPECIAL_PIECES
-UNSUPPORTED = {"attention": "no fused kernel has its relative positions"}
+ANSWER_MODULES, SPECIAL_TOKENS = bert.ANSWER_MODULES, bert.SPECIAL_TOKENS
+NO_FUSED_ATTENTION = "no fused kernel has its relative positions"
 
 _LONGEST = 4096
 """It has no table of positions to overrun, but its attention holds the square of the length in memory."""
@@ -106,14 +106,11 @@ class Encoder(nnx.Module):
         self.spec = spec
         self.words, self.norm = embed(shape.vocabulary), layer_norm(shape, rngs)
         self.distances, self.distance_norm = embed(2 * shape.buckets), layer_norm(shape, rngs)
-        self.shared, self.frozen, self.layers = stack.build(Layer, spec, rngs)
+        self.frozen, self.layers = stack.build(Layer, spec, rngs)
 
-    def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> stack.Hidden:
-        spec, (embedding_key, layers_key) = self.spec, split_key(key, 2)
-        if spec.shared_layers:
-            x = by_row(rows.states.astype(jnp.float32))
-        else:
-            x = self.norm(by_row(self.words(rows.ids)))
-            x = dropout(x, spec.dropout.hidden, None if spec.frozen_layers else embedding_key)
+    def embed(self, rows: Rows) -> jax.Array:
+        return self.norm(by_row(self.words(rows.ids)))
+
+    def __call__(self, x: jax.Array, rows: Rows, key: Key, remat: bool) -> stack.Hidden:
         context = rows.segments, self.distance_norm(self.distances.embedding[...])
-        return stack.run(spec, self.frozen, self.layers, x, lambda _: context, layers_key, remat)
+        return stack.run(self.spec, self.frozen, self.layers, x, lambda _: context, key, remat)

@@ -18,7 +18,7 @@ MODULES = {
     "layers.mlp_out": Theirs("transformer.layer.{}.ffn.lin2"),
     "layers.mlp_norm": Theirs("transformer.layer.{}.output_layer_norm"),
 }
-ANSWER_MODULES, SPECIAL_PIECES, UNSUPPORTED = bert.ANSWER_MODULES, bert.SPECIAL_PIECES, bert.UNSUPPORTED
+ANSWER_MODULES, SPECIAL_TOKENS, NO_FUSED_ATTENTION = bert.ANSWER_MODULES, bert.SPECIAL_TOKENS, bert.NO_FUSED_ATTENTION
 Encoder = bert.Encoder
 
 

@@ -1,6 +1,6 @@
 """What the encoder and the heads share: random keys, dropout, and where activations live on the mesh."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -66,8 +66,20 @@ def layer_norm(shape: Architecture, rngs: nnx.Rngs, bias: bool = True) -> nnx.La
     )
 
 
+def is_on_our_mesh() -> bool:
+    """A user's own mesh may have other axes, and then the user decides where things lie."""
+    return {*BATCH_AXES, MODEL_AXIS} <= set(jax.sharding.get_abstract_mesh().auto_axes)
+
+
 def by_row(x: jax.Array, last_axis: str | None = None) -> jax.Array:
     """Pins [R, T, N] to the batch axes. Left alone, XLA would shard it like the weights and gather it again."""
-    if jax.sharding.get_abstract_mesh().empty:
-        return x
-    return jax.lax.with_sharding_constraint(x, PartitionSpec(BATCH_AXES, None, last_axis))
+    return jax.lax.with_sharding_constraint(x, PartitionSpec(BATCH_AXES, None, last_axis)) if is_on_our_mesh() else x
+
+
+def linear(fan_in: int, fan_out: int, rngs: nnx.Rngs) -> nnx.Linear:
+    """A layer that starts as PyTorch's does."""
+
+    def uniform(key: jax.Array, shape: Sequence[int], dtype: jnp.dtype = jnp.float32) -> jax.Array:
+        return jax.random.uniform(key, shape, dtype, -(fan_in**-0.5), fan_in**-0.5)
+
+    return nnx.Linear(fan_in, fan_out, kernel_init=uniform, bias_init=uniform, rngs=rngs)

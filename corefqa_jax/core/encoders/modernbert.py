@@ -55,8 +55,8 @@ ANSWER_MODULES = {
     "start": Theirs("classifier", 0, 2),
     "end": Theirs("classifier", 1, 2),
 }
-SPECIAL_PIECES = bert.SPECIAL_PIECES
-UNSUPPORTED = {"shared_layers": "most of its layers are local, so few of the upper ones would see the question"}
+SPECIAL_TOKENS = bert.SPECIAL_TOKENS
+NO_FUSED_ATTENTION = bert.NO_FUSED_ATTENTION
 
 
 def _global_every(config: Mapping[str, Any], name: str) -> int:
@@ -153,12 +153,12 @@ class Encoder(nnx.Module):
         self.spec = spec
         self.words = nnx.Embed(shape.vocabulary, shape.width, embedding_init=BERT_INIT, rngs=rngs)
         self.norm = layer_norm(shape, rngs, bias=False)
-        self.shared, self.frozen, self.layers = stack.build(Layer, spec, rngs)
+        self.frozen, self.layers = stack.build(Layer, spec, rngs)
         self.final_norm = layer_norm(shape, rngs, bias=False)
 
-    def __call__(self, rows: Rows, key: Key = None, remat: bool = False) -> stack.Hidden:
-        spec, (embedding_key, layers_key) = self.spec, split_key(key, 2)
-        x = self.norm(by_row(self.words(rows.ids)))
-        x = dropout(x, spec.dropout.hidden, None if spec.frozen_layers else embedding_key)
-        hidden = stack.run(spec, self.frozen, self.layers, x, lambda number: (rows, number), layers_key, remat)
+    def embed(self, rows: Rows) -> jax.Array:
+        return self.norm(by_row(self.words(rows.ids)))
+
+    def __call__(self, x: jax.Array, rows: Rows, key: Key, remat: bool) -> stack.Hidden:
+        hidden = stack.run(self.spec, self.frozen, self.layers, x, lambda number: (rows, number), key, remat)
         return stack.Hidden(*map(self.final_norm, hidden))

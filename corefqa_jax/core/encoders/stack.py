@@ -1,6 +1,5 @@
 """Equal layers with their weights stacked, so that compiling takes no longer for 24 than for 12."""
 
-import itertools
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -29,14 +28,13 @@ Context = Callable[[Any], Any]
 
 
 def build(make_layer: Callable[[ModelSpec, int, nnx.Rngs], nnx.Module], spec: ModelSpec, rngs: nnx.Rngs) -> list[Stack]:
-    """The shared layers, the frozen ones, and those that learn. `make_layer` is given its adapters' rank."""
+    """The frozen layers, and those that learn. `make_layer` is given its adapters' rank."""
 
     def stacked(keys: jax.Array, rank: int) -> Stack:
         return nnx.vmap(lambda key: make_layer(spec, rank, nnx.Rngs(key)))(keys) if len(keys) else None
 
     keys = jax.random.split(rngs.params(), spec.architecture.layers)
-    parts = itertools.pairwise([0, spec.shared_layers, spec.frozen_layers, len(keys)])
-    return [stacked(keys[slice(*part)], rank) for part, rank in zip(parts, (0, 0, spec.adapter_rank), strict=True)]
+    return [stacked(keys[: spec.frozen_layers], 0), stacked(keys[spec.frozen_layers :], spec.adapter_rank)]
 
 
 def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key, remat: bool) -> Hidden:
@@ -65,5 +63,5 @@ def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key
 
 def run(spec: ModelSpec, frozen: Stack, layers: Stack, x: jax.Array, context: Context, key: Key, remat: bool) -> Hidden:
     """The frozen layers, without dropout, and then the others. `remat` recomputes those in the backward pass."""
-    x = _run(frozen, range(spec.shared_layers, spec.frozen_layers), x, context, None, remat=False).last
+    x = _run(frozen, range(spec.frozen_layers), x, context, None, remat=False).last
     return _run(layers, range(spec.frozen_layers, spec.architecture.layers), x, context, key, remat)

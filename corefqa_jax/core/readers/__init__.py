@@ -1,41 +1,17 @@
-"""The readers. Each is one module of this package that follows `Reader`, and is listed in the base config."""
+"""The readers: tasks that answer a question with spans of its passage."""
 
-import importlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol, cast
 
-import jax
-from flax import nnx
-
-from corefqa_jax.core.batching.rows import PerToken, Rows
+from corefqa_jax.core import tasks
+from corefqa_jax.core.batching.rows import PerToken
 from corefqa_jax.core.batching.windows import Gold, Question, Window
-from corefqa_jax.core.encoders.layers import Key
-from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers.decoding import Prediction
 from corefqa_jax.core.recipe import ModelSpec
 
 
-class Reader(Protocol):
-    POINTS: bool
-    """Whether it is given a marked anaphor as a `Link` in a stretch of the passage, and not as a question."""
-
-    def Heads(self, spec: ModelSpec, rngs: nnx.Rngs) -> Callable[[Hidden, Rows, Key], PerToken]:
-        """An NNX module from hidden states to logits [R, T, ...].
-
-        An attribute `span` that is a `SpanHead` starts as an extractive-QA checkpoint's answer layer.
-        """
-
-    def trained_gold(self, question: Question) -> tuple[Gold, ...]:
-        """Which of a question's gold spans the reader learns from."""
-
-    def targets(self, spec: ModelSpec, windows: Sequence[Window]) -> Sequence[PerToken]:
-        """The targets, [len(window), ...], of windows that are read as one: a question's if joined, or else one."""
-
-    def losses(self, spec: ModelSpec, logits: PerToken, targets: PerToken, rows: Rows) -> Mapping[str, jax.Array]:
-        """Arrays [R, S] to be summed over the slots that hold a window. `loss` is minimised, and all are logged."""
-
-    def ideal_outputs(self, spec: ModelSpec, windows: Sequence[Window]) -> Sequence[PerToken]:
-        """The logits of a model that had learnt its targets exactly. Decoded, they show the best score possible."""
+class Reader(tasks.Task, Protocol):
+    """It may also define `trained_gold(question)`, and `ideal_outputs(targets)` for a group of windows."""
 
     def decode(
         self, spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken], may_abstain: bool
@@ -44,4 +20,20 @@ class Reader(Protocol):
 
 
 def get(name: str) -> Reader:
-    return cast(Reader, importlib.import_module(f"{__name__}.{name}"))
+    return cast(Reader, tasks.get(name))
+
+
+def trained_gold(spec: ModelSpec, question: Question) -> tuple[Gold, ...]:
+    """The gold spans that must lie in its windows for the reader to learn from a question."""
+    reader = get(spec.reader)
+    return reader.trained_gold(question) if hasattr(reader, "trained_gold") else question.gold
+
+
+def ideal_answer(spec: ModelSpec, windows: Sequence[Window], may_abstain: bool) -> list[str]:
+    """That of a model which had learnt its targets exactly. Without ideal outputs, it is the gold itself."""
+    reader, question = get(spec.reader), windows[0].question
+    if not hasattr(reader, "ideal_outputs"):
+        return [gold.text for gold in question.gold[: 1 if question.alternatives else None]]
+    groups = tasks.groups(spec, windows)
+    logits = [each for group in groups for each in reader.ideal_outputs(reader.targets(spec, group))]
+    return reader.decode(spec, windows, logits, may_abstain).texts

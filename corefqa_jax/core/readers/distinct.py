@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from corefqa_jax.core.batching.pieces import Passage
-from corefqa_jax.core.batching.windows import Question, Window
-from corefqa_jax.core.readers import joined_span
+from corefqa_jax.core.batching.passage import Passage
+from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.readers import span_softmax
 from corefqa_jax.core.readers.decoding import Span
 from data_prep.common import sentences
 
@@ -18,17 +18,17 @@ def _words(span: Span) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", re.sub(r"['’]s\b", "", span.text.casefold()))) - _ARTICLES
 
 
-def _are_alike(first: Span, second: Span, by_place: bool) -> bool:
+def _are_alike(first: Span, second: Span, by_position: bool) -> bool:
     if first.start < second.end and second.start < first.end:
         return True
     fewer, more = sorted((_words(first), _words(second)), key=len)
-    return not by_place and bool(fewer) and fewer <= more
+    return not by_position and bool(fewer) and fewer <= more
 
 
-def are_same(first: Sequence[Span], second: Sequence[Span], question: Question) -> bool:
+def are_same(first: Sequence[Span], second: Sequence[Span], by_position: bool) -> bool:
     """Whether each part of either overlaps one of the other, or says no more than it, as "Ada" and "Ada Reed" do."""
     return all(
-        any(_are_alike(part, other, question.has_anaphor) for other in others)
+        any(_are_alike(part, other, by_position) for other in others)
         for parts, others in ((first, second), (second, first))
         for part in parts
     )
@@ -42,7 +42,7 @@ def is_phrase(span: Span, passage: Passage) -> bool:
 
 
 def other_spans(
-    windows: Sequence[Window], found: joined_span.Distribution, longest: int, chosen: Sequence[Span]
+    windows: Sequence[Window], found: span_softmax.Distribution, longest: int, chosen: Sequence[Span]
 ) -> Iterator[Span]:
     """Spans of whole words, the likeliest first. Each is sought where neither `chosen` nor an earlier one stands."""
     question, passage, size = windows[0].question, windows[0].question.passage, len(found.start)
@@ -51,17 +51,17 @@ def other_spans(
     taken = list(chosen)
 
     def stands_apart(span: Span) -> bool:
-        return is_phrase(span, passage) and not any(_are_alike(span, other, by_place=True) for other in taken)
+        return is_phrase(span, passage) and not any(_are_alike(span, other, by_position=True) for other in taken)
 
     def rule_out(span: Span) -> None:
         elsewhere = [] if question.has_anaphor else passage.occurrences(span.text, (0, size))
-        for place in (passage.pieces_of((span.start, span.end)) or (0, 0), *elsewhere):
-            start[slice(*place)] = end[slice(*place)] = -np.inf
+        for tokens in (passage.tokens_of((span.start, span.end)) or (0, 0), *elsewhere):
+            start[slice(*tokens)] = end[slice(*tokens)] = -np.inf
 
     for span in chosen:
         rule_out(span)
-    while best := joined_span.answers(windows, found._replace(start=start, end=end), longest):
-        spans = [Span.of(passage, place, score) for score, place in best]
+    while best := span_softmax.n_best(question, found._replace(start=start, end=end), longest):
+        spans = [Span.of(passage, characters, score) for score, characters in best]
         # If none will do, the shortest goes, so that the search moves on and loses least.
         span = next(filter(stands_apart, spans), min(spans, key=lambda each: len(each.text)))
         rule_out(span)

@@ -10,19 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from scipy.special import log_softmax
 
 from corefqa_jax.core.batching import segments
-from corefqa_jax.core.batching.pieces import Range
+from corefqa_jax.core.batching.passage import Range
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
 from corefqa_jax.core.encoders.layers import ACTIVATIONS, BERT_INIT, Key, layer_norm
 from corefqa_jax.core.encoders.stack import Hidden
-from corefqa_jax.core.readers import joined_span, places
-from corefqa_jax.core.readers.decoding import Prediction, Span, best_span
-from corefqa_jax.core.recipe import Architecture, Decoding, ModelSpec
-
-POINTS = False
+from corefqa_jax.core.readers import occurrences, span_softmax
+from corefqa_jax.core.readers.decoding import Prediction, Span
+from corefqa_jax.core.recipe import Architecture, ModelSpec
 
 
 class SpanHead(nnx.Module):
@@ -56,41 +53,28 @@ def trained_gold(question: Question) -> tuple[Gold, ...]:
     return question.gold[:1]
 
 
-def _window_targets(window: Window) -> PerToken:
-    """The first gold span if it lies wholly in the window, and otherwise the window's first token."""
-    held = [gold.pieces for gold in trained_gold(window.question) if window.holds(gold.pieces)]
-    first, after = window.positions_of(held[0]) if held else (0, 1)
-    positions = np.arange(len(window))
-    return {"start": positions == first, "end": positions == after - 1}
-
-
 def targets(spec: ModelSpec, windows: Sequence[Window]) -> Sequence[PerToken]:
-    return places.targets(windows) if spec.windowing.joined else list(map(_window_targets, windows))
+    if spec.windows.joined:
+        return occurrences.span_targets(windows, occurrences.parts(windows))
+    # The recipe learns the first gold span alone, and its softmax takes in the question too.
+    (window,) = windows
+    held = [gold.tokens for gold in trained_gold(window.question) if window.holds(gold.tokens)]
+    (own,) = occurrences.span_targets(windows, [occurrences.Part(held, [])])
+    return [own | {"read": np.arange(len(window)) > 0}]
 
 
-def ideal_outputs(spec: ModelSpec, windows: Sequence[Window]) -> Sequence[PerToken]:
-    marked = targets(spec, windows)
-    if spec.windowing.joined:
-        return joined_span.ideal_logits(marked)
-    return [{side: np.where(marks, 0.0, -30.0) for side, marks in each.items()} for each in marked]
+ideal_outputs = span_softmax.ideal_logits
 
 
 def losses(spec: ModelSpec, logits: PerToken, targets: PerToken, rows: Rows) -> dict[str, jax.Array]:
     """The mean of the start's cross-entropy and the end's."""
-    if spec.windowing.joined:
-        questions = segments.Questions(rows.segments, targets["continues"][:, 0])
-        log_probability = joined_span.log_likelihood(logits, targets, rows, questions)
-        return {"loss": jnp.where(questions.counted, -log_probability / 2, 0.0)}
-
-    def cross_entropy(side: str) -> jax.Array:
-        log_probs = segments.log_softmax(logits[side], rows.segments > 0, rows.segments)
-        return -segments.total(jnp.where(targets[side], log_probs, 0.0), rows.segments)
-
-    return {"loss": (cross_entropy("start") + cross_entropy("end")) / 2}
+    questions = segments.Questions(rows)
+    log_probability = span_softmax.log_likelihood(logits, targets, rows, questions)
+    return {"loss": jnp.where(questions.counted, -log_probability / 2, 0.0)}
 
 
 def _widened(text: str, characters: Range) -> Range:
-    """The released code's result for an answer with a capital or inner punctuation: whole spaced words."""
+    """The paper's code's result for an answer with a capital or inner punctuation: whole spaced words."""
     start, end = characters
     answer = text[start:end]
     if answer == answer.lower() and not re.search(r"[^\w\s]\S|\S[^\w\s]", answer):
@@ -102,39 +86,22 @@ def _widened(text: str, characters: Range) -> Range:
     return start, end
 
 
-def _best_of_windows(
-    windows: Sequence[Window], logits: Sequence[PerToken], decoding: Decoding, may_abstain: bool
-) -> tuple[float, Range] | None:
-    """The highest raw logit sum of any window: a softmax would lift junk in a window with no answer."""
-    owners = most_central(windows)
-    candidates = []
-    for index, (window, own) in enumerate(zip(windows, logits, strict=True)):
-        may_start = owners[window.start : window.end] == index if decoding.central_start else True
-        if found := best_span(window, own["start"], own["end"], decoding.max_answer, may_start):
-            candidates.append((*found, index))
-    if not candidates:
-        return None
-    score, pieces, index = max(candidates, key=lambda candidate: candidate[0])
-    if may_abstain and score < min(own["start"][0] + own["end"][0] for own in logits):
-        return None
-    first, after = windows[index].positions_of(pieces)
-    log_probability = log_softmax(logits[index]["start"])[first] + log_softmax(logits[index]["end"])[after - 1]
-    return log_probability, windows[index].question.passage.characters_of(pieces)
-
-
-def _best_of_passage(
-    windows: Sequence[Window], logits: Sequence[PerToken], decoding: Decoding, may_abstain: bool
-) -> tuple[float, Range] | None:
-    distribution = joined_span.distribution(windows, logits)
-    found = joined_span.best_answer(windows, distribution, decoding.max_answer)
-    return None if found and may_abstain and found[0] < distribution.no_answer else found
-
-
 def decode(spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken], may_abstain: bool) -> Prediction:
-    choose = _best_of_passage if spec.windowing.joined else _best_of_windows
-    if not (found := choose(windows, logits, spec.decoding, may_abstain)):
-        return Prediction((), "span")
-    passage, (log_probability, characters) = windows[0].question.passage, found
+    """Groups of windows are compared by raw logits, since a softmax would lift junk in one that has no answer."""
+    question, owners = windows[0].question, most_central(windows)
+    answers, no_answer = [], np.inf
+    for index, (group, own) in enumerate(span_softmax.grouped(spec, windows, logits)):
+        found = span_softmax.distribution(group, own, with_question=not spec.windows.joined)
+        if spec.decoding.central_start:
+            found.start[owners[group[0].start : group[0].end] != index] = -np.inf
+        no_answer = min(no_answer, found.no_answer + found.normaliser)
+        if best := span_softmax.best_answer(spec, question, found):
+            answers.append((best[0] + found.normaliser, *best))
+    if not answers:
+        return Prediction(())
+    logit, log_probability, characters = max(answers, key=lambda answer: answer[0])
+    if may_abstain and logit < no_answer:
+        return Prediction(())
     if spec.decoding.whole_words:
-        characters = _widened(passage.text, characters)
-    return Prediction((Span.of(passage, characters, log_probability),), "span")
+        characters = _widened(question.passage.text, characters)
+    return Prediction((Span.of(question.passage, characters, log_probability),))

@@ -150,7 +150,7 @@ def test_a_contrast_set_gets_its_consistency_in_any_order(tiny_run, tmp_path):
 @pytest.mark.parametrize("length", [320, 512])
 def test_the_same_answers_are_late_whatever_the_models_windows(length):
     _, tokenizer = helpers.model_parts(length=length)
-    # At this size a piece is a byte, so the first window of 512 has room for some 500 of them.
+    # At this size a token is a byte, so the first window of 512 has room for some 500 of them.
     cut = (helpers.windows_of(tokenizer, helpers.example("a " * n + "Bo ran.", "Bo"))[0] for n in (10, 200, 260))
     assert [answers._is_late(windows[0].question) for windows in cut] == [False, False, True]
 

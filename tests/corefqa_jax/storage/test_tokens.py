@@ -30,7 +30,7 @@ def vocabulary():
 def labelled(tokenizer, passage, answer):
     tally = Tally()
     question = tokenizer.windows(QASet("", (example(passage, answer),)), tally)[0][0].question
-    first, after = question.gold[0].pieces
+    first, after = question.gold[0].tokens
     return passage[slice(*question.passage.characters_of((first, after)))], after - first, tally.counts
 
 
@@ -144,7 +144,7 @@ def test_what_cannot_be_learnt_is_left_out_and_counted():
     assert tally.counts == {"left_out_answer_in_no_window": 1, "left_out_answer_not_in_passage": 1}
     assert len(tokenizer.training_windows(QASet("", examples, "alternatives"), Tally())) == 2
 
-    truncating = dataclasses.replace(spec, windowing=dataclasses.replace(spec.windowing, truncate=True))
+    truncating = dataclasses.replace(spec, windowing=dataclasses.replace(spec.windows, truncate=True))
     tally = Tally()
     tokenizer = tokens.Tokenizer(pretrained.describe("tiny").tokenizer, truncating)
     assert tokenizer.training_windows(QASet("", examples[2:]), tally) == []

@@ -119,7 +119,7 @@ def test_a_merged_export_gives_transformers_the_same_logits(cli, adapted, data_d
 
     np.testing.assert_allclose([ours["start"], ours["end"]], logits(tmp_path / "out"), atol=1e-4)
     assert np.abs(logits(tmp_path / "out") - logits(adapted.encoder)).max() > 0.1
-    assert exported.spec.windowing.joined
+    assert exported.spec.windows.joined
     assert [s.text for s in exported.answer(case.question, case.passage)] == [
         s.text for s in model.answer(case.question, case.passage)
     ]

@@ -1,14 +1,12 @@
 """TASE's layers: a span head, a tag head, and a selector that chooses between them."""
 
-from collections.abc import Sequence
-
 import jax
 import jax.numpy as jnp
 from flax import nnx
 
 from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.rows import PerToken, Rows
-from corefqa_jax.core.encoders.layers import Key, dropout, split_key
+from corefqa_jax.core.encoders.layers import Key, dropout, linear, split_key
 from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers.span import SpanHead
 from corefqa_jax.core.recipe import ModelSpec
@@ -17,15 +15,6 @@ SPAN, TAGS = 0, 1
 OUTSIDE, INSIDE = 0, 1
 _SEVERAL_PRIOR = 0.1
 """About the share of Quoref's questions that have several spans."""
-
-
-def linear(fan_in: int, fan_out: int, rngs: nnx.Rngs) -> nnx.Linear:
-    """A layer that starts as PyTorch's does."""
-
-    def uniform(key: jax.Array, shape: Sequence[int], dtype: jnp.dtype = jnp.float32) -> jax.Array:
-        return jax.random.uniform(key, shape, dtype, -(fan_in**-0.5), fan_in**-0.5)
-
-    return nnx.Linear(fan_in, fan_out, kernel_init=uniform, bias_init=uniform, rngs=rngs)
 
 
 class _Classifier(nnx.Module):
@@ -66,12 +55,3 @@ class Heads(nnx.Module):
         start, end = self.span(states)
         tags = self.tagger(states, tagger_key)
         return {"head": segments.spread(head, rows.segments), "start": start, "end": end, "tags": tags}
-
-
-def marginal(head: jax.Array, span: jax.Array, tags: jax.Array) -> dict[str, jax.Array]:
-    """The paper's loss, from the log probabilities of each `head`, and of a right answer under each.
-
-    The heads' own losses are for the log. The span head has none where it cannot give the answer.
-    """
-    loss = -jnp.logaddexp(head[..., SPAN] + span, head[..., TAGS] + tags)
-    return {"loss": loss, "span_loss": jnp.where(span > segments.LOG_ZERO / 2, -span, 0.0), "tag_loss": -tags}

@@ -1,4 +1,4 @@
-"""From tagged pieces to the spans of an answer."""
+"""From tagged tokens to the spans of an answer."""
 
 import collections
 import re
@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from corefqa_jax.core.batching.pieces import Passage, Range
+from corefqa_jax.core.batching.passage import Passage, Range
 from corefqa_jax.core.readers.decoding import Span
 
 
 def _runs(passage: Passage, inside: np.ndarray) -> Iterator[Range]:
-    """An I piece adds its whole word to the open span, and an O piece closes the span."""
+    """An I token adds its whole word to the open span, and an O token closes the span."""
     run: Range | None = None
-    for piece in np.flatnonzero(inside).tolist():
-        if run and piece < run[1]:
+    for token in np.flatnonzero(inside).tolist():
+        if run and token < run[1]:
             continue
-        first, after = np.searchsorted(passage.words, [passage.words[piece], passage.words[piece] + 1]).tolist()
-        if run and piece > run[1]:
+        first, after = np.searchsorted(passage.words, [passage.words[token], passage.words[token] + 1]).tolist()
+        if run and token > run[1]:
             yield run
             run = None
         run = (run[0] if run else first, after)
@@ -44,12 +44,12 @@ def _pruned(spans: Sequence[Span]) -> tuple[Span, ...]:
     return tuple(span for text, span in distinct.items() if not is_inside_another(text))
 
 
-def spans(passage: Passage, inside: np.ndarray, log_inside: np.ndarray, by_place: bool = False) -> tuple[Span, ...]:
-    """The tagged runs, as whole words. Unless they count `by_place`, a string that another holds is dropped."""
+def spans(passage: Passage, inside: np.ndarray, log_inside: np.ndarray, by_position: bool = False) -> tuple[Span, ...]:
+    """The tagged runs, as whole words. Unless they count `by_position`, a string that another holds is dropped."""
     found = []
     for first, after in _runs(passage, inside):
         kept = first + np.flatnonzero(passage.visible[first:after])
         if len(kept):
             characters = passage.characters_of((kept[0], kept[-1] + 1))
             found.append(Span.of(passage, characters, log_inside[first:after][inside[first:after]].mean()))
-    return tuple(found) if by_place else _pruned(found)
+    return tuple(found) if by_position else _pruned(found)

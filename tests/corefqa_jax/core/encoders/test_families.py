@@ -47,11 +47,11 @@ def test_deberta_opens_as_the_hub_has_it(tmp_path):
     )
     for name in ("model.safetensors", "tokenizer.json"):
         (tmp_path / name).unlink()
-    pieces = {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"}
+    tokens = {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=(example.passage for example in TRAIN),
         model_writer=(written := io.BytesIO()),
-        **{"vocab_size": 200, "pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3, "minloglevel": 2, **pieces},
+        **{"vocab_size": 200, "pad_id": 0, "bos_id": 1, "eos_id": 2, "unk_id": 3, "minloglevel": 2, **tokens},
     )
     (tmp_path / "spm.model").write_bytes(written.getvalue())
     (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": false, "vocab_type": "spm"}')
@@ -98,7 +98,7 @@ def test_a_setting_that_a_family_cannot_have_is_refused_by_name(family, word, ke
 def test_long_windows_get_rows_as_long_as_the_data_needs():
     spec, tokenizer = helpers.model_parts()
     shape = dataclasses.replace(spec.architecture, reach=64, positions=8192)
-    spec = dataclasses.replace(spec, architecture=shape, windowing=dataclasses.replace(spec.windowing, length=8000))
+    spec = dataclasses.replace(spec, architecture=shape, windowing=dataclasses.replace(spec.windows, length=8000))
     tokenizer = type(tokenizer)(pretrained.describe("tiny").tokenizer, spec)
     for passage, length in (("Ada", 512), ("Ada " * 200, 896), ("Ada " * 3000, 8000)):
         data = feed.Feed(spec, PAPER_STAGE, [data_prep.read([helpers.example(passage, "Ada")])], tokenizer)

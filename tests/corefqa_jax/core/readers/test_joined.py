@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import data_prep
-from corefqa_jax.core.readers import joined_span, places, span, tase
+from corefqa_jax.core.readers import places, span, span_softmax, tase
 from corefqa_jax.scoring import scores
 from data_prep.common.tally import Tally
 from data_prep.example import QASet
@@ -69,16 +69,16 @@ def test_only_whole_words_are_occurrences():
 
 
 def logits_of(windows, spans, tags=None, several=-5.0, null=-20.0):
-    """`spans` maps places to the logit of their start and of their end; `tags` maps pieces to their odds of I."""
+    """`spans` maps places to the logit of their start and of their end; `tags` maps tokens to their odds of I."""
     made = []
     for window in windows:
         start, end, odds = np.full((3, len(window)), -20.0)
         start[0] = end[0] = null
         start[window.question_slice] = end[window.question_slice] = odds[window.question_slice] = 50
         marks = [(start, a, v) for (a, _), v in spans.items()] + [(end, b - 1, v) for (_, b), v in spans.items()]
-        for values, piece, value in marks + [(odds, piece, value) for piece, value in (tags or {}).items()]:
-            if window.holds((piece, piece + 1)):
-                values[window.positions_of((piece, piece))[0]] = value
+        for values, token, value in marks + [(odds, token, value) for token, value in (tags or {}).items()]:
+            if window.holds((token, token + 1)):
+                values[window.positions_of((token, token))[0]] = value
         head = np.tile([0, several], (len(window), 1))
         made.append({"start": start, "end": end, "tags": np.stack([0 * odds, odds], -1), "head": head})
     return made
@@ -142,7 +142,7 @@ def test_the_candidates_are_the_best_of_all_spans(longest):
     passage, (start, end) = windows[0].question.passage, np.random.default_rng(longest).normal(size=(2, 150))
     pairs = itertools.combinations_with_replacement(np.flatnonzero(passage.visible), 2)
     every = sorted(((start[i] + end[j], (i, j + 1)) for i, j in pairs if j - i < (longest or 150)), reverse=True)
-    assert joined_span._best_spans(passage, joined_span.Distribution(start, end, 0), longest) == every[:50]
+    assert span_softmax._best_spans(passage, span_softmax.Distribution(start, end, 0), longest) == every[:50]
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """Joined losses and gradients against PyTorch, which takes one unpacked window at a time and finds its own targets.
 
-The tokenizer makes a piece of each byte, so a piece's number is its character's.
+The tokenizer makes a token of each byte, so a token's number is its character's.
 """
 
 import dataclasses
@@ -49,12 +49,12 @@ def torch_loss(model, weights, spec, case, windows):
 
     hidden = [model(torch.tensor(w.ids()[None], dtype=torch.long))[0] for w in windows]
 
-    def state(piece):
-        context = [min(piece - w.start, w.end - 1 - piece) for w in windows]
+    def state(token):
+        context = [min(token - w.start, w.end - 1 - token) for w in windows]
         best = int(np.argmax(context))
-        return hidden[best][windows[best].passage_slice][piece - windows[best].start]
+        return hidden[best][windows[best].passage_slice][token - windows[best].start]
 
-    passage = torch.stack([state(piece) for piece in range(len(case.passage))])
+    passage = torch.stack([state(token) for token in range(len(case.passage))])
     start, end = (
         torch.cat([linear(side, passage)[:, 0], torch.stack([linear(side, h[0]) for h in hidden]).min()[None]])
         for side in ("span.start", "span.end")
@@ -76,10 +76,10 @@ def torch_loss(model, weights, spec, case, windows):
         for w, h in zip(windows, hidden, strict=True)
     ]
     head, several = torch.stack(by_window).mean(0).log_softmax(0), len(parts) > 1
-    inside = {piece for place in marked for piece in range(*place)}
-    free = {piece for part in parts for place in part for piece in range(*place)} - inside
-    by_piece = classifier("tagger", passage).log_softmax(1)
-    tags = sum(by_piece[piece, int(piece in inside)] for piece in range(len(passage)) if piece not in free)
+    inside = {token for place in marked for token in range(*place)}
+    free = {token for part in parts for place in part for token in range(*place)} - inside
+    by_token = classifier("tagger", passage).log_softmax(1)
+    tags = sum(by_token[token, int(token in inside)] for token in range(len(passage)) if token not in free)
     if spec.head_loss == "separate":
         return -span / 2 - (0.25 if several else 0.1) * tags - head[int(several)]
     return -(head[1] + tags) if several else -torch.logaddexp(head[0] + span, head[1] + tags)

@@ -1,0 +1,49 @@
+"""Which of an entity's mentions names it best."""
+
+import collections
+import re
+from collections.abc import Sequence
+
+from corefqa_jax.core.batching.passage import Range
+from data_prep.coref import mentions
+from data_prep.coref.mentions import Kind
+
+_OFFICES = frozenset(
+    """
+    admiral ambassador bishop captain ceo chair chairman chairwoman chancellor chief coach colonel commander
+    commissioner dean director doctor emperor executive founder general governor inspector judge justice king
+    lieutenant manager mayor minister officer president prince princess professor queen secretary senator sergeant
+    """.split()
+)
+_OPENS_A_BRACKET = re.compile(r"""[(\[]["'“‘]?$""")
+
+
+def _bare(text: str, mention: Range) -> Range:
+    return mention[0], mention[0] + len(mentions.without_possessive(text[slice(*mention)]))
+
+
+def rank(text: str, mention: Range) -> int:
+    """0 for a pronoun, 1 for a description or an office, 2 for a name in brackets, and 3 for any other name."""
+    words = text[slice(*_bare(text, mention))]
+    kind = mentions.kind_of_text(words)
+    if kind == Kind.PRONOUN:
+        return 0
+    if kind == Kind.DESCRIPTION or words.split()[-1].casefold() in _OFFICES:
+        return 1
+    return 2 if _OPENS_A_BRACKET.search(text, max(mention[0] - 2, 0), mention[0]) else 3
+
+
+def best_name(text: str, cluster: Sequence[Range]) -> Range | None:
+    """The first of the best rank, of those that share a word with the commonest.
+
+    The first is mostly the fullest. But in a long text, it may be a stray mention of someone else.
+    """
+    ranks = [rank(text, mention) for mention in cluster]
+    if not (best := max(ranks)):
+        return None
+    names = [_bare(text, mention) for mention, own in zip(cluster, ranks, strict=True) if own == best]
+    if best == 1:
+        return names[0]
+    last_words = collections.Counter(text[slice(*name)].split()[-1].casefold() for name in names)
+    commonest = last_words.most_common(1)[0][0]
+    return next(name for name in names if commonest in text[slice(*name)].casefold().split())

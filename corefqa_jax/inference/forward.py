@@ -1,0 +1,64 @@
+"""Running windows through a network on its devices, packed into rows."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from corefqa_jax.core import network
+from corefqa_jax.core.batching import packing, rows
+from corefqa_jax.core.batching.rows import PerToken, Row, Rows
+from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.network import Params
+from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime.compilation import CompilerOptions
+from data_prep.errors import InputError
+
+_NOT_FINITE = "The model's outputs are not finite: its weights are damaged, or its training diverged."
+
+
+@functools.cache
+def _program(spec: ModelSpec, mesh: Mesh, options: CompilerOptions) -> Callable[[Params, Rows], PerToken]:
+    """Cached, so that a process compiles it once for each length of row."""
+    apply = functools.partial(network.apply, spec)
+    return jax.jit(apply, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(len, row))
+
+
+class Forward:
+    def __init__(self, spec: ModelSpec, params: Params, mesh: Mesh, options: CompilerOptions) -> None:
+        self._spec, self._mesh = devices.for_answers(spec, mesh), mesh
+        self._program = _program(self._spec, mesh, options)
+        self._weights = network.unstacked(network.rounded(params, self._spec.dtype))
+
+    def _launched(self, windows: Sequence[Window]) -> Iterator[tuple[list[list[Window]], PerToken]]:
+        """The windows of each pass, and its outputs, which the devices may still be working on."""
+        windowing = self._spec.answer_windows
+        numbers = packing.pack(np.array(list(map(len, windows))), devices.packed_length(self._mesh, windowing))
+        waiting = iter(sorted(([windows[i] for i in row] for row in numbers), key=_filled, reverse=True))
+        for fullest in waiting:
+            length = devices.row_length(self._mesh, _filled(fullest), windowing.length)
+            size = devices.rows_for_answers(self._spec, self._mesh, length)
+            batch = [fullest, *itertools.islice(waiting, size - 1)]
+            with jax.set_mesh(self._mesh):
+                running = self._program(
+                    self._weights, sharding.put_rows(rows.inputs(batch, (size, length)), self._mesh)
+                )
+            yield batch, running
+
+    def __call__(self, windows: Sequence[Window]) -> Iterator[tuple[Window, PerToken]]:
+        """Each window with its outputs, in any order."""
+        with devices.explained_memory("Free the device, or use one with more memory."):
+            # The next pass is launched first, so that the device works while this one is fetched.
+            for (batch, running), _ in itertools.pairwise(itertools.chain(self._launched(windows), [([], {})])):
+                outputs = jax.device_get(running)
+                if not all(np.isfinite(values).all() for values in outputs.values()):
+                    raise InputError(_NOT_FINITE)
+                yield from rows.unpack(batch, outputs)

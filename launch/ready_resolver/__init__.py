@@ -1,0 +1,1 @@
+"""Making the ready model's resolver."""
