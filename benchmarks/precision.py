@@ -22,11 +22,10 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.core import network, recipe
 from corefqa_jax.inference.model import Model
-from corefqa_jax.inference.shared_layers import SharedLayers
 from corefqa_jax.training import feed, stepper
 from data_prep.example import QASet
 
-_UNCLIPPED = recipe.Optimizer("adamw", "constant", warmup=0.0, weight_decay=0.0, clip=0.0, new_layer_factor=1.0)
+_UNCLIPPED = recipe.Optimizer(name="adamw", weight_decay=0.0, clip=0.0)
 
 
 def _gradients(model: Model, data: feed.Feed, stage: recipe.Stage, **changes: Any) -> np.ndarray:
@@ -34,20 +33,21 @@ def _gradients(model: Model, data: feed.Feed, stage: recipe.Stage, **changes: An
     spec = dataclasses.replace(data.spec, **changes)
     frozen = {name: model.params[name] for name in network.frozen_shapes(spec)}
     update = stepper.Stepper(spec, stage, data.steps, model.mesh, remat=False, frozen=frozen)
-    shared = SharedLayers(spec, frozen, model.mesh, most_bytes=0) if spec.shared_layers else None
+    layout = data.layout(model.mesh, rows_per_device=1)
     found = []
     for step in range(data.steps):
         # An update consumes its state, so each starts from a copy.
         state = update.start({name: jax.numpy.copy(model.params[name]) for name in network.learning_shapes(spec)})
-        states_of = shared.read(data.windows(range(step, step + 1))) if shared else None
-        state, _ = update(state, feed.batch_of(spec, data.rows(step), data.shape(1, 1), states_of), step)
+        state, _ = update(state, data.batch(step, layout), step)
         found.append(np.concatenate([np.ravel(each) for each in optax.tree.get(state.optimizer, "mu").values()]))
     return np.array(found)
 
 
 def measure(model: Model, qa_set: QASet, updates: int) -> Iterator[dict[str, Any]]:
-    stage = recipe.Stage((), 0.0, 8, "questions", epochs=1, max_steps=updates, optimizer=_UNCLIPPED, seed=0, dev="")
-    data, no_dropout = feed.Feed(model.spec, stage, [qa_set], model.tokenizer), recipe.Dropout(0.0, 0.0, 0.0)
+    stage = recipe.Stage(
+        datasets=("set",), learning_rate=0.0, batch_size=8, epochs=1, max_steps=updates, optimizer=_UNCLIPPED
+    )
+    data, no_dropout = feed.Feed(model.spec, stage, {"set": qa_set}, model.tokenizer, {}), recipe.NO_DROPOUT
     exact = _gradients(model, data, stage, dtype="float32", dropout=no_dropout)
     for cause, dtype, dropout in (("bfloat16", "bfloat16", no_dropout), ("dropout", "float32", model.spec.dropout)):
         errors = _gradients(model, data, stage, dtype=dtype, dropout=dropout) - exact

@@ -1,6 +1,6 @@
 """A reader's scores as its card gives them: F1 where it must answer and where it may not, and its confidence.
 
-Both come from one pass over each set, by the reader alone, even where a linker would take a marked anaphor.
+Both come from one pass over each set, by the reader alone, even where the resolver would take a marked anaphor.
 Line wrapping is taken out, and bf16 is used where the processor has it.
 """
 
@@ -31,10 +31,12 @@ def _every_nth_passage(qa_set: QASet, step: int) -> QASet:
 
 def _answers(model: Model, qa_set: QASet) -> list[dict[str, Any]]:
     def both_ways(windows: Sequence[Window], logits: list[PerToken]) -> dict[str, Any]:
-        best = {way: model.candidates_from(windows, logits, abstains)[1][0] for way, abstains in _WAYS.items()}
+        best = {way: model.reading_of(windows, logits, abstains, 1).candidates[0] for way, abstains in _WAYS.items()}
         return {way: {"spans": [s.text for s in each.answers], "confidence": each.score} for way, each in best.items()}
 
-    return model.decoded(model.tokenizer.windows(qa_set, Tally(), unwrap=True), qa_set.name, both_ways)
+    questions = model.tokenizer.windows(qa_set, Tally(), unwrap=True)
+    logits = dict(model.outputs([window for windows in questions for window in windows]))
+    return [both_ways(windows, [logits[window] for window in windows]) for windows in questions]
 
 
 def _row(qa_set: QASet, answers: Sequence[dict[str, Any]]) -> list[str]:

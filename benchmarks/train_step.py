@@ -15,21 +15,22 @@ import numpy as np
 from corefqa_jax.core import recipe
 from corefqa_jax.core.batching import packing, windows
 from corefqa_jax.core.batching.passage import Passage
-from corefqa_jax.runtime import devices, sharding
+from corefqa_jax.runtime import devices, layout, sharding
+from corefqa_jax.schema import Precision
 from corefqa_jax.training import feed, stepper
 
-BERT_ADAM = recipe.Optimizer("bert_adam", "constant", warmup=0.0, weight_decay=0.01, clip=1.0, new_layer_factor=1.0)
-PAPER_STAGE = recipe.Stage((), 5e-6, 12, "questions", epochs=1, max_steps=0, optimizer=BERT_ADAM, seed=0, dev="")
+PAPER_STAGE = recipe.Stage(epochs=1)
 
 
-def large_spec(reader: str, dtype: str, layers: int, dropout: float, attention: str = "plain") -> recipe.ModelSpec:
+def large_spec(
+    reader: str, dtype: Precision, layers: int, dropout: float, attention: str = "plain"
+) -> recipe.ModelSpec:
     return recipe.ModelSpec(
-        reader,
-        recipe.Architecture(50265, 1024, layers, 16, 4096, 514, 2, 1, 1e-5, has_answer_layer=False),
-        recipe.Windows(length=512, overlap=128, step=0, max_question=64, truncate=False),
-        recipe.Decoding(max_answer=0, central_start=False, whole_words=False),
-        dtype,
-        recipe.Dropout(dropout, dropout * (attention == "plain"), dropout),
+        reader=reader,
+        architecture=recipe.Architecture(50265, 1024, layers, 16, 4096, 514, 2, 1, 1e-5, has_answer_layer=False),
+        windows=recipe.Windows(max_question=64, joined=False),
+        dtype=dtype,
+        dropout=recipe.Dropout(hidden=dropout, attention=dropout * (attention == "plain"), head=dropout),
         attention=attention,
     )
 
@@ -54,7 +55,7 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
     questions = stage.batch_size * (steps + 1)
     made = random_windows(spec, questions)
     order = packing.DataOrder(list(map(len, made)), spec.windows.length, questions, stage.batch_size, stage.seed)
-    shape = feed.batch_shape(
+    passes = layout.fewest(
         order.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(spec, mesh)
     )
     update = stepper.Stepper(spec, stage, steps + 1, mesh, remat)
@@ -63,7 +64,7 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
     tokens, times = 0, [time.perf_counter()]
     for step in range(steps + 1):
         rows = [[made[index] for index in row] for row in order.rows(step)]
-        state, metrics = update(state, feed.batch_of(spec, rows, shape), step)
+        state, metrics = update(state, feed.batch_of(spec, rows, passes), step)
         tokens += sum(len(window) for row in rows for window in row) if step else 0
         if step in (0, steps):
             jax.block_until_ready(state)

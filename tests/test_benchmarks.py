@@ -4,7 +4,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from benchmarks import answer_position, precision
+from benchmarks import answer_position, precision, reader_card
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import answering, peers, processes, work
 from benchmarks.speed.training import Training, idle_share
@@ -16,9 +16,9 @@ TEST = str(helpers.SAMPLES / "questions-test.json")
 
 
 @pytest.fixture
-def model(tmp_path, monkeypatch, request):
+def model(tmp_path, monkeypatch):
     """With every contender in this process, which saves importing the libraries again."""
-    helpers.save_torch_model(tmp_path / "model", num_hidden_layers=getattr(request, "param", 2))
+    helpers.save_torch_model(tmp_path / "model", num_hidden_layers=2)
     config = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<pad>"}
     writing.write_json(tmp_path / "model/tokenizer_config.json", config)
 
@@ -56,7 +56,6 @@ def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
     assert figures["padding"] == pytest.approx(1 - sum(timed) / (512 * len(timed)))
 
 
-@pytest.mark.parametrize("model", [4], indirect=True)  # Layers, since `shared` takes three.
 @pytest.mark.slow
 def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
     source = helpers.write_qa(
@@ -65,7 +64,7 @@ def test_the_peers_give_our_answers_and_the_check_notices_when_they_do_not(model
     contenders = answering.Answering(model, "float32", str(source), tmp_path).evaluation(8)
     found = speed.medians(contenders, 1, 1e9)
     assert 0 == found["tuned"]["padding"] < found["ours"]["padding"] < found["stock"]["padding"]
-    assert found["tuned"]["shared_is_faster_by"] == 1  # Every process here takes one second.
+    assert found["tuned"]["ours_is_faster_by"] == 1  # Every process here takes one second.
     monkeypatch.setattr(peers, "MAX_ANSWER", 1)
     with pytest.raises(work.Disagreement):
         contenders["tuned"]()
@@ -86,10 +85,18 @@ def test_an_answer_is_moved_with_its_neighbours_behind_the_same_other_text():
         assert first.answers[0].start < 300 and last.answers[0].start > 2700
 
 
+def test_the_readers_card_scores_the_answers_that_a_user_gets(tiny_run):
+    model, questions = corefqa_jax.load(tiny_run), data_prep.read(TEST)
+    given = model.answer_many([(each.question, each.passage) for each in questions], always=True)
+    scored = [each["always"] for each in reader_card._answers(model, questions)]
+    assert [each["spans"] for each in scored] == [[span.text for span in answer] for answer in given]
+    assert [each["confidence"] for each in scored] == pytest.approx([answer.confidence for answer in given])
+
+
 @pytest.mark.slow
 def test_rounding_moves_a_gradient_a_little_and_no_dropout_moves_it_not_at_all(tiny_run):
     model, questions = corefqa_jax.load(tiny_run), data_prep.read(TEST)
-    without = dataclasses.replace(model, spec=dataclasses.replace(model.spec, dropout=recipe.Dropout(0.0, 0.0, 0.0)))
+    without = dataclasses.replace(model, spec=dataclasses.replace(model.spec, dropout=recipe.NO_DROPOUT))
     rounding, dropout = precision.measure(without, questions, 2)
     assert 0 < rounding["median"] <= rounding["most"] < 0.1 and 0 < rounding["of_the_sum"] < 0.1
     assert dropout == {"moved_by": "dropout", "updates": 2, "median": 0, "most": 0, "of_the_sum": 0}

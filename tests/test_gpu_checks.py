@@ -29,6 +29,6 @@ narrow = dataclasses.replace(spec.architecture, vocabulary=99, width=16, heads=1
 print(json.dumps(train_step.measure(dataclasses.replace(spec, architecture=narrow), steps=1, remat=True)))
 """
     result = json.loads(helpers.python("-c", script))
-    # Narrow random weights spread each softmax evenly, so a window of n pieces has a loss of log n.
+    # Narrow random weights spread each softmax evenly, so a window of n tokens has a loss of log n.
     assert result["last_loss"] == pytest.approx(sum(map(math.log, result["last_lengths"])) / 12, rel=0.02)
     assert (result["dtype"], result["remat"]) == ("bfloat16", True) and result["real_tokens_per_second"] > 0

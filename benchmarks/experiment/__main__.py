@@ -23,7 +23,7 @@ from data_prep.errors import InputError
 SEEDS = (0, 1, 2)
 SETS = ("quoref_dev", "challenge", "contrast", "multirc")
 PROBES = ("random-entity", "semantic-overlap")
-VARIANT = "tase,medium,shared"
+VARIANT = "tase,medium"
 EVERY_RUN = ("data.train=quoref_both", f"data.eval={','.join(SETS)}")
 
 # Each row's setup, and its own settings. The control has the 250 + 475 updates of transfer_bart's two stages.

@@ -23,32 +23,30 @@ import jax
 from benchmarks.speed import answering, processes, training
 from benchmarks.speed.work import Contenders, Figures
 from corefqa_jax.configs import base
-from corefqa_jax.storage import pretrained
 
 _QUOREF_TOKENS = 10_000_000
 
 
 def _works(args: argparse.Namespace, scratch: pathlib.Path) -> Iterator[tuple[str, Contenders]]:
     model = args.model or base.ENCODERS["large" if args.gpu else "small"]
-    depth = args.shared_layers or pretrained.describe(model).config["num_hidden_layers"] // 2
     if args.dev:
-        yield "evaluate", answering.Answering(model, args.dtype, args.dev, scratch, depth).evaluation(args.questions)
+        yield "evaluate", answering.Answering(model, args.dtype, args.dev, scratch).evaluation(args.questions)
     if args.ask:
         for name, questions in (("ask", 1), ("ask 40 questions", 40)):
-            yield name, answering.Answering(model, args.dtype, args.ask, scratch, depth).asking(questions)
+            yield name, answering.Answering(model, args.dtype, args.ask, scratch).asking(questions)
     for name, source in (("train", args.train), ("train on SQuAD", args.squad)):
         if source:
             overrides = f"encoder={model}", f"dtype={args.dtype}", f"data.train={source}", f"max_steps={args.steps}"
             contest = training.Training("small", overrides, 1, "unpadded", scratch)
             contest.check(tolerance=1e-3 if args.dtype == "float32" else 3e-2)
-            yield name, contest.contenders() | {"shared": contest.shared_epoch(source, args.questions, depth, 1)}
+            yield name, contest.contenders()
     if args.corpus:
         yield "load", training.loading(model, args.corpus, scratch)
     if args.gpu:
-        yield "train on a GPU", _on_gpu(model, args.gpu, args.attention, depth, scratch)
+        yield "train on a GPU", _on_gpu(model, args.gpu, args.attention, scratch)
 
 
-def _on_gpu(model: str, source: str, attention: str, shared_layers: int, scratch: pathlib.Path) -> Contenders:
+def _on_gpu(model: str, source: str, attention: str, scratch: pathlib.Path) -> Contenders:
     """The paper's batch of 12 questions. All start from one saved answer layer, so that their losses compare."""
     import transformers
 
@@ -61,8 +59,6 @@ def _on_gpu(model: str, source: str, attention: str, shared_layers: int, scratch
     # Nothing is timed yet, and compiling takes minutes of the host's time and little of the GPU's.
     with concurrent.futures.ThreadPoolExecutor() as pool:
         first_runs = pool.submit(contest.check, 3e-2), pool.submit(contest.ours), pool.submit(contest.peer, "packed")
-        # Its first step counts, since it reads the passages of many updates ahead.
-        shared = contest.shared_epoch(source, sys.maxsize, shared_layers, untimed=0)
         for each in first_runs:
             each.result()
     idle = training.device_idle(contest)
@@ -70,10 +66,7 @@ def _on_gpu(model: str, source: str, attention: str, shared_layers: int, scratch
     def with_epoch(figures: Figures) -> Figures:
         return figures | {"epoch_seconds": _QUOREF_TOKENS / figures["tokens_per_second"]}
 
-    return contest.contenders() | {
-        "ours": lambda: with_epoch(contest.ours()) | {"device_idle": idle},
-        "shared": lambda: with_epoch(shared()),
-    }
+    return contest.contenders() | {"ours": lambda: with_epoch(contest.ours()) | {"device_idle": idle}}
 
 
 def medians(contenders: Contenders, repeats: int, product_rate: float) -> dict[str, Any]:
@@ -87,9 +80,9 @@ def medians(contenders: Contenders, repeats: int, product_rate: float) -> dict[s
         figures: dict[str, Any] = {key: statistics.median(each[name][key] for each in rounds) for key in first}
         if operations := figures.pop("operations_per_second", None):
             figures["share_of_product_rate"] = operations / product_rate
-        for own in ("ours", "shared") if name in ("tuned", "stock") else ():
-            ratios = [each[own]["tokens_per_second"] / each[name]["tokens_per_second"] for each in rounds]
-            figures |= {f"{own}_is_faster_by": statistics.median(ratios), f"{own}_in_each_round": ratios}
+        if name in ("tuned", "stock"):
+            ratios = [each["ours"]["tokens_per_second"] / each[name]["tokens_per_second"] for each in rounds]
+            figures |= {"ours_is_faster_by": statistics.median(ratios), "ours_in_each_round": ratios}
         results[name] = figures
     return results
 
@@ -104,12 +97,9 @@ def main() -> None:
     parser.add_argument("--gpu", help="train at `large,fast` on this set, on one GPU; give it alone")
     parser.add_argument("--attention", choices=("fused", "pallas", "plain"), default="fused", help="ours, with --gpu")
     parser.add_argument("--model", help="a RoBERTa QA model, in place of the size's own")
-    parser.add_argument("--shared-layers", type=int, help="in the rows for `shared` (default: half of the model's)")
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="of all, on a CPU")
     parser.add_argument("--no-stock", action="store_true", help="leave out the slowest peer")
-    parser.add_argument(
-        "--questions", type=int, default=200, help="to evaluate, and in `shared`'s epoch (default: 200)"
-    )
+    parser.add_argument("--questions", type=int, default=200, help="to evaluate (default: %(default)s)")
     parser.add_argument("--steps", type=int, default=4, help="at `small`; the first is untimed (default: %(default)s)")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()

@@ -33,17 +33,15 @@ class Answering:
     dtype: str
     source: str
     scratch: pathlib.Path
-    shared_layers: int = 1
 
-    def _exported(self, variant: str) -> str:
-        """The model's own weights with a variant's settings. Unshared, that is how a hub checkpoint is read."""
-        run, out = self.scratch / f"run-{variant}", self.scratch / f"model-{variant}"
+    def _exported(self) -> str:
+        """The model's own weights, read as a hub checkpoint is, but in this precision."""
+        run, out = self.scratch / "run-unchanged", self.scratch / "model-unchanged"
         if not out.exists():
             sample = work.write_rows(self.scratch / "few.json", work.by_passage(self.source, 2))
             own = f"encoder={self.model}", f"dtype={self.dtype}", f"data.train={sample}", "data.eval="
-            depth = f"shared_layers={self.shared_layers if 'shared' in variant else 0}"
-            overrides = work.with_the_peers_recipe(variant, [*own, depth, "max_steps=1", "learning_rate=0"])
-            corefqa_jax.train(corefqa_jax.load_config(f"baseline:span,{variant}", overrides), run)
+            overrides = work.with_the_peers_recipe("small", [*own, "max_steps=1", "learning_rate=0"])
+            corefqa_jax.train(corefqa_jax.load_config("baseline:span,small", overrides), run)
             export.export(run, out)
         return str(out)
 
@@ -59,14 +57,8 @@ class Answering:
             rates = work.rates(int(lengths.sum()), len(cut), operations, slots, done.seconds)
             return rates | {"seconds": done.seconds, "peak_bytes": done.peak_bytes}
 
-        unshared = self.model if self.dtype == "float32" else self._exported("small")
-        # These two runs warm the compilation cache, and the operating system's.
-        expected = answer(unshared)[1]
-        answer(self._exported("small,shared"))
-
-        def shared() -> Figures:
-            found = figures(answer(self._exported("small,shared"))[0], our_slots)
-            return {key: value for key, value in found.items() if key not in ("padding", "operations_per_second")}
+        ours = self.model if self.dtype == "float32" else self._exported()
+        expected = answer(ours)[1]  # This run warms the compilation cache, and the operating system's.
 
         def peer(layout: str, slots: int) -> Figures:
             done = processes.peer("evaluate", self.model, layout, self.dtype, sample.with_suffix(".rows"))
@@ -76,8 +68,7 @@ class Answering:
             return figures(done, slots)
 
         return {
-            "ours": lambda: figures(answer(unshared)[0], our_slots),
-            "shared": shared,
+            "ours": lambda: figures(answer(ours)[0], our_slots),
             "tuned": functools.partial(peer, "unpadded", int(lengths.sum())),
             "stock": functools.partial(peer, "padded", 512 * len(lengths)),
         }

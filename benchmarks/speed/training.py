@@ -15,11 +15,12 @@ import data_prep
 from benchmarks.speed import processes, work
 from benchmarks.speed.work import Contenders, Disagreement, Figures
 from corefqa_jax.core import optimizers, readers
+from corefqa_jax.core.batching.rows import Row
 from corefqa_jax.core.batching.windows import Window
 from corefqa_jax.core.recipe import ModelSpec
+from corefqa_jax.runtime.layout import Layout
 from corefqa_jax.training import feed, settings
 from data_prep.common import hashing, reading, writing
-from data_prep.common.tally import Tally
 
 
 def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
     return {"ids": window.ids().tolist(), **{side: int(marks[side].argmax()) for side in ("start", "end")}}
 
 
-def _tokens(rows: Sequence[Sequence[Window]]) -> int:
+def _tokens(rows: Sequence[Row]) -> int:
     return sum(map(len, itertools.chain(*rows)))
 
 
@@ -48,7 +49,7 @@ class Training:
     def _planned(self) -> tuple[ModelSpec, str, feed.Feed, pathlib.Path]:
         resolved, spec, tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)
         (stage,) = settings.stages(resolved)
-        data = feed.Feed(spec, stage, [data_prep.read(stage.datasets[0])], tokenizer)
+        data = feed.Feed(spec, stage, {name: data_prep.read(name) for name in stage.datasets}, tokenizer, {})
         updates = {
             "updates": [
                 [[_for_peers(spec, window) for window in row] for row in data.rows(step)] for step in range(data.steps)
@@ -62,11 +63,11 @@ class Training:
         writing.write_json(path, updates)
         return spec, resolved["encoder"], data, path
 
-    def _figures(self, slots: Callable[[list[list[Window]]], int], seconds: float) -> Figures:
+    def _figures(self, slots: Callable[[list[Row]], int], seconds: float) -> Figures:
         spec, _, data, _ = self._planned
         updates = [data.rows(step) for step in range(self.untimed, data.steps)]
         lengths = [len(window) for rows in updates for row in rows for window in row]
-        whole = data.summary((1, 1))
+        whole = data.summary(Layout(1, 1))
         questions = sum(lengths) * whole["questions"] / whole["tokens"]
         operations = 3 * work.forward_operations(spec.architecture, lengths)
         return work.rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
@@ -102,7 +103,7 @@ class Training:
 
     def peer(self, layout: str) -> Figures:
         done, data = self._peer(layout), self._planned[2]
-        slots: dict[str, Callable[[list[list[Window]]], int]] = {
+        slots: dict[str, Callable[[list[Row]], int]] = {
             "padded": lambda rows: 512 * sum(map(len, rows)),
             "unpadded": _tokens,
             "packed": lambda _: 512 * data.order.max_rows,
@@ -128,33 +129,6 @@ class Training:
                 ours = [row[figure] for row in logged]
                 if not np.allclose(theirs[figure][:compared], ours, rtol=tolerance, atol=0):
                     raise Disagreement(f"The {layout} peer's {figure} is {theirs[figure]}, and ours {ours}.")
-
-    def shared_epoch(self, source: str, questions: int, layers: int, untimed: int) -> Callable[[], Figures]:
-        """A whole epoch of `shared`, on whole passages. It is run once first, to compile.
-
-        The rates leave out the bridge's fit, which a run pays once, and the first `untimed` steps with their share of
-        the tokens. Those read more than their share of the passages, so a small sample flatters. `seconds` has it all.
-        """
-        sample = work.write_rows(self.scratch / "passages.json", examples := work.by_passage(source, questions))
-        overrides = *self.overrides, f"data.train={sample}", "max_steps=0", "epochs=1", f"shared_layers={layers}"
-        shared = dataclasses.replace(self, variant=f"{self.variant},shared", overrides=overrides)
-        shared.run()
-        # A sample of longer or shorter passages than the set's is to give the same ratio.
-        tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)[2]
-        unshared_tokens = _tokens(tokenizer.windows(data_prep.read(sample), Tally()))
-
-        def run() -> Figures:
-            done, stage, logged = shared.run()
-            seconds = sum(row["tokens"] / row["tokens_per_second"] for row in logged[untimed:])
-            seconds *= sum(row["tokens"] for row in logged) / sum(row["tokens"] for row in logged[untimed:])
-            return {
-                "questions_per_second": len(examples) / seconds,
-                "tokens_per_second": unshared_tokens / seconds,
-                "seconds": done.seconds,
-                "peak_bytes": reading.read_json(stage / "result.json")["peak_device_bytes"] or done.peak_bytes,
-            }
-
-        return run
 
     def contenders(self) -> Contenders:
         tuned, stock = (functools.partial(self.peer, layout) for layout in (self.tuned_layout, "padded"))

@@ -26,7 +26,7 @@ _LIKE_THE_PEERS = (
     "adapter_rank=0",
     "batch_size=12",
 )
-"""They read each window by itself, and train every layer. `shared` is timed as it is shipped."""
+"""They read each window by itself, and train every layer."""
 
 
 class Disagreement(Exception):
@@ -52,7 +52,7 @@ def write_rows(path: pathlib.Path, examples: Sequence[Example]) -> pathlib.Path:
 
 def with_the_peers_recipe(variant: str, overrides: Sequence[str]) -> list[str]:
     precision = [] if "fast" in variant else ["dtype=float32"]
-    return [*precision, *([] if "shared" in variant else _LIKE_THE_PEERS), *overrides]
+    return [*precision, *_LIKE_THE_PEERS, *overrides]
 
 
 def plan_of(setup: str, overrides: Sequence[str]) -> tuple[Settings, ModelSpec, Tokenizer]:

@@ -13,6 +13,7 @@ from corefqa_jax.core.batching.rows import Array, PerToken, Rows
 from corefqa_jax.core.encoders.layers import Key, dropout, split_key
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.recipe import ModelSpec
+from data_prep.errors import InputError
 
 Params = dict[str, Array]
 """Weights by dotted name. Those under STACKED have a first axis of layers."""
@@ -31,12 +32,19 @@ class Network(nnx.Module):
 
 
 def _flat(state: nnx.State) -> Params:
-    return traverse_util.flatten_dict(nnx.to_pure_dict(state), sep=".")
+    # The layers of a list, as in `nnx.Sequential`, have numbers for names.
+    return {".".join(map(str, path)): w for path, w in traverse_util.flatten_dict(nnx.to_pure_dict(state)).items()}
 
 
 @functools.cache
 def _abstract(spec: ModelSpec) -> tuple[nnx.GraphDef[Network], nnx.State]:
-    return nnx.split(nnx.eval_shape(lambda: Network(spec, nnx.Rngs(0))))
+    graph, state = nnx.split(nnx.eval_shape(lambda: Network(spec, nnx.Rngs(0))))
+    if others := _flat(nnx.filter_state(state, nnx.Not(nnx.Param))):
+        raise InputError(
+            f"The reader {spec.reader} keeps {min(others)}, and heads may keep nothing but each `nnx.Param`. "
+            "For dropout, use the key that they are called with."
+        )
+    return graph, state
 
 
 def shapes(spec: ModelSpec) -> Params:
@@ -52,11 +60,16 @@ def is_adapter(name: str) -> bool:
     return name.endswith((".down", ".up"))
 
 
+def is_span_head(name: str) -> bool:
+    """A user's own heads may have some other layer called `span`."""
+    return name.startswith(tuple(f"{SPAN_HEAD}{part}." for part in ("start", "end", "inner", "norm")))
+
+
 def is_pretrained(name: str, spec: ModelSpec) -> bool:
     """Whether the weight comes from the encoder's checkpoint, or is a new layer."""
     if name.startswith(ENCODER):
         return not is_adapter(name)
-    return spec.architecture.has_answer_layer and name.startswith(SPAN_HEAD)
+    return spec.architecture.has_answer_layer and is_span_head(name)
 
 
 def _learns(name: str, spec: ModelSpec) -> bool:
@@ -98,7 +111,7 @@ def precision(spec: ModelSpec) -> contextlib.AbstractContextManager[Any]:
 
 
 def module(spec: ModelSpec, params: Params) -> Network:
-    return nnx.merge(_abstract(spec)[0], traverse_util.unflatten_dict(params, sep="."))
+    return nnx.merge(_abstract(spec)[0], nnx.restore_int_paths(traverse_util.unflatten_dict(params, sep=".")))
 
 
 def apply(spec: ModelSpec, params: Params, rows: Rows, key: Key = None, remat: bool = False) -> PerToken:

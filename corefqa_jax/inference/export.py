@@ -132,7 +132,7 @@ def export(
             learnt = {name: weights[name].astype(np.float16) for name in network.learning_shapes(spec)}
             _save(folder / exports.ADAPTER, learnt)
         if for_peft:
-            config, tensors = peft.adapter(stored, weights)
+            config, tensors = peft.adapter(stored, learnt)
             writing.write_json(folder / peft.CONFIG, config)
             _save(folder / peft.WEIGHTS, tensors)
         about["model"] = schema.to_json(spec if adapter else _write_whole(folder, stored, weights))

@@ -1,6 +1,7 @@
 """An adapter as the library `peft` stores one, with the span head as the base model's answer layer."""
 
 import collections
+import logging
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,30 @@ from scipy.linalg import block_diag
 from corefqa_jax.core import encoders, naming, network
 from corefqa_jax.core.encoders.dense import ADAPTER_SCALE
 from corefqa_jax.core.network import Params
+from corefqa_jax.storage import exports, pretrained
 from corefqa_jax.storage.models import StoredModel
 from data_prep.common import locations
 
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
+_log = logging.getLogger(__name__)
+
+
+def _warn_of_differences(model: StoredModel, has_span_head: bool) -> None:
+    base = pretrained.describe(model.base, model.encoder.revision)
+    layers = model.spec.architecture.layers
+    if layers < encoders.architecture(base.config, model.base).layers:
+        _log.warning("It uses only the base model's lower layers. Open that with num_hidden_layers=%d.", layers)
+    if model.spec.reader != "span":
+        opened = "the encoder and the span head" if has_span_head else "the encoder"
+        _log.info("peft opens %s. The other heads are in %s, for corefqa.", opened, exports.ADAPTER)
+
 
 def adapter(model: StoredModel, weights: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Its config and its tensors."""
+    """Its config and its tensors, from the weights that learnt."""
     spec, shape = model.spec, model.spec.architecture
-    span_head = {name: weight for name, weight in weights.items() if name.startswith(network.SPAN_HEAD)}
+    span_head = {name: weight for name, weight in weights.items() if network.is_span_head(name)}
+    _warn_of_differences(model, bool(span_head))
     model_type = encoders.get(shape.family).MODEL_TYPES[model.encoder.config["model_type"]]
     prefix = model_type.weight_prefix if span_head else ""
 

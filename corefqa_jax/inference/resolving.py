@@ -44,6 +44,16 @@ def _referent(cluster: Cluster, clustering: Clustering) -> Referent | None:
     return Referent((cluster.name,), 1.0) if cluster.name else None
 
 
+def referents(clustering: Clustering) -> dict[Range, Referent]:
+    """For each mention whose cluster has a name, or members that do."""
+    meant = {}
+    for cluster in clustering:
+        if referent := _referent(cluster, clustering):
+            for mention, score in zip(cluster.mentions, cluster.scores, strict=True):
+                meant[mention] = Referent(referent.names, float(referent.score * score))
+    return meant
+
+
 def _resolved(document: _Document, clustering: Clustering) -> Resolved:
     original, cleaned, pronouns = document
 
@@ -51,12 +61,7 @@ def _resolved(document: _Document, clustering: Clustering) -> Resolved:
         start, end = cleaned.original(*place)
         return original[start:end], start, end
 
-    meant = {}
-    for cluster in clustering:
-        if referent := _referent(cluster, clustering):
-            for mention, score in zip(cluster.mentions, cluster.scores, strict=True):
-                meant[mention] = Referent(referent.names, float(referent.score * score))
-    links, third_persons = [], {}
+    meant, links, third_persons = referents(clustering), [], {}
     for place in pronouns:
         is_third_person = mentions.is_third_person(cleaned.text[slice(*place)])
         if referent := meant.get(place):

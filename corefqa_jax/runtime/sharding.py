@@ -21,7 +21,7 @@ from data_prep.errors import InputError
 
 AXES = (*BATCH_AXES, MODEL_AXIS)
 
-# The first match wins. Layers are stacked on a first axis. What matches nothing is small, and copied.
+# For the encoder. The first match wins. Layers are stacked on a first axis. What matches nothing is small, and copied.
 _RULES = (
     (r"embedding$", P(None, ("fsdp", "model"))),  # By width: 50,265 words divide by almost nothing.
     (r"(query|key|value|mlp_in|mlp_gate)\.kernel$", P(None, "fsdp", "model")),
@@ -31,7 +31,6 @@ _RULES = (
     (r"(query|key|value|mlp_in|mlp_gate)\.up$", P(None, None, "model")),
     (r"(attention_out|mlp_out)\.down$", P(None, "model", None)),
     (r"(attention_out|mlp_out)\.up$", P(None, None, "fsdp")),
-    (r"^heads\..*kernel$", P(("fsdp", "model"), None)),
 )
 
 
@@ -85,8 +84,11 @@ def by_rows(mesh: Mesh, leading_axes: int = 0) -> NamedSharding:
 def of_weights(tree: Any, mesh: Mesh) -> Any:
     """A sharding for each leaf of the weights, or of an optimiser state, whose moments bear the weights' names."""
 
-    def rule(path: tuple[Any, ...], _: Any) -> NamedSharding:
+    def rule(path: tuple[Any, ...], weight: Any) -> NamedSharding:
         name = str(getattr(path[-1], "key", ""))
+        if name.startswith("heads."):  # A user's own may have any name and shape.
+            divides = name.endswith("kernel") and not weight.shape[0] % (mesh.shape["fsdp"] * mesh.shape["model"])
+            return NamedSharding(mesh, P(("fsdp", "model"), None) if divides else P())
         return NamedSharding(mesh, next((spec for pattern, spec in _RULES if re.search(pattern, name)), P()))
 
     return jax.tree.map_with_path(rule, tree)

@@ -207,6 +207,6 @@ def find(model: PathLike, reader: str | None = None) -> StoredModel:
     if own not in (*tasks.BUILT_IN, reader) and not (own == formats.LINKER and stored.retired):
         raise InputError(
             f"{model} was trained with the reader {own!r}, and opening it imports that module. "
-            f"If you trust it, add --reader {own}, or in Python reader={own!r}."
+            f"If you trust it, add --reader {own}; to train, --config.reader={own}; or in Python, reader={own!r}."
         )
     return stored

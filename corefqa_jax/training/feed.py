@@ -29,6 +29,11 @@ _LEAST_FITTED = 512
 _log = logging.getLogger(__name__)
 
 
+def fitted_length(longest: int) -> int:
+    """That of a row which holds a window of so many tokens."""
+    return max(_LEAST_FITTED, -(-longest // KERNEL_BLOCK) * KERNEL_BLOCK)
+
+
 def with_rows_of(spec: ModelSpec, length: int) -> ModelSpec:
     """For laying out windows that are all as short as that."""
     if length >= spec.windows.length or not spec.architecture.has_long_windows:
@@ -99,7 +104,7 @@ class Feed:
         self._questions = len(questions)
         self.all_windows = [window for windows in questions for window in windows]
         self._lengths = list(map(len, self.all_windows))
-        longest = max(_LEAST_FITTED, -(-max(self._lengths) // KERNEL_BLOCK) * KERNEL_BLOCK)
+        longest = fitted_length(max(self._lengths))
         self.spec = with_rows_of(spec, longest)
         usual = int(np.percentile(self._lengths, 95))
         if self.spec.architecture.has_long_windows and longest > max(4 * usual, 2 * _LEAST_FITTED):

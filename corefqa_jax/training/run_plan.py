@@ -2,13 +2,15 @@
 
 import dataclasses
 import functools
+import importlib
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 
 import jax
 from jax.sharding import Mesh
 
 from corefqa_jax.configs import removed
-from corefqa_jax.core import encoders
+from corefqa_jax.core import encoders, tasks
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Stage
 from corefqa_jax.runtime import sharding
@@ -98,6 +100,8 @@ class RunPlan:
         """Each stage's key in a stage cache."""
         checksums = {name: each.checksum + weights_checksum(self.weights, name) for name, each in self.sets.items()}
         start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
+        if self.spec.reader not in tasks.BUILT_IN:  # A user's own changes under one name.
+            start = hashing.digest([start, inspect.getsource(importlib.import_module(self.spec.reader))])
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
     @functools.cached_property

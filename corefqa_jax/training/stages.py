@@ -125,7 +125,7 @@ def _first_weights(context: loop.Context, before: StageFolder | None) -> Params:
     given = plan.given_weights(mesh)
     new = {".".join(name.split(".")[:2]) for name in network.shapes(plan.spec).keys() - given.keys()}
     if plan.start and (heads := sorted(name for name in new if not name.startswith(network.ENCODER))):
-        _log.info("%s lacks %s, which start afresh.", plan.settings["init"], ", ".join(heads))
+        _log.info("These start afresh, since %s lacks them: %s.", plan.settings["init"], ", ".join(heads))
     return stepper.initial_weights(plan.spec, given, plan.settings["seed"], mesh)
 
 
@@ -216,6 +216,11 @@ def _announce(plan: RunPlan, config: ConfigDict) -> None:
         )
     if config.data.dev is None and not plan.settings["data"]["dev"]:
         _log.info("No data.dev is set, so the last weights are kept, and not the best epoch's.")
+    if plan.start:
+        _log.info(
+            "Starting from %s, with adapter_rank=%d, frozen_layers=%d and learning_rate=%g.",
+            *(plan.settings["init"], plan.spec.adapter_rank, plan.spec.frozen_layers, plan.stages[0].learning_rate),
+        )
     if plan.start and plan.start.origin.dev_checksum not in ("", plan.dev_checksum):
         _log.warning("Another dev set chose the weights of init. A score on it is optimistic, and will not be flagged.")
     for key, reason in config_settings.unused(config_settings.resolve(config)).items():

@@ -29,20 +29,27 @@ def record(settings: Settings, model: StoredModel) -> Init:
 
 
 def inherited(asked: Settings, model: StoredModel) -> Settings:
-    """The settings with the model's encoder and, where both have adapters, its own, unless the user set others."""
+    """The settings with the model's encoder. Unless the user says otherwise, it goes on in the form that it has."""
     own, spec = stored_config.set_by_user(asked), model.spec
-    if "encoder" in own and asked["encoder"] != model.base:
-        raise InputError(f"config.init brings its own encoder, {model.base}. Leave out config.encoder.")
+    encoder = {"encoder": model.base, "encoder_revision": model.encoder.revision}
+    for key, value in encoder.items():
+        if key in own and asked[key] != value:
+            raise InputError(f"config.init brings its own encoder, {model.base}. Leave out config.{key}.")
+
     changes: dict[str, object] = {"layers": 0}
-    if asked["adapter_rank"] and spec.adapter_rank and own.isdisjoint(("adapter_rank", "frozen_layers", "layers")):
-        changes |= {"adapter_rank": spec.adapter_rank, "frozen_layers": spec.frozen_layers}
+    both_adapt = asked["adapter_rank"] and spec.adapter_rank
+    both_freeze = asked["frozen_layers"] != 0 and spec.frozen_layers
+    if (both_adapt or both_freeze) and "layers" not in own:
+        changes["frozen_layers"] = spec.frozen_layers
+    if both_adapt and "adapter_rank" not in own:
+        changes["adapter_rank"] = spec.adapter_rank
         # An adapter of a higher rank moves its matrix further at the same rate.
-        rates = (each for each in stored_config.flattened(asked) if each[0].endswith("learning_rate"))
-        changes |= {key: rate * asked["adapter_rank"] / spec.adapter_rank for key, rate in rates}
-        if spec.reader == asked["reader"]:
-            changes["decoding.window_length"] = spec.decoding.window_length
-    changes = {key: value for key, value in changes.items() if key not in own}
-    return stored_config.replaced(asked, changes | {"encoder": model.base, "encoder_revision": model.encoder.revision})
+        for key, rate in stored_config.flattened(asked):
+            if key.endswith("learning_rate"):
+                changes[key] = rate * asked["adapter_rank"] / spec.adapter_rank
+    if spec.reader == asked["reader"]:
+        changes["decoding.window_length"] = spec.decoding.window_length
+    return stored_config.replaced(asked, {key: value for key, value in changes.items() if key not in own} | encoder)
 
 
 def given_weights(settings: Settings, spec: ModelSpec, revision: str, model: StoredModel | None, mesh: Mesh) -> Params:

@@ -55,7 +55,9 @@ def assert_as_recorded(model, asked, recorded):
     for text, links in zip(asked["texts"], recorded["links"], strict=True):
         for found, link in zip(model.resolve(text), links, strict=True):
             assert [found.anaphor.text, found.anaphor.start, found.anaphor.end] == link["anaphor"]
-            assert_same_spans(found.antecedents, link["antecedents"])
+            # A link has one score now. That of a plural is the least of those that its members had.
+            least = min((each[3] for each in link["antecedents"]), default=0)
+            assert_same_spans(found.antecedents, [[*each[:3], least] for each in link["antecedents"]])
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDERS))

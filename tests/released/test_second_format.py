@@ -12,7 +12,6 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from tests import helpers
 
 
 @pytest.fixture
@@ -24,15 +23,14 @@ def expected(tmp_path, monkeypatch):
     return json.loads((tmp_path / "expected.json").read_text())
 
 
-def test_the_run_and_its_export_give_their_answers_and_the_run_finishes(expected):
+def test_the_run_and_its_export_give_their_answers_and_the_run_says_why_it_cannot_go_on(expected):
     pairs = [(example.question, example.passage) for example in data_prep.read("test")]
     for folder in ("run", "export"):
         spans = [span for answer in corefqa_jax.load(folder).answer_many(pairs) for span in answer]
         assert [[span.start, span.end] for span in spans] == expected["places"]
         assert [span.score for span in spans] == pytest.approx(expected["scores"], rel=1e-3)
-    config = corefqa_jax.load_config("baseline:tase,tiny,shared", expected["overrides"])
-    assert corefqa_jax.train(config, "run")["resumed_from"] == 2
-    assert [row[1] for row in helpers.logged(pathlib.Path("run"))] == pytest.approx(expected["losses"], rel=1e-4)
+    with pytest.raises(data_prep.InputError, match="cannot be trained further. `shared_layers` was removed"):
+        corefqa_jax.train(corefqa_jax.load_config("baseline:tase,tiny", ["data.train=test"]), "run")
 
 
 def test_records_keep_their_candidates_and_a_scored_system_its_row(cli, expected):

@@ -4,6 +4,7 @@ import shlex
 import pytest
 
 from corefqa_jax.cli import main
+from corefqa_jax.storage import stored_config
 from tests import helpers
 
 TRAIN, TEST = (helpers.SAMPLES / f"questions-{name}.json" for name in ("train", "test"))
@@ -97,3 +98,16 @@ def test_running_out_of_memory_is_a_message(cli, tmp_path, monkeypatch):
     assert "little but brackets" in cli("inspect", tmp_path / "a.json", status=2).err
     monkeypatch.setattr("data_prep.parsing.inputs.unpacked", lambda *_: bytes(2**62))
     assert "ran out of memory" in cli("inspect", tmp_path / "a.json", status=2).err
+
+
+def test_help_config_lists_every_setting_with_its_default_and_its_help(cli, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli("train", "--help-config")
+    lines = capsys.readouterr().out.splitlines()
+    helps = {flag.removeprefix("--config."): text.strip() for flag, text in zip(lines[::2], lines[1::2], strict=True)}
+    assert all(helps.values())
+    assert "may change when a run resumes" in helps["remat=False"] and "may change" not in helps["seed=0"]
+
+    config = cli("train", "--config=baseline", "--print-config", "--json").json
+    keys = {key for key, _ in stored_config.flattened(config | {"stages": []})}
+    assert {flag.partition("=")[0] for flag in helps} == keys | {"stages"}

@@ -24,7 +24,7 @@ REWRITTEN = ['Ada met Bo, at "the mill".\nBo gave Ada the key.', "", "She lost i
 def model(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     model = AdaAndBo()
-    monkeypatch.setattr(loading, "load", lambda _: model)
+    monkeypatch.setattr(loading, "load", lambda _, reader: model)
     return model
 
 

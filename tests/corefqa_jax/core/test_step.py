@@ -10,14 +10,14 @@ import torch
 import data_prep
 from corefqa_jax.core import network, optimizers, recipe
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
-from corefqa_jax.core.readers import span
-from corefqa_jax.runtime import sharding
+from corefqa_jax.runtime import layout, sharding
+from corefqa_jax.runtime.layout import Layout
 from corefqa_jax.storage import pretrained
 from corefqa_jax.training import feed, stepper
 from tests import helpers
 
-ADAMW = recipe.Optimizer("adamw", "linear", warmup=0.0, weight_decay=0.1, clip=1.0, new_layer_factor=1.0)
-STAGE = recipe.Stage((), 1e-3, 6, "windows", epochs=1, max_steps=0, optimizer=ADAMW, seed=0, dev="")
+ADAMW = recipe.Optimizer(name="adamw", schedule="linear", weight_decay=0.1, clip=1.0)
+STAGE = recipe.Stage(datasets=("train",), learning_rate=1e-3, batch_size=6, batch_unit="windows", optimizer=ADAMW)
 TRAIN = data_prep.read(helpers.SAMPLES / "questions-train.json")
 
 
@@ -40,8 +40,8 @@ def start(spec, given, steps=10, remat=False):
 def test_ten_updates_give_pytorchs_losses(tmp_path, family, layers):
     model = helpers.save_torch_model(tmp_path, family=family, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path, length=192, overlap=32)
-    data = feed.Feed(spec, STAGE, [TRAIN], tokenizer)
-    shape = feed.batch_shape(data.order.max_rows, 1, 2)
+    data = feed.Feed(spec, STAGE, {"train": TRAIN}, tokenizer, {})
+    passes = layout.fewest(data.order.max_rows, 1, 2)
     update, state = start(spec, pretrained.weights(str(tmp_path), spec))
 
     named = list(model.named_parameters())
@@ -52,13 +52,14 @@ def test_ten_updates_give_pytorchs_losses(tmp_path, family, layers):
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / 10)
     ours, theirs = [], []
     for step in range(10):
-        state, metrics = update(state, feed.batch_of(spec, data.rows(step), shape), step)
+        state, metrics = update(state, data.batch(step, passes), step)
         ours.append(float(metrics["loss"]))
         loss = 0
         for window in (window for row in data.rows(step) for window in row):
-            first, last = (torch.tensor([marks.argmax()]) for marks in span.targets(spec, [window])[0].values())
+            answer = window.question.gold[0].tokens
+            first, after = torch.tensor(window.positions_of(answer) if window.holds(answer) else (0, 1))[:, None]
             ids = torch.tensor(window.ids()[None], dtype=torch.long)
-            loss = loss + model(ids, start_positions=first, end_positions=last).loss / STAGE.batch_size
+            loss = loss + model(ids, start_positions=first, end_positions=after - 1).loss / STAGE.batch_size
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
@@ -72,7 +73,7 @@ def one_update(spec, rows, shape, remat=False, step=0):
     """The loss, and the clipped gradient as Adam's first moment holds it."""
     update, state = start(spec, {}, remat=remat)
     before = state.params["encoder.words.embedding"]
-    state, metrics = update(state, feed.batch_of(spec, rows, shape), step)
+    state, metrics = update(state, feed.batch_of(spec, rows, Layout(*shape)), step)
     assert before.is_deleted(), "the step must donate its state"
     return float(metrics["loss"]), np.concatenate([np.ravel(m) for m in optax.tree.get(state.optimizer, "mu").values()])
 
@@ -100,16 +101,16 @@ def test_bfloat16_is_close_and_dropout_follows_the_step():
     rounded, gradient = one_update(dataclasses.replace(spec, dtype="bfloat16"), rows, (1, 6))
     assert rounded != exact and rounded == pytest.approx(exact, rel=0.01) and gradient.dtype == np.float32
 
-    dropping = dataclasses.replace(spec, dropout=recipe.Dropout(0.1, 0.1, 0.1))
+    dropping = dataclasses.replace(spec, dropout=recipe.Dropout(hidden=0.1, attention=0.1, head=0.1))
     update, state = start(dropping, {})
-    batch = feed.batch_of(dropping, rows, (1, 6))
+    batch = feed.batch_of(dropping, rows, Layout(1, 6))
     first, again, second = (float(update(jax.tree.map(jnp.copy, state), batch, step)[1]["loss"]) for step in (0, 0, 1))
     assert first == again and len({exact, first, second}) == 3
 
 
 def test_bert_adam_clips_each_original_tensor_and_corrects_no_bias():
     spec, _ = helpers.model_parts()
-    settings = recipe.Optimizer("bert_adam", "constant", warmup=0.0, weight_decay=0.01, clip=1.0, new_layer_factor=1.0)
+    settings = recipe.Optimizer(name="bert_adam", weight_decay=0.01, clip=1.0)
     optimizer = optimizers.build(spec, settings)
     random = np.random.default_rng(0)
 

@@ -15,12 +15,12 @@ PASSAGE = "Ada met Bo at the mill."
 def doubting(tiny_run, monkeypatch):
     """A model that finds no answer to anything."""
 
-    def outputs(_, windows, __):
+    def outputs(_, windows):
         for window in windows:
             first, two = 30.0 * (np.arange(len(window)) == 0), np.tile([9.0, 0.0], (len(window), 1))
             yield window, {"start": first, "end": first, "tags": two, "head": two}
 
-    monkeypatch.setattr(Model, "_outputs", outputs)
+    monkeypatch.setattr(Model, "outputs", outputs)
     return corefqa_jax.load(tiny_run)
 
 

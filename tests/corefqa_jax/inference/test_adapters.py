@@ -8,7 +8,6 @@ import pytest
 import safetensors.numpy
 
 import corefqa_jax
-import data_prep
 from corefqa_jax.core import network
 from corefqa_jax.inference import calibrating
 from data_prep import InputError
@@ -19,9 +18,9 @@ TEST = helpers.SAMPLES / "questions-test.json"
 
 def test_an_adapter_is_the_runs_model_in_16_bits_and_minds_its_base(cli, tmp_path):
     helpers.save_torch_model(tmp_path / "base")
-    data_prep.convert(helpers.SAMPLES / "stories.conll", "train", data_dir=tmp_path, antecedent="chain", unlinked=True)
+    cli("prepare", helpers.SAMPLES / "stories.conll", "--name", "train", "--data-dir", tmp_path)
     settings = f"encoder={tmp_path}/base", "frozen_layers=1", "adapter_rank=2", "max_steps=2"
-    corefqa_jax.train(helpers.tiny_config(*settings, reader="linker"), tmp_path / "run", data_dir=tmp_path)
+    corefqa_jax.train(helpers.tiny_config(*settings, reader="resolver"), tmp_path / "run", data_dir=tmp_path)
     assert helpers.read_lines(tmp_path / "run/stage-1/metrics.jsonl")[-1]["antecedent_loss"] > 0
     cli("export", tmp_path / "run", "--adapter", "--out", tmp_path / "out")
     run, exported = corefqa_jax.load(tmp_path / "run"), corefqa_jax.load(tmp_path / "out")

@@ -7,7 +7,8 @@ import safetensors.numpy
 
 import corefqa_jax
 import data_prep
-from corefqa_jax.inference import answers, evaluation
+from corefqa_jax.inference import evaluation
+from corefqa_jax.inference.model import _is_late
 from data_prep import InputError
 from tests import helpers
 
@@ -49,7 +50,7 @@ def test_the_untouched_checkpoint_gives_the_golden_answers(shared, tmp_path):
 
 
 @pytest.mark.usefixtures("optimised")
-def test_an_answer_past_piece_512_is_found():
+def test_an_answer_past_token_512_is_found():
     passage = "The weather stayed mild all week. " * 90 + "The treasure was buried by Ottilie."
     [span] = corefqa_jax.load(helpers.TINYROBERTA).answer("Who buried the treasure?", passage, always=True)
     assert span.text == passage[span.start : span.end] == "Ottilie"
@@ -152,7 +153,7 @@ def test_the_same_answers_are_late_whatever_the_models_windows(length):
     _, tokenizer = helpers.model_parts(length=length)
     # At this size a token is a byte, so the first window of 512 has room for some 500 of them.
     cut = (helpers.windows_of(tokenizer, helpers.example("a " * n + "Bo ran.", "Bo"))[0] for n in (10, 200, 260))
-    assert [answers._is_late(windows[0].question) for windows in cut] == [False, False, True]
+    assert [_is_late(windows[0].question) for windows in cut] == [False, False, True]
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ import corefqa_jax
 import data_prep
 from corefqa_jax.core.readers.decoding import Prediction, Span
 from corefqa_jax.inference import evaluation
+from corefqa_jax.inference.model import Reading
 from corefqa_jax.inference.results import Answer, Candidate
 from corefqa_jax.reporting import formats, page, results, tables
 from corefqa_jax.scoring import results_folder
@@ -43,10 +44,10 @@ def make_run(tiny_run, tmp_path_factory):
         run.write(run.manifest(), {run.config: json.dumps(config)})
         names = ["Bo"] * right + ["Ada"] * (40 - right)
         answers = [Prediction((Span(n, PASSAGE.index(n), PASSAGE.index(n) + len(n), 1.0),), "span") for n in names]
+        sure = [Candidate(Answer(), 1.0)]
+        readings = [Reading(model.origin, "questions", False, each, sure, None, lambda: ["Bo"]) for each in answers]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(
-                type(model), "decoded", lambda *_: [(each, [Candidate(Answer(), 1.0)], None) for each in answers]
-            )
+            patch.setattr(type(model), "read", lambda *_: readings)
             evaluation.evaluate_sets(model, {"my_set": gold}, path / "eval")
         return path
 

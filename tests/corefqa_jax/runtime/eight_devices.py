@@ -9,14 +9,13 @@ import numpy as np
 import optax
 
 import data_prep
-from benchmarks.train_step import PAPER_STAGE
-from corefqa_jax.inference.shared_layers import SharedLayers
+from corefqa_jax.core import recipe
 from corefqa_jax.runtime import sharding
 from corefqa_jax.training import feed, stepper
 from tests import helpers
 
 ADAPTED = {"joined": True, "head_loss": "separate", "frozen_layers": 1, "adapter_rank": 4}
-stage = dataclasses.replace(PAPER_STAGE, batch_size=3, learning_rate=1e-3)
+stage = recipe.Stage(datasets=("test",), batch_size=3, learning_rate=1e-3)
 
 
 def flat(tree):
@@ -32,7 +31,7 @@ def largest_share(tree):
 def compare(meshes, **changes):
     spec, tokenizer = helpers.model_parts(length=128, overlap=16, **changes)
     spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, width=128, mlp_width=512))
-    data = feed.Feed(spec, stage, [data_prep.read(helpers.SAMPLES / "questions-test.json")], tokenizer)
+    data = feed.Feed(spec, stage, {"test": data_prep.read(helpers.SAMPLES / "questions-test.json")}, tokenizer, {})
     assert len({window.question for row in data.rows(0) for window in row}) < len(data.rows(0))
     results, reference = {}, None
     for sizes in [(1, 1, 1), *meshes]:
@@ -40,11 +39,10 @@ def compare(meshes, **changes):
         frozen = stepper.initial_weights(spec, {}, 0, mesh, frozen=True)
         update = stepper.Stepper(spec, stage, 1, mesh, remat=False, frozen=frozen)
         # With one row a device, a joined question lies across devices.
-        shape = data.shape(sharding.row_shards(mesh), 1 if spec.windowing.joined else 2)
+        layout = data.layout(mesh, 1 if spec.windows.joined else 2)
         state = update.start(stepper.initial_weights(spec, {}, 0, mesh))
         before, share_at_start = flat(state.params), largest_share([state, frozen])
-        states = SharedLayers(spec, frozen, mesh, 0).read(data.windows(range(1))) if spec.shared_layers else None
-        state, metrics = update(state, feed.batch_of(spec, data.rows(0), shape, states), 0)
+        state, metrics = update(state, data.batch(0, layout), 0)
         found = flat(state.params) - before, flat(optax.tree.get(state.optimizer, "mu"))
         reference = reference or found
         errors = [float(np.linalg.norm(a - b) / np.linalg.norm(b)) for a, b in zip(found, reference, strict=True)]
@@ -61,7 +59,6 @@ KINDS = {
     "every_axis": lambda: compare([(2, 2, 2)]),
     "one_axis": lambda: compare([(1, 8, 1)]),
     "adapted": lambda: compare([(1, 8, 1)], **ADAPTED),
-    "shared": lambda: compare([(1, 4, 2)], **ADAPTED, shared_layers=1, bridge=True),
 }
 if (kind := sys.argv[1]) in KINDS:
     print(json.dumps(KINDS[kind]()))

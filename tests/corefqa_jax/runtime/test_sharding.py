@@ -17,7 +17,6 @@ LARGE = large_spec("tase", "float32", 24, 0.1).architecture
         ("every_axis", {"2x2x2": 1 / 4}),
         pytest.param("one_axis", {"1x8x1": 1 / 8}, marks=pytest.mark.slow),
         pytest.param("adapted", {"1x8x1": 1 / 8}, marks=pytest.mark.slow),
-        pytest.param("shared", {"1x4x2": 1 / 8}, marks=pytest.mark.slow),
     ],
 )
 def test_eight_devices_make_the_update_that_one_makes_and_share_the_state(kind, shares):
@@ -28,7 +27,7 @@ def test_eight_devices_make_the_update_that_one_makes_and_share_the_state(kind, 
         assert found["gradient_error"] < 1e-4
         assert found["update_error"] < 1e-3
         # Each side of an adapter is divided along one axis of the mesh, where its matrix is along both.
-        assert found["shares"] == pytest.approx([share] * 3, abs=0.1 if kind in ("adapted", "shared") else 0.01)
+        assert found["shares"] == pytest.approx([share] * 3, abs=0.1 if kind == "adapted" else 0.01)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from data_prep.errors import Transient
 from tests import helpers
 
 
-def test_a_folder_with_only_a_sentencepiece_model_has_the_hubs_pieces(tmp_path):
+def test_a_folder_with_only_a_sentencepiece_model_has_the_hubs_tokens(tmp_path):
     name, text = "FacebookAI/xlm-roberta-base", "Ada verkaufte die Mühle."
     for file in ("config.json", "sentencepiece.bpe.model"):
         shutil.copyfile(huggingface_hub.hf_hub_download(name, file), tmp_path / file)

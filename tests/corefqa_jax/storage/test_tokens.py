@@ -64,7 +64,7 @@ def test_an_answer_at_the_start_with_a_prefix_space(vocabulary):
     assert labelled(tokenizer, "Ada met Bo.", "Ada")[::2] == ("Ada", {})
 
 
-def test_white_space_pieces_are_not_solid(roberta, vocabulary):
+def test_white_space_tokens_are_not_visible(roberta, vocabulary):
     passage = windows_of(roberta, example("Ada  met\n\nBo"))[0][0].question.passage
     assert {vocabulary.decode([i]).strip() for i in passage.ids[~passage.visible]} == {""}
     assert (~passage.visible).sum() >= 2
@@ -84,7 +84,7 @@ def test_a_saved_truncation_is_ignored(vocabulary):
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.integers(0, 400), st.integers(0, 20), st.integers(0, 39), st.integers(0, 40))
-def test_every_piece_lies_in_a_window(size, question, overlap, step):
+def test_every_token_lies_in_a_window(size, question, overlap, step):
     _, tokenizer = model_parts(length=64, max_question=20, overlap=overlap, step=step)
     [windows] = windows_of(tokenizer, example("x" * size, question="y" * question))
     assert {at for w in windows for at in range(w.start, w.end)} == set(range(size))
@@ -93,7 +93,7 @@ def test_every_piece_lies_in_a_window(size, question, overlap, step):
     assert all(windows[owner].holds((at, at + 1)) for at, owner in enumerate(owners))
 
 
-def test_a_pair_takes_four_special_pieces():
+def test_a_pair_takes_four_special_tokens():
     [windows] = windows_of(model_parts(length=384)[1], example("x" * 1000, question="y" * 20))
     assert [(w.start, w.end) for w in windows[:2]] == [(0, 360), (232, 592)]
 
@@ -127,12 +127,10 @@ def test_a_long_query_keeps_its_marker(roberta, vocabulary, before):
 
 
 def test_a_window_that_holds_part_of_an_answer_has_no_label():
-    _, tokenizer = model_parts("span", length=108, max_question=4, overlap=20)
+    spec, tokenizer = model_parts("span", length=108, max_question=4, overlap=20)
     [windows] = windows_of(tokenizer, example("x" * 98 + "ANSWR" + "x" * 50, "ANSWR"))
-    assert [np.flatnonzero(each["start"]).tolist() for each in span.targets(model_parts()[0], windows)] == [
-        [0],
-        [7 + 18],
-    ]
+    starts = [targets["start"].any(-1) for window in windows for targets in span.targets(spec, [window])]
+    assert [np.flatnonzero(each).tolist() for each in starts] == [[], [7 + 18]]
 
 
 def test_what_cannot_be_learnt_is_left_out_and_counted():
@@ -144,7 +142,7 @@ def test_what_cannot_be_learnt_is_left_out_and_counted():
     assert tally.counts == {"left_out_answer_in_no_window": 1, "left_out_answer_not_in_passage": 1}
     assert len(tokenizer.training_windows(QASet("", examples, "alternatives"), Tally())) == 2
 
-    truncating = dataclasses.replace(spec, windowing=dataclasses.replace(spec.windows, truncate=True))
+    truncating = dataclasses.replace(spec, truncate=True)
     tally = Tally()
     tokenizer = tokens.Tokenizer(pretrained.describe("tiny").tokenizer, truncating)
     assert tokenizer.training_windows(QASet("", examples[2:]), tally) == []

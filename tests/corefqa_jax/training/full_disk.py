@@ -10,6 +10,7 @@ import sys
 import pytest
 
 import corefqa_jax
+from corefqa_jax.runtime import process
 from data_prep import InputError
 from tests import helpers
 
@@ -37,6 +38,7 @@ def fill_after(step, leaving):
     return str(caught.value)
 
 
+process.set_up()  # As a command does, which keeps Orbax's tracebacks from the user.
 os.dup2(os.open(folder / "stderr", os.O_WRONLY | os.O_CREAT), 2)
 helpers.crash_at(3, helpers.tiny_config("checkpoint_every=2"), disk / "run", data_dir)
 errors = [fill_after(7, leaving=100_000), fill_after(2, leaving=0)]

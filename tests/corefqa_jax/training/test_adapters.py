@@ -54,7 +54,7 @@ def test_only_adapters_and_heads_learn_and_only_they_are_in_a_checkpoint(adapted
 def test_a_killed_run_resumes_bit_identical_and_watching_changes_nothing(adapted, data_dir, tmp_path):
     watching = adapted.config("data.watch=test", "watch_every=3")
     with (
-        mock.patch("corefqa_jax.training.loop.Context.scores", side_effect=helpers.Crash),
+        mock.patch("corefqa_jax.training.loop.Context.figures", side_effect=helpers.Crash),
         pytest.raises(helpers.Crash),
     ):
         corefqa_jax.train(watching, tmp_path / "run", data_dir=data_dir)
@@ -98,7 +98,7 @@ def test_lost_frozen_weights_are_named_and_made_again_only_from_the_same_encoder
     shutil.rmtree(run / "frozen")
     with pytest.raises(InputError, match=r"frozen/0/params is damaged.*makes it anew"):
         corefqa_jax.load(run)
-    with monkeypatch.context() as patch, pytest.raises(InputError, match="no longer has the weights"):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="no longer has its weights"):
         patch.setattr(pretrained, "checksum", lambda *_: "other")
         corefqa_jax.train(adapted.config(), run, data_dir=data_dir)
     corefqa_jax.train(adapted.config(), run, data_dir=data_dir)

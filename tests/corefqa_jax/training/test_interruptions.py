@@ -135,8 +135,8 @@ def test_saving_by_the_clock_and_what_is_kept(data_dir, tmp_path):
     crash_at(7, config, tmp_path, data_dir)
     assert saved(tmp_path) == [3, 5, 6, 7]
     with pytest.raises(InputError, match="checkpoint_keep_every was 3"):
-        corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)
-    corefqa_jax.train(config, tmp_path, data_dir=data_dir)
+        corefqa_jax.train(tiny_config("checkpoint_keep_every=0"), tmp_path, data_dir=data_dir)
+    corefqa_jax.train(tiny_config(), tmp_path, data_dir=data_dir)
     assert saved(tmp_path) == [3, 6, 8]
 
 

@@ -9,9 +9,9 @@ import pytest
 from benchmarks import train_step
 from corefqa_jax.configs import base
 from corefqa_jax.core import encoders
-from corefqa_jax.runtime import sharding
+from corefqa_jax.runtime import layout, sharding
 from corefqa_jax.storage import pretrained
-from corefqa_jax.training import feed, memory, settings, stepper
+from corefqa_jax.training import memory, settings, stepper
 from tests import helpers
 
 needs_compiler = pytest.mark.skipif(
@@ -95,10 +95,4 @@ def test_the_remedy_for_too_many_rows_shrinks_the_pass(rows):
     mesh = sharding.make_mesh((1, 1, 1), jax.devices()[:1])
     (remedy,) = (each for each in memory._remedies(asked, mesh, rows) if "rows_per_device" in each)
     changed = settings.load_config("baseline:tase,large", re.findall(r"--config\.([\w.]+=\d+)", remedy))
-    assert feed.batch_shape(16, 1, changed.rows_per_device, group_size=changed.windows.most)[1] == rows // 2
-
-
-def test_a_teachers_weights_are_counted_as_stored_and_as_rounded():
-    spec, mesh = train_step.large_spec("span", "bfloat16", 24, 0.1), sharding.make_mesh((1, 1, 1), jax.devices()[:1])
-    weights = (50265 + 514 + 1 + 2) * 1024 + 24 * (12 * 1024**2 + 13 * 1024) + 2 * 1025
-    assert memory.teacher_bytes(spec, mesh) == 8 * weights - 2 * 24 * 12 * 1024**2
+    assert layout.fewest(16, 1, changed.rows_per_device, group_size=changed.windows.most).rows == rows // 2

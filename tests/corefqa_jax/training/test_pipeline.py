@@ -59,5 +59,5 @@ def test_a_second_process_compiles_nothing_large(tiny_run, tmp_path):
     (tmp_path / "compiled").mkdir()
     (tmp_path / "compiled/left-by-a-kill-cache").write_bytes(b"0")
     cold, warm = (subprocess.run(command, env=environment, capture_output=True, text=True) for _ in range(2))
-    hit = "cache hit for 'jit_forward'"
+    hit = "cache hit for 'jit_apply'"
     assert hit not in cold.stderr and hit in warm.stderr and cold.stdout == warm.stdout != ""

@@ -9,9 +9,9 @@ import pytest
 import corefqa_jax
 import data_prep
 from corefqa_jax.configs import base
-from corefqa_jax.inference import answers, evaluation, model
+from corefqa_jax.inference import evaluation, forward
 from corefqa_jax.runtime import compilation
-from corefqa_jax.training import stepper
+from corefqa_jax.training import loop, stepper
 from data_prep import InputError
 from data_prep.errors import Transient
 from tests import helpers
@@ -20,7 +20,7 @@ from tests.helpers import Crash, before_update, crash_at, final_weights, logged,
 
 @pytest.mark.parametrize("reader", ["tase", pytest.param("span", marks=pytest.mark.slow)])
 def test_a_reader_learns(tmp_path, reader, monkeypatch):
-    monkeypatch.setattr("corefqa_jax.inference.answers._FIRST_WINDOW", 48)
+    monkeypatch.setattr("corefqa_jax.inference.model._FIRST_WINDOW", 48)
     random = np.random.default_rng(0)
     for name, count in (("train", 256), ("test", 40)):
         paragraphs = []
@@ -73,13 +73,13 @@ def test_a_stage_starts_from_the_last_ones_weights_with_a_fresh_optimizer(tiny_r
 def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monkeypatch):
     f1_by_epoch, seen = iter([10, None, 30, 20]), []
 
-    def scripted(model, _):
-        seen.append(jax.tree.map(np.array, model.params))
+    def scripted(_, params, __):
+        seen.append(jax.tree.map(np.array, params))
         if (f1 := next(f1_by_epoch)) is None:
             raise Crash
         return {"em": 0, "f1": f1}
 
-    monkeypatch.setattr(answers, "summary_of", scripted)
+    monkeypatch.setattr(loop.Context, "figures", scripted)
     config = tiny_config("data.train=test", "data.dev=train", "epochs=3", "checkpoint_every=3")
     with pytest.raises(Crash):
         corefqa_jax.train(config, tmp_path, data_dir=data_dir)
@@ -91,7 +91,7 @@ def test_the_best_epoch_on_dev_is_kept_across_a_restart(data_dir, tmp_path, monk
 
 def test_an_epoch_is_judged_once_even_if_its_weights_must_be_saved_again(data_dir, tmp_path, monkeypatch):
     f1_by_epoch = iter([10, 20, 5])
-    monkeypatch.setattr(answers, "summary_of", lambda *_: {"em": 0, "f1": next(f1_by_epoch)})
+    monkeypatch.setattr(loop.Context, "figures", lambda *_: {"em": 0, "f1": next(f1_by_epoch)})
     config = tiny_config("data.train=test", "data.dev=train", "epochs=3")
     crash_at(5, config, tmp_path, data_dir)
     shutil.rmtree(tmp_path / "stage-1/best")
@@ -124,13 +124,13 @@ def test_a_cached_stage_that_lacks_checkpoints_to_keep_is_not_used(tiny_run, dat
 
 
 def test_one_compilation_for_all_seeds_and_rates_and_one_for_each_length_of_row(data_dir, tmp_path, caplog):
-    model._forward.cache_clear()
+    forward._program.cache_clear()
     stepper._programs.cache_clear()
     with jax.log_compiles():
         corefqa_jax.train(tiny_config("epochs=2", "data.dev=test", "data.eval=test,train"), tmp_path, data_dir=data_dir)
         corefqa_jax.train(tiny_config("seed=3", "learning_rate=0.01"), tmp_path / "other", data_dir=data_dir)
     assert caplog.text.count("Compiling jit(update)") == 1
-    assert 1 <= caplog.text.count("Compiling jit(forward)") <= 192 // 64
+    assert 1 <= caplog.text.count("Compiling jit(apply)") <= 192 // 64
 
 
 def test_a_nan_stops_the_run_and_is_never_saved(data_dir, tmp_path, monkeypatch):

@@ -100,18 +100,18 @@ def test_another_training_set_empties_dev():
         ("baseline", "seed", "seed"),
         ("baseline", "batch_size=0", "batch_size is 0"),
         ("baseline", "learning_rate=nan", "learning_rate is nan"),
-        ("baseline", "dropout.hidden=1", "below 1"),
-        ("baseline", "dtype=fp16", "float32 or bfloat16"),
+        ("baseline", "dropout.hidden=1", "less than 1"),
+        ("baseline", "dtype=fp16", "'float32', 'bfloat16' or 'auto'"),
         ("baseline", "data.train=", "names no set"),
         ("baseline", "stages[3].epochs=1", r"stages\[3\]"),
-        ("baseline", "reader=zzz", "span or tase"),
+        ("baseline", "reader=zzz", "not one of tase, span, resolver"),
         ("baseline", "seed=99999999999999999999", "seed is"),
         ("baseline", "stages[0].datasets=(1,2)", "names of sets"),
         ("baseline:span", "windows.overlap=32", "windows.step=0"),
         ("baseline:span", "windows.joined=True", "set for reading window by window: windows.step"),
         ("baseline", "windows.most=0", "windows.most is 0"),
         ("baseline", "adapter_rank=-1", "adapter_rank is -1"),
-        ("baseline", "head_loss=joint", "marginal or separate"),
+        ("baseline", "head_loss=joint", "'marginal' or 'separate'"),
         ("baseline", "variant=small", "follows the setup"),
         ("baseline:huge", "seed=1", "'huge'"),
         ("baseline:tase,span", "seed=1", "both tase and span"),
@@ -131,7 +131,7 @@ def test_a_fault_in_a_config_file_names_its_line(tmp_path):
         corefqa_jax.load_config(tmp_path / "mine.py")
 
 
-@pytest.mark.parametrize(("reader", "size"), list(itertools.product(base.READERS, base.ENCODERS)))
+@pytest.mark.parametrize(("reader", "size"), list(itertools.product(["tase", "span"], base.ENCODERS)))
 def test_only_changes_that_have_no_effect_count_as_unused(reader, size):
     def unused(*overrides):
         config = settings.load_config(f"baseline:{reader},{size},published", overrides)
@@ -141,18 +141,24 @@ def test_only_changes_that_have_no_effect_count_as_unused(reader, size):
     assert unused("watch_every=7", "windows.most=2") == ["windows.most", "watch_every"]
     expected = {"tase": ["decoding.central_start", "decoding.whole_words"], "span": ["tag_prior", "dropout.head"]}
     changes = "decoding.central_start=True", "decoding.whole_words=True", "tag_prior=0.3", "dropout.head=0.3"
-    assert unused(*changes) == expected["span" if reader == "span" else "tase"]
+    assert unused(*changes) == expected[reader]
+
+
+@pytest.mark.parametrize("size", base.ENCODERS)
+def test_a_readers_settings_are_unused_by_a_resolver(size):
+    assert not settings.unused(resolved(f"resolver:{size}", "data.train=mine"))
+    assert list(settings.unused(resolved(f"resolver:{size}", "data.train=mine", "tag_prior=0.3"))) == ["tag_prior"]
 
 
 def test_slow_adapters_and_an_exports_dropped_heads_are_pointed_out(tmp_path):
-    def doubts(size, *overrides):
-        return " ".join(settings.doubts(resolved(f"baseline:tase,{size}", *overrides)))
+    def warnings(size, *overrides):
+        return " ".join(settings.warnings(resolved(f"baseline:tase,{size}", *overrides)))
 
-    assert not any(map(doubts, base.ENCODERS))
-    assert "learning rate is 5e-06" in doubts("large", "adapter_rank=16")
-    assert not doubts("large", "adapter_rank=16", "optimizer.new_layer_factor=20", f"encoder={tmp_path}")
+    assert not any(map(warnings, base.ENCODERS))
+    assert "learning rate is 5e-06" in warnings("large", "adapter_rank=16")
+    assert not warnings("large", "adapter_rank=16", "optimizer.new_layer_factor=20", f"encoder={tmp_path}")
     (tmp_path / "heads.safetensors").touch()
-    assert "heads start at random" in doubts("large", f"encoder={tmp_path}")
+    assert "heads start at random" in warnings("large", f"encoder={tmp_path}")
 
 
 def test_the_advice_for_joining_the_papers_span_reader_is_enough():

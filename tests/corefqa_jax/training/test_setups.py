@@ -14,7 +14,7 @@ from corefqa_jax.configs import base
 from corefqa_jax.reporting import paper
 from corefqa_jax.storage import stage_cache
 from corefqa_jax.storage.run_folder import StageFolder
-from corefqa_jax.training import feed, settings, stepper
+from corefqa_jax.training import feed, loop, settings
 from data_prep import InputError
 from data_prep.common import writing
 from data_prep.common.locations import Path
@@ -65,7 +65,9 @@ def test_the_published_variant():
 
 def test_the_papers_scores_in_the_report_and_the_docstrings(shared):
     golden = json.loads((shared / "golden/paper_results.json").read_text())
-    assert set(settings.shipped_setups()) - {"ready", "ready_reader"} == set(SETUPS) == set(paper.F1)
+    assert (
+        set(settings.shipped_setups()) - {"resolver", "ready_reader", "ready_resolver"} == set(SETUPS) == set(paper.F1)
+    )
     for setup, (name, _) in SETUPS.items():
         text = (helpers.ROOT / f"configs/{setup}.py").read_text()
         assert f"--config={setup}:" in text
@@ -86,7 +88,7 @@ def test_a_joint_epoch_sees_each_example_once():
     [stage] = settings.stages(settings.resolve(tiny_config("data.dec=dec", "epochs=2", setup="joint_dec")))
     sets = [data_prep.read(helpers.SAMPLES / f"questions-{name}.json") for name in ("train", "test")]
     spec, tokenizer = helpers.model_parts(max_question=80)
-    data = feed.Feed(spec, stage, sets, tokenizer)
+    data = feed.Feed(spec, stage, dict(zip(stage.datasets, sets, strict=True)), tokenizer, {})
     second = {example.passage for example in sets[1]}
     for epoch in range(2):
         updates = [[w.question for row in data.rows(epoch * 10 + step) for w in row] for step in range(10)]
@@ -101,7 +103,7 @@ def test_an_equal_stage_is_trained_once(tiny_run, data_dir, tmp_path, monkeypatc
         corefqa_jax.train(tiny_config("data.bart=train", setup="bart_only"), tmp_path / "a", **where)["reused_stages"]
         == 0
     )
-    monkeypatch.setattr(stepper, "Stepper", None)
+    monkeypatch.setattr(loop, "train_stage", None)
     same = f"data.train={helpers.SAMPLES / 'questions-train.json'}", "log_every=3", "decoding.max_answer=5"
     assert corefqa_jax.train(tiny_config(*same), tmp_path / "b", **where)["reused_stages"] == 1
     (tmp_path / "cache").rename(tmp_path / "gone")

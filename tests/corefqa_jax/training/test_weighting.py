@@ -8,6 +8,7 @@ import pytest
 import corefqa_jax
 import data_prep
 from corefqa_jax.core import network, step
+from corefqa_jax.runtime.layout import Layout
 from corefqa_jax.training import feed, run_plan, settings
 from data_prep import InputError
 from data_prep.common.tally import Tally
@@ -30,13 +31,13 @@ def test_a_weight_scales_a_questions_gradient_and_no_others(data_dir):
     def gradient(batch):
         return jax.grad(lambda w: step.summed_losses(spec, w, jax.tree.map(lambda x: x[0], batch))["loss"])(params)
 
-    def of(windows, weighted=True):
-        found = gradient(feed.batch_of(spec, [[each] for each in windows], (1, 4), weighted=weighted))
+    def of(windows):
+        found = gradient(feed.batch_of(spec, [[each] for each in windows], Layout(1, 4)))
         return np.concatenate([np.ravel(each) for each in found.values()])
 
     heavy = dataclasses.replace(first[0].question, weight=2.0)
     assert np.abs(of(first)).max() > 0.01 and not of(second).any()
-    np.testing.assert_allclose(of(first + second), of(first, weighted=False), atol=1e-6)
+    np.testing.assert_allclose(of(first + second), of(first), atol=1e-6)
     np.testing.assert_allclose(
         of([dataclasses.replace(each, question=heavy) for each in first]), 2 * of(first), atol=1e-6
     )

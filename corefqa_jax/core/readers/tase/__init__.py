@@ -90,6 +90,6 @@ def decode(spec: ModelSpec, windows: Sequence[Window], logits: Sequence[PerToken
     tags = _log_tags(windows, logits)
     odds = tags[:, INSIDE] - tags[:, OUTSIDE]
     best = np.where(visible, odds, -np.inf).argmax()
-    inside = odds > min(0.0, odds[best] - _TAG_MARGIN * joined)
+    inside = odds > (min(0.0, odds[best] - _TAG_MARGIN) if joined else 0.0)
     inside[best] = True  # So that there is an answer.
     return Prediction(tagging.spans(question.passage, inside, tags[:, INSIDE], joined and question.has_anaphor), "tags")

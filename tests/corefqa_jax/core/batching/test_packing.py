@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corefqa_jax.core.batching import packing
-from corefqa_jax.training import feed
+from corefqa_jax.runtime import layout
 from tests import helpers
 
 JOINED, _ = helpers.model_parts(joined=True)
@@ -39,8 +39,8 @@ def test_packing_is_tight():
 @settings(derandomize=True, deadline=None)
 @given(st.integers(1, 100), st.integers(1, 16), st.integers(1, 16))
 def test_any_update_fits_any_mesh(rows, shards, per_device):
-    microbatches, size = feed.batch_shape(rows, shards, per_device)
-    assert microbatches * size >= rows and size % shards == 0 and size <= shards * per_device
+    found = layout.fewest(rows, shards, per_device)
+    assert found.microbatches * found.rows >= rows and found.rows % shards == 0 and found.rows <= shards * per_device
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
@@ -53,20 +53,21 @@ def test_any_update_fits_any_mesh(rows, shards, per_device):
 def test_a_joined_question_is_whole_in_one_pass_on_any_mesh(lengths, batch_size, most, shards, per_device):
     order = packing.JoinedOrder(lengths, 64, batch_size, 0, most)
     windows = [types.SimpleNamespace(question=q, length=n) for q, each in enumerate(lengths) for n in each]
-    passes, size = feed.batch_shape(order.max_rows, shards, per_device, order.group_size)
+    fewest = layout.fewest(order.max_rows, shards, per_device, order.group_size)
+    passes, size = fewest.microbatches, fewest.rows
     assert order.steps_per_epoch == -(-len(lengths) // batch_size) and size % shards == 0 and order.group_size <= most
     for epoch in (1, 0):
-        places = collections.defaultdict(list)
+        where = collections.defaultdict(list)
         for step in range(order.steps_per_epoch):
             rows = [[windows[i] for i in row] for row in order.rows(epoch * order.steps_per_epoch + step)]
-            laid = feed._in_passes(JOINED, rows, size)
+            laid = fewest.laid(JOINED, rows)
             assert 0 < len(laid) <= passes * size and all(sum(w.length for w in row) <= 64 for row in laid)
             for number, row in enumerate(laid):
                 for window in row:
-                    places[window.question].append((step, number // size, number))
+                    where[window.question].append((step, number // size, number))
         for question, each in enumerate(lengths):
-            step, one_pass, first = places[question][0]
-            assert places[question] == [(step, one_pass, first + more) for more in range(len(each))]
+            step, one_pass, first = where[question][0]
+            assert where[question] == [(step, one_pass, first + more) for more in range(len(each))]
 
 
 def test_long_passages_are_mixed_with_short_ones_anew_in_each_epoch():

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from flax import nnx, traverse_util
 
 import data_prep
-from corefqa_jax.core import network
+from corefqa_jax.core import encoders, network
 from corefqa_jax.core.batching import rows
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.storage import pretrained
@@ -16,7 +17,13 @@ from tests import helpers
 
 
 def hidden_states(spec, name, inputs):
-    return np.asarray(jax.jit(lambda w, r: network.encode(spec, w, r))(pretrained.weights(str(name), spec), inputs))
+    graph = nnx.graphdef(nnx.eval_shape(lambda: encoders.get(spec.architecture.family).Encoder(spec, nnx.Rngs(0))))
+
+    def encode(weights, inputs):
+        encoder = nnx.merge(graph, traverse_util.unflatten_dict(weights, sep=".")["encoder"])
+        return encoder(encoder.embed(inputs), inputs, None, False).last
+
+    return np.asarray(jax.jit(encode)(pretrained.weights(str(name), spec), inputs))
 
 
 def assert_equals_torch(name, spec, windows, length):
@@ -53,7 +60,7 @@ def test_a_full_window_of_quoref_equals_pytorchs(shared):
 def test_the_other_encoders_equal_pytorchs_unrolled_or_scanned(tmp_path, family, layers):
     helpers.save_torch_model(tmp_path, "ForMaskedLM", family, type_vocab_size=2, num_hidden_layers=layers)
     spec, tokenizer = helpers.model_parts("span", tmp_path)
-    tokenizer._template = dataclasses.replace(tokenizer._template, passage_type=1)
+    tokenizer.template = dataclasses.replace(tokenizer.template, passage_type=1)
     assert_equals_torch(tmp_path, spec, sample_windows(tokenizer), 512)
 
 

@@ -16,9 +16,9 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_p
 
 import corefqa_jax
 import data_prep
-from benchmarks.train_step import PAPER_STAGE
-from corefqa_jax.core import encoders
+from corefqa_jax.core import encoders, recipe
 from corefqa_jax.core.encoders import attention, deberta, long_attention
+from corefqa_jax.runtime.layout import Layout
 from corefqa_jax.storage import pretrained
 from corefqa_jax.training import feed, settings
 from data_prep import InputError
@@ -60,7 +60,7 @@ def test_deberta_opens_as_the_hub_has_it(tmp_path):
     theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)(
         example.question, example.passage, return_tensors="pt"
     )
-    [[ours]] = loaded.decoded(helpers.windows_of(loaded.tokenizer, example), "", lambda _, logits: logits)
+    [(_, ours)] = loaded.outputs(*helpers.windows_of(loaded.tokenizer, example))
     with torch.no_grad():
         np.testing.assert_allclose(ours["start"], model(**theirs).start_logits[0], atol=1e-4)
     (tmp_path / "pytorch_model.bin").write_bytes(b"PK")
@@ -86,23 +86,21 @@ def test_what_is_not_computed_is_refused_by_name(config, message):
         encoders.architecture(config, "it")
 
 
-@pytest.mark.parametrize(
-    ("family", "word", "key"), [("ModernBert", "shared", "shared_layers"), ("DebertaV2", "fast", "attention")]
-)
-def test_a_setting_that_a_family_cannot_have_is_refused_by_name(family, word, key):
-    asked = settings.resolve(corefqa_jax.load_config(f"baseline:base,{word}"))
-    with pytest.raises(InputError, match=f"cannot have {key}="):
-        settings.model_spec(asked, encoders.architecture(config_of(family), "it"))
+def test_a_setting_that_a_family_cannot_have_is_refused_by_name():
+    asked = settings.resolve(corefqa_jax.load_config("baseline:base,fast"))
+    with pytest.raises(InputError, match="cannot have attention="):
+        settings.model_spec(asked, encoders.architecture(config_of("DebertaV2"), "it"))
 
 
 def test_long_windows_get_rows_as_long_as_the_data_needs():
     spec, tokenizer = helpers.model_parts()
     shape = dataclasses.replace(spec.architecture, reach=64, positions=8192)
-    spec = dataclasses.replace(spec, architecture=shape, windowing=dataclasses.replace(spec.windows, length=8000))
+    spec = dataclasses.replace(spec, architecture=shape, windows=dataclasses.replace(spec.windows, length=8000))
     tokenizer = type(tokenizer)(pretrained.describe("tiny").tokenizer, spec)
     for passage, length in (("Ada", 512), ("Ada " * 200, 896), ("Ada " * 3000, 8000)):
-        data = feed.Feed(spec, PAPER_STAGE, [data_prep.read([helpers.example(passage, "Ada")])], tokenizer)
-        assert data.summary(data.shape(1, 1))["row_length"] == length
+        sets = {"one": data_prep.read([helpers.example(passage, "Ada")])}
+        data = feed.Feed(spec, recipe.Stage(datasets=("one",)), sets, tokenizer, {})
+        assert data.summary(Layout(1, 1))["row_length"] == length
 
 
 def with_gradients(attend, length):
@@ -137,8 +135,8 @@ def test_memory_does_not_grow_with_the_square_of_the_length(attend):
 @pytest.mark.parametrize(
     ("family", "reader", "more"),
     [
-        ("ModernBert", "linker", "frozen_layers=1"),
-        ("DebertaV2", "tase", "shared_layers=1"),
+        ("ModernBert", "span", "frozen_layers=1"),
+        ("DebertaV2", "tase", "frozen_layers=0"),
         ("DistilBert", "tase", "frozen_layers=1"),
     ],
 )
@@ -165,8 +163,8 @@ def test_each_family_trains_adapters_in_16_bits_with_dropout_and_remat(cli, data
 )
 def test_other_activations_give_transformers_logits(tmp_path, family, config):
     model, loaded = helpers.save_torch_model(tmp_path, family=family, **config), corefqa_jax.load(tmp_path)
-    [[window]] = cut = helpers.windows_of(loaded.tokenizer, helpers.example("Ada met Bo at the mill."))
-    [[ours]] = loaded.decoded(cut, "", lambda _, logits: logits)
+    [windows] = helpers.windows_of(loaded.tokenizer, helpers.example("Ada met Bo at the mill."))
+    [(window, ours)] = loaded.outputs(windows)
     with torch.no_grad():
         np.testing.assert_allclose(
             ours["start"], model(torch.tensor(window.ids()[None]).long()).start_logits[0], atol=1e-4

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import data_prep
+from corefqa_jax.core import readers
 from corefqa_jax.core.readers import span, tase
 from corefqa_jax.core.recipe import Decoding
 from corefqa_jax.scoring import scores
 from data_prep.common.tally import Tally
 from tests.helpers import TINYROBERTA, example, model_parts, windows_of
 
-PLAIN = Decoding(max_answer=30, central_start=False, whole_words=False)
+PLAIN = Decoding(max_answer=30)
 SPEC, BYTES = model_parts(length=48, max_question=4, overlap=16)
 
 
@@ -59,7 +60,7 @@ def test_the_papers_span_reader_starts_in_the_most_central_window():
     assert decode(span, windows, outputs, dataclasses.replace(PLAIN, central_start=True), False).texts == ["Al"]
 
 
-def test_the_released_widening():
+def test_the_papers_widening():
     widening = dataclasses.replace(PLAIN, whole_words=True)
     assert decode_span("a (Cowper's) b", {3: 5}, {8: 5}, widening) == ["(Cowper's)"]
     assert decode_span("a (cowper's) b", {3: 5}, {8: 5}, widening) == ["cowper"]
@@ -106,6 +107,12 @@ def test_all_outside_gives_the_likeliest_word_unless_it_may_abstain():
     assert decode(tase, windows, outputs, PLAIN, may_abstain=True).texts == []
 
 
+def test_the_likeliest_word_has_its_own_score_though_the_space_before_it_is_likelier():
+    [windows] = windows_of(BYTES, example("Al met Bo"))
+    [found] = decode(tase, windows, [tase_outputs(windows[0], {6: 0.4, 7: 0.1})], PLAIN, may_abstain=False).spans
+    assert (found.text, found.score) == ("Bo", pytest.approx(0.1))
+
+
 def test_the_window_least_likely_to_be_empty_picks_the_head():
     [windows] = windows_of(BYTES, example("Al" + "." * 56 + "Bo"))
     outputs = [tase_outputs(windows[0], {0: 0.3}), tase_outputs(windows[1], {}, span_head=0.9, span=(58, 59))]
@@ -115,15 +122,11 @@ def test_the_window_least_likely_to_be_empty_picks_the_head():
 
 def test_gold_spans_with_nothing_between_them_merge():
     [windows] = windows_of(BYTES, example("Al,Bo ran", "Al,", "Bo"))
-    assert decode(tase, windows, list(map(tase.by_window.ideal_outputs, windows)), PLAIN, may_abstain=False).texts == [
-        "Al,Bo"
-    ]
+    assert readers.ideal_answer(SPEC, windows, may_abstain=False) == ["Al,Bo"]
 
 
 def test_decoding_the_gold_labels_of_quoref_dev(shared):
     gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
     cut = model_parts("tase", TINYROBERTA)[1].windows(gold, Tally())
-    answers = [
-        decode(tase, ws, list(map(tase.by_window.ideal_outputs, ws)), PLAIN, may_abstain=False).texts for ws in cut
-    ]
+    answers = [readers.ideal_answer(SPEC, windows, may_abstain=False) for windows in cut]
     assert scores.summarize(scores.score_rows(gold, answers, "quoref"), gold, "quoref")["f1"] >= 99.6

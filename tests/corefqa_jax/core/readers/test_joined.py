@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import data_prep
-from corefqa_jax.core.readers import places, span, span_softmax, tase
+from corefqa_jax.core import readers
+from corefqa_jax.core.readers import occurrences, span, span_softmax, tase
 from corefqa_jax.scoring import scores
 from data_prep.common.tally import Tally
 from data_prep.example import QASet
@@ -46,10 +47,10 @@ def test_a_long_passage_trains_on_the_windows_with_its_answer_and_its_anaphor(at
 def test_what_a_joined_update_cannot_learn_is_counted():
     scattered = example("Al" + "." * 100 + "Bo" + "." * 100 + "Cy", "Al", "Bo", "Cy")
     [windows], counts = trained_on(scattered)
-    assert counts["answers_partly_outside_those_windows"] == 1 and len(places.parts(windows)) == 2
+    assert counts["answers_partly_outside_those_windows"] == 1 and len(occurrences.parts(windows)) == 2
     wide, tally = model_parts(joined=True)[1], Tally()
     [windows] = wide.training_windows(QASet("set", (example("a " * 70 + "b", ("a", 138), "b"),)), tally)
-    [marks] = places.targets(windows)
+    [marks] = span.targets(SPEC, windows)
     learnt = set(np.flatnonzero(marks["start"].any(1)) - windows[0].passage_slice.start)
     assert tally.counts == {"answers_learnt_at_64_of_their_places": 1} and len(learnt) == 64 and {138, 140} <= learnt
 
@@ -57,8 +58,8 @@ def test_what_a_joined_update_cannot_learn_is_counted():
 def test_an_answer_that_no_one_window_holds_is_learnt_and_given():
     text = "a very long answer, far longer than any one window"
     [windows], counts = trained_on(example(f"..... {text} .....", text))
-    spec = dataclasses.replace(SPEC, decoding=dataclasses.replace(SPEC.decoding, max_answer=0))
-    assert not counts and span.decode(spec, windows, span.ideal_outputs(spec, windows), False).texts == [text]
+    spec = dataclasses.replace(SPEC, reader="span", decoding=dataclasses.replace(SPEC.decoding, max_answer=0))
+    assert not counts and readers.ideal_answer(spec, windows, False) == [text]
 
 
 def test_only_whole_words_are_occurrences():
@@ -69,7 +70,7 @@ def test_only_whole_words_are_occurrences():
 
 
 def logits_of(windows, spans, tags=None, several=-5.0, null=-20.0):
-    """`spans` maps places to the logit of their start and of their end; `tags` maps tokens to their odds of I."""
+    """`spans` maps ranges of tokens to the logit of their start and of their end; `tags` maps tokens to their odds of I."""
     made = []
     for window in windows:
         start, end, odds = np.full((3, len(window)), -20.0)
@@ -88,7 +89,7 @@ PASSAGE = "Al" + "." * 40 + "Bo" + "." * 40 + "Bo"
 
 
 @pytest.mark.parametrize("reader", [span, tase])
-def test_places_are_summed_by_string_unless_there_is_an_anaphor(reader):
+def test_occurrences_are_summed_by_string_unless_there_is_an_anaphor(reader):
     plain, marked = windows_of(BYTES, example(PASSAGE), dataclasses.replace(example(PASSAGE), anaphor=(50, 51)))
     spans = {(0, 2): 1.0, (42, 44): 0.8, (84, 86): 0.9}
     [found] = reader.decode(SPEC, plain, logits_of(plain, spans), False).spans
@@ -107,7 +108,7 @@ def test_there_is_no_answer_only_if_every_window_says_so(reader):
     assert reader.decode(SPEC, windows, logits, True).texts == ["Bo"]
 
 
-def test_a_piece_is_read_from_the_window_where_it_is_most_central():
+def test_a_token_is_read_from_the_window_where_it_is_most_central():
     [windows] = windows_of(BYTES, example("Al" + "." * 36 + "Bo" + "." * 20))
     logits = logits_of(windows, {(0, 2): 1.0})
     logits[0] = logits_of(windows, {(0, 2): 1.0, (38, 40): 9.0})[0]
@@ -137,19 +138,18 @@ def test_a_blank_passage_has_no_answer(reader, passage):
 
 
 @pytest.mark.parametrize("longest", [0, 1, 2, 7, 30])
-def test_the_candidates_are_the_best_of_all_spans(longest):
+def test_the_n_best_are_the_best_of_all_spans(longest):
     [windows] = windows_of(BYTES, example("ab cd" * 30))
     passage, (start, end) = windows[0].question.passage, np.random.default_rng(longest).normal(size=(2, 150))
     pairs = itertools.combinations_with_replacement(np.flatnonzero(passage.visible), 2)
     every = sorted(((start[i] + end[j], (i, j + 1)) for i, j in pairs if j - i < (longest or 150)), reverse=True)
-    assert span_softmax._best_spans(passage, span_softmax.Distribution(start, end, 0), longest) == every[:50]
+    found = span_softmax.Distribution(first=0, start=start, end=end, no_answer=0, normaliser=0)
+    assert span_softmax._best_spans(passage, found, longest, 50) == every[:50]
 
 
 @pytest.mark.slow
 def test_decoding_the_gold_labels_of_quoref_dev(shared):
     gold = data_prep.read(shared / "data/quoref/quoref-dev-v0.1.json")
     spec, tokenizer = model_parts("tase", TINYROBERTA, joined=True)
-    answers = [
-        tase.decode(spec, ws, tase.ideal_outputs(spec, ws), False).texts for ws in tokenizer.windows(gold, Tally())
-    ]
+    answers = [readers.ideal_answer(spec, windows, False) for windows in tokenizer.windows(gold, Tally())]
     assert scores.summarize(scores.score_rows(gold, answers, "quoref"), gold, "quoref")["f1"] >= 99.6

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from corefqa_jax.core import adapting, network, step
+from corefqa_jax.runtime.layout import Layout
 from corefqa_jax.storage import pretrained
 from corefqa_jax.training import feed
 from tests import helpers
@@ -30,12 +31,12 @@ PARTS = [
 ALTERNATIVES = helpers.example("Cy Lee, a Lee", "Cy Lee", ("Lee", 3))
 
 
-def right_places(case, alternatives):
-    """For each part, its right places; and the marked ones."""
+def right_occurrences(case, alternatives):
+    """For each part, its right occurrences; and the marked ones."""
     marked = [(a.start, a.start + len(a.text)) for a in case.answers]
     found = [
-        {place} | (set() if case.anaphor else {m.span() for m in re.finditer(rf"\b{a.text}\b", case.passage)})
-        for a, place in zip(case.answers, marked, strict=True)
+        {own} | (set() if case.anaphor else {m.span() for m in re.finditer(rf"\b{a.text}\b", case.passage)})
+        for a, own in zip(case.answers, marked, strict=True)
     ]
     return ([set().union(*found)], marked[:1]) if alternatives else (found, marked)
 
@@ -60,7 +61,7 @@ def torch_loss(model, weights, spec, case, windows):
         for side in ("span.start", "span.end")
     )
     start, end = start.log_softmax(0), end.log_softmax(0)
-    parts, marked = right_places(case, windows[0].question.alternatives)
+    parts, marked = right_occurrences(case, windows[0].question.alternatives)
     of_parts = [torch.stack([start[a] + end[b - 1] for a, b in part]).logsumexp(0) for part in parts]
     span = torch.stack(of_parts).mean() if parts else start[-1] + end[-1]
     if spec.reader == "span":
@@ -76,8 +77,8 @@ def torch_loss(model, weights, spec, case, windows):
         for w, h in zip(windows, hidden, strict=True)
     ]
     head, several = torch.stack(by_window).mean(0).log_softmax(0), len(parts) > 1
-    inside = {token for place in marked for token in range(*place)}
-    free = {token for part in parts for place in part for token in range(*place)} - inside
+    inside = {token for own in marked for token in range(*own)}
+    free = {token for part in parts for own in part for token in range(*own)} - inside
     by_token = classifier("tagger", passage).log_softmax(1)
     tags = sum(by_token[token, int(token in inside)] for token in range(len(passage)) if token not in free)
     if spec.head_loss == "separate":
@@ -129,7 +130,7 @@ def test_losses_and_gradients_are_those_of_plain_pytorch(tmp_path, reader, chang
     assert list(map(len, cut)) == [1, 1, 3, 2, 2, 1, 1, 1]
 
     rows = [cut[0] + cut[1], *([w] for each in cut[2:5] for w in each), cut[5] + cut[6] + cut[7]]
-    batch = jax.tree.map(lambda x: x[0], feed.batch_of(spec, rows, (1, 10)))
+    batch = step.microbatch(feed.batch_of(spec, rows, Layout(1, 10)), 0)
     learning = {name: params[name] for name in network.learning_shapes(spec)}
     loss, gradients = jax.jit(jax.value_and_grad(lambda p, all_: step.summed_losses(spec, all_ | p, batch)["loss"]))(
         learning, params

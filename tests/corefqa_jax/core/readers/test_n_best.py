@@ -24,34 +24,34 @@ def test_an_answers_probability_is_a_sum_over_spans_and_taggings(seed):
     start, end = (softmax(np.append(logits[side][inside], logits[side][0])) for side in ("start", "end"))
     tags, (of_span, of_tags) = softmax(logits["tags"][inside], -1), softmax(logits["head"][0])
 
-    def places(text):
+    def occurrences(text):
         return [set(range(at, at + len(text))) for at in range(len(PASSAGE)) if PASSAGE.startswith(text, at)]
 
     chosen, found = n_best.weighed(SPEC, cut, [logits], True, 100)
     assert found[0][0] == chosen.spans and len({frozenset(s.text for s in spans) for spans, _ in found}) == len(found)
     assert [p[0] for _, p in found[1:]] == sorted((p[0] for _, p in found[1:]), reverse=True)
     for spans, evidence in found:
-        by_part = [places(span.text) for span in spans]
-        every = [token for own in by_part for place in own for token in place]
+        by_part = [occurrences(span.text) for span in spans]
+        every = [token for own in by_part for tokens in own for token in tokens]
         if len(set(every)) < len(every):
-            continue  # Places that overlap are taken as independent.
+            continue  # Occurrences that overlap are taken as independent.
         by_tags = 0.0
         for tagging in itertools.product((0, 1), repeat=len(PASSAGE)):
             tagged = set(np.flatnonzero(tagging))
-            if tagged <= set(every) and all(any(place <= tagged for place in own) for own in by_part):
+            if tagged <= set(every) and all(any(tokens <= tagged for tokens in own) for own in by_part):
                 by_tags += tags[range(len(PASSAGE)), tagging].prod()
-        by_span = sum(start[min(place)] * end[max(place)] for place in by_part[0]) if len(spans) == 1 else 0.0
+        by_span = sum(start[min(tokens)] * end[max(tokens)] for tokens in by_part[0]) if len(spans) == 1 else 0.0
         by_span += start[-1] * end[-1] * (not spans)
         assert evidence == pytest.approx((of_span * by_span + of_tags * by_tags, by_tags, len(spans)))
 
 
-def test_no_answer_is_a_rival_only_where_the_model_may_abstain():
+def test_no_answer_is_among_the_n_best_only_where_the_model_may_abstain():
     [cut] = windows_of(TOKENIZER, example(PASSAGE))
     assert all(spans for spans, _ in n_best.weighed(SPEC, cut, [random_logits(cut[0], 0)], False, 100)[1])
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_rivals_are_whole_words_of_one_sentence_and_none_repeats_another(seed):
+def test_the_n_best_are_whole_words_of_one_sentence_and_none_repeats_another(seed):
     passage = "Ada Reed met Bo. Then Ada saw the mill, and Cy."
     [cut] = windows_of(TOKENIZER, example(passage))
     logits = random_logits(cut[0], seed)

@@ -25,19 +25,24 @@ summed_loss = jax.jit(lambda params, batch: step.summed_losses(SPEC, params, bat
 outputs_of = jax.jit(lambda params, inputs: network.apply(SPEC, params, inputs))
 
 
-def batch(windows):
-    return step.Batch(rows.inputs([windows], (1, 64)), rows.targets([windows], (1, 64), tase.by_window.targets))
+def targets_of(window):
+    (targets,) = tase.targets(SPEC, [window])
+    return targets
+
+
+def batch(windows, row_count=1):
+    return rows.batch([windows], (row_count, 64), {window: targets_of(window) for window in windows}, joined=False)
 
 
 def is_correct(inside, case, mode):
     """Whether the set of I bytes is a correct tagging, by the definition alone."""
-    places = [(a.text, frozenset(range(a.start, a.start + len(a.text)))) for a in case.answers]
+    occurrences = [(a.text, frozenset(range(a.start, a.start + len(a.text)))) for a in case.answers]
     if mode == "alternatives":
-        return any(inside == covered for _, covered in places)
+        return any(inside == covered for _, covered in occurrences)
     return any(
         {text for text, _ in chosen} == set(case.answer_texts) and inside == set().union(*(c for _, c in chosen))
-        for size in range(len(places) + 1)
-        for chosen in itertools.combinations(places, size)
+        for size in range(len(occurrences) + 1)
+        for chosen in itertools.combinations(occurrences, size)
     )
 
 
@@ -100,14 +105,14 @@ def test_the_heads_are_the_papers(params):
 
 def test_a_window_trains_on_the_spans_inside_it():
     [windows] = windows_of(TOKENIZER, example("Al" + "." * 120 + "Bo", "Al", "Bo"))
-    first, middle, last = map(tase.by_window.targets, windows)
-    assert [t["tags"][1:].sum() for t in (first, middle, last)] == [2, 0, 2]
-    assert [np.argwhere(t["start"]).tolist() for t in (first, middle, last)] == [[], [[0, 0]], []]
+    first, middle, last = map(targets_of, windows)
+    assert [t["inside"][1:].sum() for t in (first, middle, last)] == [2, 0, 2]
+    # The span head cannot give an answer of two parts, but it can say that a window holds neither.
+    assert [t["several"][0] for t in (first, middle, last)] == [True, False, True] and not middle["start"].any()
 
 
 def test_empty_questions_passages_and_rows_have_finite_gradients(params):
     windows = [w for [w] in windows_of(TOKENIZER, example("Bo ran.", "Bo", question=""), example(""))]
-    padded = step.Batch(rows.inputs([windows], (2, 64)), rows.targets([windows], (2, 64), tase.by_window.targets))
-    loss, gradients = jax.jit(jax.value_and_grad(summed_loss))(params, padded)
+    loss, gradients = jax.jit(jax.value_and_grad(summed_loss))(params, batch(windows, 2))
     assert 0 < loss < 100
     assert all(np.isfinite(gradient).all() for gradient in gradients.values())

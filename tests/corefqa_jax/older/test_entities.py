@@ -1,14 +1,14 @@
 import pytest
 
 from corefqa_jax.core.readers.decoding import Span
-from corefqa_jax.inference import entities
-from corefqa_jax.inference.entities import Pointed
+from corefqa_jax.older import entities
+from corefqa_jax.older.linker import Pointed
 from data_prep.common.unwrapping import Unwrapped
 from data_prep.coref import mentions
 
 
 def chosen(text, *shares):
-    """Each pronoun has the probabilities of some strings, at their first places. The rest is that of none."""
+    """Each pronoun has the probabilities of some strings, at their first occurrences. The rest is that of none."""
     pointed = {
         place: Pointed(
             [Span(t, text.index(t), text.index(t) + len(t), p) for t, p in own.items()], 1 - sum(own.values())
@@ -52,7 +52,7 @@ def test_which_words_are_pronouns():
     assert [text[slice(*place)] for place in mentions.third_person_places(text)] == ["He", "her", "it", "THEY"]
 
 
-def test_layout_is_taken_out_and_places_lead_back():
+def test_layout_is_taken_out_and_offsets_lead_back():
     original = "\n  The ot\xadher it-\n  em,\n\n_Ada_\xa0Lee's a_b."
     plain = Unwrapped(original)
     assert plain.text == "The other it-em, Ada Lee's a_b."
