@@ -10,7 +10,7 @@ import data_prep
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import loading
 from corefqa_jax.inference.results import Answer, Candidate
-from corefqa_jax.storage import exports, pretrained
+from corefqa_jax.storage import exports, models
 from data_prep import InputError
 from tests import helpers
 
@@ -28,35 +28,35 @@ def loaded():
 @pytest.fixture
 def ready(loaded, monkeypatch):
     """Commands get the same model, since loading it takes longer than they do."""
-    monkeypatch.setattr(loading, "load", lambda name: {"ready": loaded}[name])
+    monkeypatch.setattr(loading, "load", lambda name, reader=None: {"ready": loaded}[name])
     return loaded
 
 
 def test_it_is_small_finished_calibrated_and_pinned():
-    folders = exports.READY_READER, exports.READY_LINKER
-    reader, linker = map(exports.about, folders)
-    assert sum(path.stat().length for folder in folders for path in folder.iterdir()) < 30 * 10**6
-    assert "questions" in reader["calibration"] and "anaphors" in linker["calibration"]
-    assert reader["base"] == linker["base"] and len(reader["base"]["revision"]) == 40
-    assert reader["origin"]["unfinished"] is linker["origin"]["unfinished"] is None
+    folders = exports.SHIPPED.values()
+    reader, resolver = map(exports.about, folders)
+    assert sum(path.stat().st_size for folder in folders for path in folder.iterdir()) < 30 * 10**6
+    assert "questions" in reader["calibration"] and "anaphors" in resolver["calibration"]
+    assert reader["base"] == resolver["base"] and len(reader["base"]["revision"]) == 40
+    assert reader["origin"]["unfinished"] is resolver["origin"]["unfinished"] is None
 
 
 def test_each_adapter_is_read_only_when_it_is_needed(monkeypatch):
     class Needed(Exception):
         pass
 
-    def weights(_, spec, __):
-        raise Needed(spec.reader)
+    def weights(stored, _):
+        raise Needed(stored.spec.reader)
 
-    monkeypatch.setattr(pretrained, "weights", weights)
+    monkeypatch.setattr(models.StoredModel, "weights", weights)
     model = corefqa_jax.load()
     with pytest.raises(Needed, match="tase"):
         model.answer("Who sang?", STORY)
-    with pytest.raises(Needed, match="linker"):
+    with pytest.raises(Needed, match="resolver"):
         model.resolve(STORY)
 
 
-def test_marked_anaphors_go_to_the_linker_and_questions_to_the_reader(ready, tmp_path):
+def test_marked_anaphors_go_to_the_resolver_and_questions_to_the_reader(ready, tmp_path):
     marked = "<ref> He </ref> gave her the key, and she lost it."
     rows = [{"question": each, "context": STORY, "answers": ["Tom Lang"]} for each in (marked, "Who gave the key?")]
     found = corefqa_jax.evaluate(ready, rows)["sets"]["examples"]
@@ -114,7 +114,7 @@ def test_empty_text_and_text_without_pronouns_get_a_message_and_load_no_model(cl
     assert "has no third-person pronouns" in done.out and "does not look like English" in done.err
 
 
-def test_ask_answers_and_lists_rivals(cli, ready):
+def test_ask_answers_and_lists_other_answers(cli, ready):
     question = "Who never stayed for tea?"
     assert cli("ask", "--passage", PASSAGE, question).out.startswith('"Bram"  (confidence 0.')
     found = cli("ask", "ready", "--passage", PASSAGE, question, "--top=3", "--json").json
@@ -137,12 +137,12 @@ def test_ask_shows_parts_as_one_answer_in_their_sentence(cli, ready, monkeypatch
     ]
 
 
-def test_a_model_that_cannot_point_is_asked_each_pronouns_sentence(cli, tiny_run, tmp_path):
+def test_a_reader_is_asked_each_pronouns_sentence(cli, tiny_run, tmp_path):
     (tmp_path / "story.txt").write_text(text := "All was so. " * 120 + STORY)
     done = cli("resolve", tmp_path / "story.txt", "--model", tiny_run, "--json")
     [document] = done.json["documents"]
     spans = [span for link in document["links"] for span in link["antecedents"]]
-    assert len(document["links"]) == 6 and "no head that points" in done.err
+    assert len(document["links"]) == 6 and "is no resolver" in done.err
     assert spans and all(text[span["start"] : span["end"]] == span["text"] for span in spans)
 
 
