@@ -1,24 +1,32 @@
 import csv
+import functools
 import gzip
+import itertools
 import json
 import re
 import shlex
 import shutil
-import statistics
+import subprocess
+import sys
 
+import pyarrow.parquet
 import pytest
 
 import corefqa_jax
 import data_prep
 from benchmarks.experiment import kept
 from corefqa_jax.cli import main
-from tests import helpers
-from tests.helpers import ROOT, SAMPLES, read_lines
+from corefqa_jax.inference import loading
+from data_prep.common import writing
+from data_prep.datasets import corpora
+from tests import helpers, manual
+from tests.helpers import ROOT, SAMPLES
+from tests.manual import README
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     text = page.read_text()
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
@@ -29,37 +37,103 @@ def test_links_lead_somewhere(page):
     assert all((page.parent / picture).exists() for picture in re.findall(r'<img src="(.*?)"', text))
 
 
-# Every `corefqa` command of the docs is run, unless it matches one of these. tests/launch runs the launch scripts.
+def test_the_pages_that_messages_and_comments_name_exist():
+    folders = "corefqa_jax", "data_prep", "configs", "launch", "benchmarks", "tests"
+    sources = [path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    named = {name for source in sources for name in re.findall(r"docs/[\w-]+\.md", source)}
+    assert named and not [name for name in named if not (ROOT / name).exists()]
+
+
+def test_the_manual_stays_short():
+    words = {page.name: len(page.read_text().split()) for page in PAGES}
+    assert sum(words.values()) <= 17_800 and words["results.md"] < 2_000, words
+
+
+def test_no_figure_is_left_to_fill_in():
+    assert not [page.name for page in PAGES if "PENDING" in page.read_text()]
+
+
+@pytest.mark.parametrize(
+    "printed", ["Ada (0.50) left", "Bo (0.86) left", "Ada (0.86)", "So Ada (0.86) left", "Ada (0.86) left at 2"]
+)
+def test_other_output_than_the_manual_shows_is_noticed(printed):
+    manual.check_output("Ada (0.86)\n...\nleft", "Ada (0.87) soon left")
+    with pytest.raises(AssertionError):
+        manual.check_output("Ada (0.86)\n...\nleft", printed)
+
+
+@pytest.fixture(scope="module")
+def load_once():
+    return functools.cache(loading.load)
+
+
+@pytest.fixture
+def ready(load_once, optimised, monkeypatch):
+    """Loading it takes longer than the examples do."""
+
+    def load(model="ready", reader=None):
+        return load_once(model)
+
+    monkeypatch.setattr(corefqa_jax, "load", load)
+    monkeypatch.setattr(loading, "load", load)
+
+
+@pytest.mark.usefixtures("ready")
+def test_the_readmes_commands_print_what_it_shows(cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for (program, *arguments), shown in manual.transcript(README):
+        manual.check_output(shown, (ROOT / arguments[0]).read_text() if program == "cat" else cli(*arguments).out)
+
+
+@pytest.mark.usefixtures("ready")
+@pytest.mark.parametrize(("code", "shown"), manual.snippets(README), ids=["python", "spacy"])
+def test_the_readmes_snippets_print_what_it_shows(code, shown, capsys):
+    exec(code, {})
+    manual.check_output(shown, capsys.readouterr().out)
+
+
+@pytest.mark.slow
+def test_the_demo_ends_in_a_report(tmp_path):
+    """The README's other commands are this suite itself, and the `pip install` of tests/test_install.py."""
+    assert re.findall(r"(?m)^(.*?) +#", *manual.blocks(README, "sh")) == ["make demo", "make test"]
+    installed = f"VENV={sys.prefix}", f"--assume-old={sys.prefix}/.core"
+    done = subprocess.run(["make", "demo", f"DEMO={tmp_path}/demo", *installed], cwd=ROOT, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert b'"Callum" + "Rory"' in done.stdout and (tmp_path / "demo/report.html").exists()
+
+
+# Every other `corefqa` command is run, unless it matches one of these. tests/launch runs the launch scripts.
 NOT_RUN = {
-    r"^corefqa (fetch|prepare --all|prepare --name) ?": "it downloads a known set",
-    r"^corefqa (resolve|ask --passage) |/storage/ready/": "the shipped models download their base model",
+    r"^corefqa (fetch|prepare --all)": "it downloads a known set",
     r"--config\.encoder=": "it downloads that encoder",
     r"^corefqa train-generator |--generator ": "it downloads a generator",
-    r"--probes \S*short-distance": "it downloads a sentence model",
-    r"^corefqa export .*--adapter": "an adapter needs a pretrained encoder",
     r"^corefqa plan ": "it needs the `tpu` extra",
     r"^corefqa reproduce (?!.*--dry-run)": "it trains dozens of runs",
-    r"\bshared\b|teacher": "shared layers and teachers are being removed",
 }
-RUN_ELSEWHERE = {"tutorial.md": "tests/test_tutorial.py runs it"}
+RUN_ELSEWHERE = {"python.md": "tests/test_python_page.py runs it"}
 
-SIZES = {
-    r"(?<=:)(tase|span),(large|base|medium|small)": r"\1,tiny",
-    r"frozen_layers=12": "frozen_layers=1",
+STAND_INS = {
+    r"(?<=[:,])(large|base|medium|small)\b": "tiny",
+    r"--config=baseline --config.init=ready": "--config=baseline:tiny --config.init=runs/first",
     r"^corefqa reproduce": "corefqa reproduce --size tiny",
-    r"(?<=^corefqa evaluate )(ready|deepset/\S+)": "runs/first",
+    r"(?<=^corefqa evaluate )ready": "runs/resolver",
+    r"^corefqa resolve (?!.*--model)": "corefqa resolve --model runs/resolver ",
+    r"^corefqa ask (?=--)": "corefqa ask runs/first ",
 }
 SETS = {
-    "train": "train quoref_train quoref_train_part my_train mine squad_train conll_dec conll_bart "
-    "conll_dec_published conll_bart_published",
-    "test": "quoref_dev quoref_test challenge contrast contrast_original multirc gap_test my_dev",
+    "train": "train quoref_train quoref_both my_train mine conll_dec",
+    "test": "quoref_dev quoref_test challenge contrast contrast_original multirc my_dev",
 }
 """The names that each sample stands in for."""
+CORPORA = "litbank", "litbank_dev", "litbank_test", "ontogum_test"
+GAP = (
+    "ID\tText\tPronoun\tPronoun-offset\tA\tA-offset\tA-coref\tB\tB-offset\tB-coref\tURL\n"
+    "1\tAda met Cy. She left.\tShe\t12\tAda\t0\tTRUE\tCy\t8\tFALSE\tmill\n"
+)
 
 
 def commands(page):
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
-    lines = [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
+    lines = [line for block in manual.blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
     return [" ".join(line.partition(" #")[0].split()) for line in lines if line.startswith("corefqa ")]
 
 
@@ -69,16 +143,12 @@ def is_run(command):
 
 def made_tiny(command):
     """Its arguments, for the tiny encoder. Its own settings come after those added here, and so hold."""
-    for pattern, stand_in in SIZES.items():
+    for pattern, stand_in in STAND_INS.items():
         command = re.sub(pattern, stand_in, command)
     _, verb, *arguments = shlex.split(command)
     added = []
     if verb == "train":
         added = helpers.tiny_flags("max_steps=2")
-        if ",fast" in command:  # Fused attention takes whole blocks.
-            added.append("--config.windows.length=256")
-        if "runs/first" in arguments:  # It is reported on.
-            added.append("--config.data.eval=my_dev")
     if verb == "audit":
         # The default probes download a sentence model.
         trains = "--train" in arguments
@@ -91,10 +161,9 @@ def write_files(folder):
     """The files that the docs take a user to have, from the samples."""
     questions = data_prep.read(SAMPLES / "questions-test.json")
     copies = {
-        "passage.txt": ["story.txt"],
+        "passage.txt": ["story.txt", "chapters/1.txt", "chapters/2.txt"],
         "questions-test.json": ["questions.json", "first-questions.json"],
-        "questions-train.json": ["quoref-train-part.json", "quoref-train-extra.json"],
-        "stories.conll": ["data/corpora/litbank/stories.conll", "ontogum/stories.conll"],
+        "stories.conll": ["data/corpora/litbank/stories.conll", "test.conll"],
     }
     for sample, names in copies.items():
         for name in names:
@@ -113,6 +182,10 @@ def write_files(folder):
     for name, table in tables.items():
         with (folder / name).open("w", newline="") as file:
             csv.writer(file).writerows(table)
+    pyarrow.parquet.write_table(pyarrow.table({"body": [questions[0].passage]}), folder / "reviews.parquet")
+    (folder / "gap-development.tsv").write_text(GAP)
+    documents = corpora.read(folder / "test.conll")
+    writing.write_json_lines(folder / "predicted.jsonl", ({"text": d.text, "clusters": d.clusters} for d in documents))
     (folder / "harness/model").mkdir(parents=True)
     samples = [{"doc": {"id": e.id}, "filtered_resps": ["Bram"]} for e in questions]
     (folder / "harness/model/samples_challenge.jsonl").write_text("\n".join(map(json.dumps, samples)))
@@ -126,15 +199,20 @@ def users_folder(tmp_path_factory, data_dir, tiny_run):
     for sample, names in SETS.items():
         for name in names.split():
             shutil.copytree(data_dir / sample, folder / "data" / name)
+    data_prep.prepare(folder / "gap-development.tsv", "gap_test", data_dir=folder / "data")
+    for name in CORPORA:
+        corpora.write(corpora.read(folder / "test.conll"), name, folder / "data")
     shutil.copytree(tiny_run, folder / "runs/first")
-    for name in ("runs/second", "runs/paper", "results/other"):
+    resolver = helpers.tiny_config("data.train=litbank", "max_steps=2", reader="resolver")
+    corefqa_jax.train(resolver, folder / "runs/resolver", data_dir=folder / "data")
+    for name in ("runs/second", "results/other"):
         corefqa_jax.score("quoref_dev", folder / "theirs.json", data_dir=folder / "data", out=folder / name)
     return folder
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_parse(page):
-    for command in commands(page):
+def test_the_commands_that_are_not_run_parse(page):
+    for command in itertools.filterfalse(is_run, commands(page)):
         assert callable(main.parse(shlex.split(command)[1:]).run)
 
 
@@ -148,6 +226,9 @@ def test_a_pages_commands_run_in_order(page, users_folder, cli, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     for command in filter(is_run, commands(page)):
         arguments = made_tiny(command)
+        if "--help-config" in arguments:  # Like --help, it ends the process as it is parsed.
+            assert "--config.init=" in helpers.python("-m", "corefqa_jax", *arguments)
+            continue
         args = main.parse(arguments)
         outputs = [vars(args).get(flag) for flag in ("out", "workdir") if f"--{flag}" in arguments]
         outputs += [f"data/{args.name}"] if "--name" in arguments else []
@@ -157,6 +238,20 @@ def test_a_pages_commands_run_in_order(page, users_folder, cli, tmp_path, monkey
         expanded = [str(next(tmp_path.glob(each))) if "*" in each else each for each in arguments]
         assert cli(*expanded).out.strip(), command
         assert "--dry-run" in arguments or all((tmp_path / each).exists() for each in outputs), command
+
+
+def test_the_setup_of_your_own_trains_its_two_stages(data_dir, tmp_path):
+    (tmp_path / "mine.py").write_text(*manual.blocks(ROOT / "docs/training.md", "python"))
+    for name in ("easy", "hard", "train"):
+        shutil.copytree(data_dir / "train", tmp_path / name)
+    config = helpers.tiny_config("max_steps=2", setup=tmp_path / "mine.py")
+    assert corefqa_jax.train(config, tmp_path / "run", data_dir=tmp_path)["steps"] == 4
+
+
+def test_the_layout_that_is_shown_is_read(tmp_path):
+    (tmp_path / "shown.json").write_text(*manual.blocks(ROOT / "docs/data.md", "json"))
+    questions = data_prep.read(tmp_path / "shown.json")
+    assert [list(each.answer_texts) for each in questions] == [["Osric", "Pell"]] and not questions.notes
 
 
 EXPERIMENT = ROOT / "benchmarks/experiment"
@@ -178,29 +273,10 @@ def compared(shared, first, second):
     ]
 
 
-def outcomes(shared, row, scratch):
-    """The percentages of a row's answers on dev, over all its seeds, that are exact, partly right and wholly wrong."""
-    answers = []
-    for predictions in EXPERIMENT.glob(f"{row}-*/quoref_dev.json.gz"):
-        out = scratch / predictions.parent.name
-        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD["quoref_dev"], predictions, out=out)
-        answers += read_lines(next(out.rglob("rows.jsonl")))
-    kinds = ["exact" if each["em"] else "partly" if each["f1"] else "wrong" for each in answers]
-    return [f"{100 * kinds.count(kind) / len(kinds):.1f}" for kind in ("exact", "partly", "wrong")]
-
-
-def own_scores(shared, folder):
-    found = (
-        corefqa_jax.score(shared / "data" / gold, folder / f"{name}.json.gz") for name, gold in EXPERIMENT_GOLD.items()
-    )
-    return [f"{each['f1']:.1f}" for each in found]
-
-
 def cells(label):
-    """The rest of the one row in the results that starts with `label`."""
+    """The rest of the first row in the results that has this label."""
     page = (ROOT / "docs/results.md").read_text().splitlines()
-    (row,) = (line for line in page if line.startswith(f"| {label}"))
-    return row.strip("| ").split(" | ")[1:]
+    return next(line for line in page if line.startswith(f"| {label} |")).strip("| ").split(" | ")[1:]
 
 
 def scores(found, side):
@@ -220,76 +296,35 @@ def test_every_row_of_the_experiment_has_its_three_seeds():
 
 
 def test_the_readme_repeats_the_experiments_result():
-    readme = (ROOT / "README.md").read_text()
-    from_baseline = cells("the transfer's difference from the baseline")[0]
-    behind, most, least = re.findall(r"-([\d.]+)", cells("**the transfer's difference from the control**")[0])
-    assert f"on dev by {from_baseline}." in readme and f"{behind} [{least}, {most}] more" in readme
+    behind, most, least = re.findall(r"-([\d.]+)", cells("transfer minus control")[0])
+    assert f"{behind} [{least}, {most}] F1 more" in README.read_text()
 
 
-def test_the_results_give_each_kept_runs_precision():
-    for folder in kept.folders():
-        assert cells(f"`{folder.name}`")[0] == " and ".join(kept.record(folder)["dtypes"])
+def test_the_readme_repeats_the_resolvers_scores():
+    figures = cells("LitBank")[-1], cells("OntoGUM")[-1], cells("GAP, F1")[0]
+    assert "| {} | {} | {} |".format(*(figure.split()[0] for figure in figures)) in README.read_text()
 
 
-def test_the_losses_in_each_precision_are_the_kept_ones():
-    curves = (kept.record(EXPERIMENT / f"{row}-tase-seed0")["curves"][0]["metrics"] for row in ("baseline", "control"))
-    means = [statistics.mean(row["loss"] for row in metrics[:475]) for metrics in curves]
-    assert "mean loss is {:.2f}, where the control has {:.2f}".format(*means) in (ROOT / "docs/results.md").read_text()
+@pytest.mark.parametrize("row", ["control", "baseline"])
+def test_the_experiments_result_is_what_its_predictions_give(shared, row):
+    found = compared(shared, row, "transfer_bart")
+    assert cells(f"`{row}`") == scores(found, "a")
+    assert cells("`transfer_bart`") == scores(found, "b")
+    assert cells(f"transfer minus {row}") == differences(found)
 
 
-def test_the_results_give_each_kept_runs_own_scores(shared):
-    for folder in kept.folders():
-        assert cells(f"`{folder.name}`")[2:] == own_scores(shared, folder)
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "label"),
-    [
-        ("control", "transfer_bart", "**the transfer's difference from the control**"),
-        ("baseline", "transfer_bart", "the transfer's difference from the baseline"),
-        ("baseline", "control", "the control's difference from the baseline"),
-    ],
-)
-def test_the_experiments_result_is_what_its_predictions_give(shared, first, second, label):
-    found = compared(shared, first, second)
-    assert cells(f"`{first}` |") == scores(found, "a")
-    assert cells(f"`{second}` |") == scores(found, "b")
-    assert cells(label) == differences(found)
-
-
-def test_the_experiments_kinds_of_error_are_what_its_predictions_give(shared, tmp_path):
-    found = zip(*(outcomes(shared, row, tmp_path) for row in ("baseline", "transfer_bart", "control")), strict=True)
-    assert [cells(label) for label in ("exact |", "partly right |", "wholly wrong")] == list(map(list, found))
-
-
-def test_mediums_scores_are_what_its_predictions_give(shared):
+@pytest.mark.parametrize("model", ["ready", "medium"])
+def test_a_readers_scores_are_what_its_predictions_give(shared, model):
     dev, challenge = (
-        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/medium/{name}.json.gz")
+        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/{model}/{name}.json.gz")
         for name in ("quoref_dev", "challenge")
     )
-    rows = {"on Quoref dev": dev, "on its 221": dev["by_kind"]["multi_span"], "on the challenge set": challenge}
-    for label, found in rows.items():
-        assert cells(label)[0] == "{f1:.1f} [{low:.1f}, {high:.1f}]".format(**found)
-    assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in (ROOT / "README.md").read_text()
+    figures = ("{f1:.1f} [{low:.1f}, {high:.1f}]".format(**s) for s in (dev, dev["by_kind"]["multi_span"], challenge))
+    assert " | ".join([f"`{model}`", *figures]) in (ROOT / "docs/results.md").read_text()
+    assert model != "ready" or f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in README.read_text()
 
 
-def test_the_ready_readers_scores_are_what_its_predictions_give(shared):
-    card, readme = ((ROOT / page).read_text() for page in ("docs/ready-model.md", "README.md"))
-    dev, challenge = (
-        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/ready/{name}.json.gz")
-        for name in ("quoref_dev", "challenge")
-    )
-    rows = {"Quoref dev": dev, "with several spans": dev["by_kind"]["multi_span"], "the challenge set": challenge}
-    for label, found in rows.items():
-        assert "{} | {f1:.1f} [{low:.1f}, {high:.1f}] |".format(label, **found) in card
-    assert f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in readme
-
-
-@pytest.mark.parametrize(
-    ("setup", "label"),
-    [("Transfer-CoNLL_bart", "coreference questions from BART"), ("Transfer-SQuAD", "SQuAD, with no")],
-)
-def test_the_experiment_quotes_the_papers_differences(shared, setup, label):
+def test_the_experiment_quotes_the_papers_gains(shared):
     table = json.loads((shared / "golden/paper_results.json").read_text())["table_5"]["TASE"]
-    gains = [table[setup][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
-    assert cells(label) == [f"{gain:+.1f}" for gain in gains]
+    gains = [table["Transfer-CoNLL_bart"][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
+    assert cells("the paper's gain") == [f"{gain:+.1f}" for gain in gains]

@@ -56,7 +56,7 @@ def test_an_unfinished_run_is_not_kept(tiny_run, tmp_path):
 
 def test_training_goes_seed_by_seed_through_what_is_not_kept(tmp_path, monkeypatch):
     trained = []
-    monkeypatch.setattr(experiment, "check_training_sets", lambda: None)
+    monkeypatch.setattr(experiment, "check_comparable", lambda: None)
     monkeypatch.setattr(kept, "folders", lambda: [kept.FOLDER / "transfer_bart-tase-seed0"])
     monkeypatch.setattr(kept, "keep", lambda workdir: trained.append("kept"))
     monkeypatch.setattr(corefqa_jax, "train", lambda config, workdir: trained.append(f"{config.setup} {config.seed}"))
@@ -68,8 +68,14 @@ def test_training_goes_seed_by_seed_through_what_is_not_kept(tmp_path, monkeypat
     assert trained == ["transfer_bart 2", "kept"]
 
 
+def test_training_adds_nothing_to_runs_with_shared_layers(tmp_path):
+    with pytest.raises(InputError, match="had shared layers"):
+        experiment.train(tmp_path)
+
+
 def test_training_refuses_other_questions_under_the_same_name(tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(tmp_path))
+    monkeypatch.setattr(kept, "record", lambda _: {"run": {"experiment": {"data in quoref_both": "ee2d30a8"}}})
     data_prep.prepare(helpers.SAMPLES / "questions-train.json", "quoref_both")
     with pytest.raises(InputError, match="quoref_both holds other questions"):
         experiment.train(tmp_path / "runs")

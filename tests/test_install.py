@@ -11,6 +11,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
+from tests import manual
 from tests.helpers import ROOT, qa, tiny_flags, write_qa
 
 
@@ -45,7 +46,9 @@ def check_that_a_reader_learns_its_answers(corefqa, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(tmp_path, source):
+def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(tmp_path, source, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
     def run(*command, status=0):
         done = subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
@@ -65,8 +68,11 @@ def test_the_last_commit_works_in_a_fresh_environment_with_the_newest_libraries(
 
     samples = run(python, "-c", "import data_prep; print(data_prep.__path__[0])").strip() + "/samples"
     assert samples.startswith(str(tmp_path))
-    assert "He [Bram]" in run(corefqa, "resolve", f"{samples}/passage.txt")
-    assert "Bram" in run(corefqa, "ask", "--passage", f"{samples}/passage.txt", "Who never stayed for tea?")
+    for (program, *arguments), shown in manual.transcript(manual.README):
+        arguments = (each.replace("data_prep/samples", samples) for each in arguments)
+        manual.check_output(shown, run(corefqa if program == "corefqa" else program, *arguments))
+    for code, shown in manual.snippets(manual.README):
+        manual.check_output(shown, run(python, "-c", code))
     check_that_a_reader_learns_its_answers(lambda *arguments: run(corefqa, *arguments), tmp_path)
     assert "corefqa[torch]" in run(corefqa, "train-generator", "train", "--out", "generator", status=2)
     assert "corefqa[tpu]" in run(corefqa, "plan", "--config=baseline:tase,tiny", "--topology", "v5e:1x1", status=2)

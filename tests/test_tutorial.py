@@ -1,28 +1,27 @@
 import csv
-import re
-import shlex
+import shutil
 
 import pytest
 
-import data_prep
-from tests import helpers
+from tests import manual
+from tests.helpers import ROOT, SAMPLES
 
-TUTORIAL = (helpers.ROOT / "docs/tutorial.md").read_text()
+TUTORIAL = ROOT / "docs/tutorial.md"
+# In another precision, an answer or two of the 38 may change.
+SCORE_LEEWAY = 8
 
 
-@pytest.mark.parametrize("as_written", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_the_tutorials_commands_lead_from_a_table_to_a_report(cli, tiny_run, tmp_path, monkeypatch, as_written):
-    """In its quick form, tiny models stand in for the two that it names."""
+@pytest.mark.usefixtures("optimised")
+def test_the_tutorial_runs_as_written_and_prints_what_it_shows(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with (tmp_path / "questions.csv").open("w", newline="") as table:
-        table.write(re.search(r"(?s)```csv\n(.*?)```", TUTORIAL)[1])
-        samples = data_prep.read(helpers.SAMPLES / "questions-train.json")
-        csv.writer(table).writerows([e.passage, e.question, "; ".join(e.answer_texts)] for e in samples)
-    for command in re.findall(r"(?m)^corefqa (.*)", TUTORIAL):
-        if not as_written:
-            command = command.replace("tase,small", " ".join(["tase,tiny", *helpers.tiny_flags()[2:]]))
-            command = command.replace("evaluate ready", f"evaluate {tiny_run}")
-        cli(*shlex.split(command))
+    shutil.copy(ROOT / "docs/questions.csv", tmp_path)
+    shutil.copy(SAMPLES / "passage.txt", tmp_path)
+    assert not manual.blocks(TUTORIAL, "sh") and not manual.blocks(TUTORIAL, "python")
+    manual.check_output(*manual.blocks(TUTORIAL, "csv"), (tmp_path / "questions.csv").read_text())
+    for (program, *arguments), shown in manual.transcript(TUTORIAL):
+        assert program == "corefqa"
+        manual.check_output(shown, cli(*arguments).out, 0.05 if arguments[0] == "ask" else SCORE_LEEWAY)
     with (tmp_path / "report.csv").open(newline="") as table:
         rows = [(row["system"], row["baseline"]) for row in csv.DictReader(table) if not row["subset"]]
     assert sorted(rows) == [("mine", "ready"), ("ready", "")]
+    assert "<html" in (tmp_path / "report.html").read_text()

@@ -1,11 +1,18 @@
-"""Does training on coreference first help a reader of Quoref? docs/results.md gives the design and prepares the sets.
+"""Does training on coreference first help a reader of Quoref? docs/results.md gives the design and the result.
 
-    python -m benchmarks.experiment train runs/experiment
     python -m benchmarks.experiment report runs/experiment
 
+`report` needs no run folder: it scores the kept predictions, and writes a page and its tables for each row that others
+are compared with: against-baseline.html and against-control.html. Its tables by shortcut need the `torch` extra.
+
+    corefqa prepare quoref-train-part.json quoref-train-extra.json --name quoref_both
+    corefqa convert data/corpora/litbank ontogum --questions rules --sample 2000 --name conll_bart
+    python -m benchmarks.experiment train runs/experiment
+
 `train` goes seed by seed through the runs that are not yet kept beside this file, and keeps each as it finishes. It
-resumes. `report` needs no run folder: it scores the kept predictions, and writes a page and its tables for each row
-that others are compared with: against-baseline.html and against-control.html.
+resumes. The nine kept runs had shared layers, so only commit 8d085d2 repeats them, and to run the design with today's
+reader they must be moved away. `ontogum` is the academic, bio, court, interview, news and voyage documents in
+coref/ontogum/conll of github.com/amir-zeldes/gum at 72ce5ac. With other questions, change the control's `max_steps`.
 """
 
 import argparse
@@ -34,9 +41,14 @@ ROWS = {
 }
 
 
-def check_training_sets() -> None:
-    """A set that was made again might differ, and that should be known before hours of training."""
+def check_comparable() -> None:
+    """New runs are pooled with the kept ones, so a difference should be known before hours of training."""
     experiments = [kept.record(folder)["run"]["experiment"] for folder in kept.folders()]
+    if any(each.get("shared_layers") for each in experiments):
+        raise InputError(
+            "The kept runs had shared layers, which are no longer trained. Commit 8d085d2 can repeat them. "
+            f"To start again with today's reader, move the runs out of {kept.FOLDER}."
+        )
     for name in ("quoref_both", "conll_bart"):
         checksum = data_prep.read(name).checksum[:8]
         if any(each.get(f"data in {name}", checksum) != checksum for each in experiments):
@@ -47,7 +59,7 @@ def check_training_sets() -> None:
 
 
 def train(workdir: pathlib.Path, rows: Sequence[str] = tuple(ROWS), seeds: Sequence[int] = SEEDS) -> None:
-    check_training_sets()
+    check_comparable()
     for seed in seeds:
         for row in rows:
             setup, own = ROWS[row]

@@ -4,6 +4,9 @@
     python -m benchmarks.speed --gpu quoref_train
 
 Each flag adds its work, and takes a QA file or a prepared set's name. Run it on Linux, on an idle machine.
+
+peers.py describes the peers. Like them, corefqa here reads each window by itself and trains every layer. Answering is
+timed as whole processes, and training without its first update.
 """
 
 import argparse
