@@ -24,12 +24,18 @@ def divided(params: Params, spec: ModelSpec) -> Params:
     return {name: found[name] for name in network.shapes(spec) if name in found}
 
 
-def merged(params: Params, spec: ModelSpec) -> Params:
-    """Plain weights: one stack of layers, with each adapter added to its matrix."""
-    found = dict(params)
+def without_adapters(params: Params) -> Params:
+    """Each is added to its matrix."""
+    found = {name: weight for name, weight in params.items() if not network.is_adapter(name)}
     for module in [name.removesuffix(".down") for name in params if name.endswith(".down")]:
         change = ADAPTER_SCALE * params[f"{module}.down"] @ params[f"{module}.up"]
         found[f"{module}.kernel"] = params[f"{module}.kernel"] + change
+    return found
+
+
+def merged(params: Params, spec: ModelSpec) -> Params:
+    """Plain weights: one stack of layers, and no adapters."""
+    found = without_adapters(params)
     names = network.shapes(plain(spec))
     for name in (name for name in names if name.startswith(LAYERS)):
         parts = (name.replace(LAYERS, stack) for stack in STACKED)

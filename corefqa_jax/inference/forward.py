@@ -1,14 +1,16 @@
 """Running windows through a network on its devices, packed into rows."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from corefqa_jax.core import network
+from corefqa_jax.core import adapting, network
 from corefqa_jax.core.batching import packing, rows
 from corefqa_jax.core.batching.rows import PerToken, Row, Rows
 from corefqa_jax.core.batching.windows import Window
@@ -28,15 +30,30 @@ def _program(spec: ModelSpec, mesh: Mesh, options: CompilerOptions) -> Callable[
     return jax.jit(apply, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
 
 
+@functools.partial(jax.jit, static_argnums=1)
+def _merged(layers: Params, dtype: str) -> dict[str, Any]:
+    with jax.default_matmul_precision("highest"):
+        return network.unstacked(network.rounded(adapting.without_adapters(layers), dtype))
+
+
+def _for_many_passes(spec: ModelSpec, params: Params) -> tuple[ModelSpec, dict[str, Any]]:
+    """Adapters would add a tenth to each pass. They stay only if their matrices are too coarse to take them in."""
+    layers = {name: weight for name, weight in params.items() if name.startswith(network.STACKED)}
+    if not spec.adapter_rank or any(weight.dtype != np.float32 for weight in layers.values()):
+        return spec, network.unstacked(network.rounded(params, spec.dtype))
+    others = {name: weight for name, weight in params.items() if name not in layers}
+    return dataclasses.replace(spec, adapter_rank=0), others | _merged(layers, spec.dtype)
+
+
 def _filled(row: Row) -> int:
     return sum(map(len, row))
 
 
 class Forward:
     def __init__(self, spec: ModelSpec, params: Params, mesh: Mesh, options: CompilerOptions) -> None:
-        self._spec, self._mesh = devices.for_answers(spec, mesh), mesh
-        self._program = _program(self._spec, mesh, options)
-        self._weights = network.unstacked(network.rounded(params, self._spec.dtype))
+        with jax.set_mesh(mesh):  # In place of any that the caller has set.
+            self._spec, self._weights = _for_many_passes(devices.for_answers(spec, mesh), params)
+        self._mesh, self._program = mesh, _program(self._spec, mesh, options)
 
     def _launched(self, windows: Sequence[Window]) -> Iterator[tuple[list[list[Window]], PerToken]]:
         """The windows of each pass, and its outputs, which the devices may still be working on."""

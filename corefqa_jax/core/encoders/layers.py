@@ -1,5 +1,6 @@
 """What the encoder and the heads share: random keys, dropout, and where activations live on the mesh."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -37,11 +38,11 @@ def dropout(x: jax.Array, rate: float, key: Key) -> jax.Array:
     return jnp.where(draws >= dropped, x / (1 - dropped / 2**16), 0)
 
 
+@functools.partial(jax.checkpoint, prevent_cse=False)  # So that only its input is saved for the backward pass.
 def gelu(x: jax.Array) -> jax.Array:
     """The exact one. JAX's own goes by erfc, which takes a CPU several times as long as erf."""
-    if x.dtype != jnp.float32:
-        return jax.nn.gelu(x, approximate=False)  # In 16 bits, 1 + erf would lose most digits of a small result.
-    return 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5))
+    wide = x.astype(jnp.float32)  # In 16 bits, 1 + erf would lose most digits of a small result.
+    return (0.5 * wide * (1 + jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
 
 
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
