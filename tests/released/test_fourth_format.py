@@ -2,9 +2,10 @@
 
 It holds a finished `run`, one that is `half` done and an `export`, of a reader and of a resolver, and their sets. The
 resolver started from the reader's export. Its heads' outputs are on record, and not its clusters, so that decoding may
-improve. The encoder had random weights, and is not there.
+improve. The encoder had random weights, and is not there. The texts are model-written.
 """
 
+import dataclasses
 import json
 import pathlib
 import shlex
@@ -15,6 +16,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
+from data_prep.datasets import corpora
 from tests import helpers
 
 FORMS = "run", "half", "export"
@@ -41,6 +43,15 @@ def outputs_of(resolver):
     return {name: np.concatenate([found[window][name][1::10] for window in windows]) for name in found[windows[0]]}
 
 
+def documents_of(corpus):
+    return json.loads(json.dumps([dataclasses.asdict(document) for document in corpus]))
+
+
+def test_a_prepared_corpus_opens_whole(expected):
+    for found, recorded in zip(documents_of(corpora.read("stories")), expected["documents"], strict=True):
+        assert recorded["clusters"] and found.items() >= recorded.items()
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_reader_gives_its_answers(expected, form):
     for answer, spans in zip(answers_of(corefqa_jax.load(f"reader/{form}")), expected["answers"][form], strict=True):
@@ -64,6 +75,6 @@ def test_the_command_that_began_a_run_finishes_it(cli, expected, task):
 
 def test_the_finished_runs_are_reported(cli, expected):
     (cell,) = cli("report", "reader/run", "--out", "reader.html", "--json").json["table"]
-    assert cell["f1"] == pytest.approx(expected["f1"])
+    assert cell["f1"] == pytest.approx(expected["f1"]) and expected["f1"] > 0
     cli("report", "resolver/run", "--out", "resolver.html")
-    assert "CEAF" in pathlib.Path("resolver.html").read_text()
+    assert f"{expected['conll_f1']:.1f} CoNLL F1" in pathlib.Path("resolver.html").read_text()

@@ -29,7 +29,7 @@ def test_the_run_and_its_export_give_their_answers_and_the_run_says_why_it_canno
         spans = [span for answer in corefqa_jax.load(folder).answer_many(pairs) for span in answer]
         assert [[span.start, span.end] for span in spans] == expected["places"]
         assert [span.score for span in spans] == pytest.approx(expected["scores"], rel=1e-3)
-    with pytest.raises(data_prep.InputError, match="cannot be trained further. `shared_layers` was removed"):
+    with pytest.raises(data_prep.InputError, match=r"cannot be trained further\. `shared_layers` was removed"):
         corefqa_jax.train(corefqa_jax.load_config("baseline:tase,tiny", ["data.train=test"]), "run")
 
 
