@@ -161,6 +161,7 @@ def _read(run: RunFolder, asked: Settings, data_dir: PathLike | None) -> tuple[R
     to_evaluate = evaluation.read_sets(prerequisites.evaluation_names(settings), run.evaluation, data_dir, None)
     plan = run_plan.build(asked, data_dir, run)
     _refuse_conflicts(run, plan.conflicts)
+    network.shapes(plan.spec)  # A user's own heads may be refused, or fail to build.
     jobs = []
     for number, (stage, identity) in enumerate(zip(plan.stages, plan.identities, strict=True), 1):
         folder = run.stage(number)
