@@ -14,7 +14,11 @@ _STEPS = {
 }
 
 
+def message(name: str) -> str:
+    """Empty, unless `name` is a setting, a flag, a word of the variant or a setup that was removed."""
+    return f"`{name}` was removed. {_STEPS[name]} {_STILL_ANSWERS}" if name in _STEPS else ""
+
+
 def refuse(name: str) -> None:
-    """Raises if `name` is a setting, a word of the variant or a setup that was removed."""
     if name in _STEPS:
-        raise InputError(f"`{name}` was removed. {_STEPS[name]} {_STILL_ANSWERS}")
+        raise InputError(message(name))

@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
 from corefqa_jax.cli import asking, auditing, challenge, conversion, data, models, planning, resolving, scoring, studies
+from corefqa_jax.configs import removed
 from corefqa_jax.runtime import signals
 from data_prep.common import locations, progress, terminal
 from data_prep.errors import InputError, Transient
@@ -44,7 +45,8 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
             takes_next = "=" not in flag and rest and not rest[0].startswith("--")
             args.overrides = [*args.overrides, f"{flag}={rest.pop(0)}" if takes_next else flag]
     if rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        upgrade = removed.message(rest[0].removeprefix("--")) if "overrides" in args else ""
+        parser.error(upgrade or f"unrecognized arguments: {' '.join(rest)}")
     return args
 
 

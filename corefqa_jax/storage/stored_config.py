@@ -1,7 +1,7 @@
 """A config as a run folder holds it, and how two of them differ. Nothing here imports JAX."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ml_collections import ConfigDict, FieldReference
@@ -16,7 +16,7 @@ Settings = dict[str, Any]
 _USUAL_DEV = {"quoref_train": "quoref_dev", "conll_bart_published": "conll_bart_dev_published"}
 _PER_STAGE = tuple(field.name for field in dataclasses.fields(schema.Pace))
 _MAY_CHANGE = tuple(key for key, field in schema.declared() if field.metadata["may_change"])
-_NAMING_SETS = ("data.train", "data.dec", "data.bart", "data.squad", "data.dev")
+_TRAINING_SETS = ("train", "dec", "bart", "squad")
 _BY_WINDOW = ("windows.step", "decoding.central_start", "batch_unit")
 
 
@@ -85,32 +85,32 @@ def spelled_out(config: ConfigDict) -> Settings:
 
 def experiment(settings: Settings) -> dict[str, Any]:
     """The settings that can change a run's answers, by the name that overrides each."""
-    stated_by_stages = (*_PER_STAGE, *_NAMING_SETS)
+    stated_by_stages = (*_PER_STAGE, "data.dev", *(f"data.{key}" for key in _TRAINING_SETS))
     return {key: value for key, value in flattened(settings) if key not in _MAY_CHANGE + stated_by_stages}
 
 
-def _follows(key: str) -> set[str]:
-    """The settings from which one takes its value, itself among them."""
-    if not key.startswith("stages["):
-        return {key, *(_BY_WINDOW if key == "windows.joined" else ())}
-    name = key.partition("].")[2]
-    return {key, *({"datasets": _NAMING_SETS[:-1], "dev": ("data.train", "data.dev")}.get(name, [name]))}
-
-
-def _is_overridden(key: str, asked: Settings) -> bool:
-    return not _follows(key).isdisjoint(each.partition(".datasets[")[0] for each in asked["overridden"])
+def _implied(settings: Settings) -> dict[str, Any]:
+    """The values that follow from other settings, for those that have none of their own."""
+    stages = settings["stages"]
+    return {
+        "data.dev": _usual_dev(settings["data"]["train"], stages[-1]["datasets"]),
+        "windows.joined": not by_window_settings(settings),
+        **{f"stages[{index}].{key}": settings[key] for index in range(len(stages)) for key in _PER_STAGE},
+    }
 
 
 def set_in_code(asked: Settings) -> list[str]:
     """The settings that a config file or a program has changed from the variant's defaults."""
-    config = base.get_config(asked["variant"])
-    config.data.train = config.data.train or "none"  # A stage must name a set.
-    usual = dict(flattened(spelled_out(config)))
-    return [key for key, value in flattened(asked) if usual.get(key) != value and not _is_overridden(key, asked)]
+    usual = dict(flattened(base.get_config(asked["variant"]).to_dict() | {"stages": []}))
+    usual |= {key: value for key, value in _implied(asked).items() if usual.get(key) is None}
+    return [key for key, value in flattened(asked) if usual.get(key, value) != value and key not in asked["overridden"]]
 
 
-def set_by_user(asked: Settings) -> set[str]:
-    return {*set_in_code(asked), *(key for key, _ in flattened(asked) if _is_overridden(key, asked))}
+def set_by_user(asked: Settings, set_then: Sequence[str] = ()) -> set[str]:
+    """With the values that the stages take from those."""
+    named = {*asked["overridden"], *set_in_code(asked), *set_then}
+    inherited = named | {"dev"} if "data.dev" in named else named
+    return {key for key, _ in flattened(asked) if key in named or key.partition("].")[2] in inherited}
 
 
 def resumed(stored: Settings, asked: Settings, set_then: list[str]) -> Settings:
@@ -123,8 +123,13 @@ def resumed(stored: Settings, asked: Settings, set_then: list[str]) -> Settings:
         return asked
     # How a run is executed suits today's machine, but the sets that it names stay unless others are named.
     execution = (key for key in _MAY_CHANGE if not key.startswith("data.") and key != "checkpoint_keep_every")
-    taken = {"reader", *execution, *set_by_user(asked), *set_then}
-    return replaced(stored, {key: value for key, value in flattened(asked) if key in taken})
+    taken = {"reader", *execution, *set_by_user(asked, set_then)}
+    changes = {key: value for key, value in flattened(asked) if key in taken}
+    # The stages are the setup's own, but a set that is left at its default stands for the one that the run began with.
+    began_with = {asked["data"][key]: stored["data"][key] for key in _TRAINING_SETS if f"data.{key}" not in taken}
+    for index, stage in enumerate(asked["stages"]):
+        changes[f"stages[{index}].datasets"] = names(*(began_with.get(name, name) for name in stage["datasets"]))
+    return replaced(stored, changes)
 
 
 def differences(old: Settings, new: Settings) -> list[str]:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TypedDict
 
 import jax
@@ -89,14 +89,16 @@ class Feed:
         sets: Mapping[str, Dataset],
         tokenizer: Tokenizer,
         weights: Mapping[str, Sequence[float]],
+        warned_of: Container[str] = (),
     ) -> None:
-        """`weights` has those of each set's examples, unless all are 1."""
+        """`weights` has those of each set's examples, unless all are 1. The sets in `warned_of` get no warning."""
         self._notes = {}
         questions: list[list[Window]] = []
         for name in stage.datasets:
             dataset, tally = sets[name], Tally()
             kept = material.of(spec.reader).windows(spec, tokenizer, dataset, name, weights.get(name, ()), tally)
-            tally.warn(dataset.name)
+            if name not in warned_of:
+                tally.warn(dataset.name)
             if not kept:
                 raise InputError(f"{dataset.name} has no question left to train on. Mend the answers named above.")
             questions += kept

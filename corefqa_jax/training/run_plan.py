@@ -54,6 +54,7 @@ class RunPlan:
     start: StoredModel | None
     kept: list[str]
     conflicts: list[str]
+    _warned_of: set[str] = dataclasses.field(default_factory=set, init=False)
 
     @property
     def material(self) -> Material:
@@ -119,7 +120,10 @@ class RunPlan:
         return bool(self.encoder.tokenizer) and all(name in self.sets for name in stage.datasets)
 
     def feed(self, stage: Stage) -> Feed:
-        return Feed(self.spec, stage, self.sets, self.tokenizer, self.weights)
+        """What is left out of a set is told once, however many stages train on it."""
+        data = Feed(self.spec, stage, self.sets, self.tokenizer, self.weights, self._warned_of)
+        self._warned_of.update(stage.datasets)
+        return data
 
     def given_weights(self, mesh: Mesh) -> Params:
         start = self.start
@@ -171,11 +175,8 @@ def as_resumed(run: RunFolder | None, asked: Settings) -> Settings:
     if not (run and has_weights(run)):
         return asked
     stored = run.read_config()
-    for name in stored.get("retired", ()):
-        try:
-            removed.refuse(name)
-        except InputError as error:
-            raise InputError(f"{run.path} cannot be trained further. {error}") from error
+    if retired := list(stored.get("retired", ())):
+        raise InputError(f"{run.path} cannot be trained further. {removed.message(retired[0])}")
     return stored_config.resumed(stored, asked, run.manifest()["set_in_code"])
 
 

@@ -166,12 +166,8 @@ def unused(settings: Settings) -> dict[str, str]:
     reader, own = settings["reader"], dict(flattened(settings))
     reasons = dict.fromkeys(_UNUSED_BY.get(reader, ()), f"on the {reader} reader")
     reasons |= {key: f"without config.{needed}" for key, needed in _NEEDS.items() if not own[needed]}
-    shipped = [
-        dict(flattened(base.get_config(f"{task},{size}").to_dict()))
-        for size in base.ENCODERS
-        for task in ("tase", "resolver")
-    ]
-    return {key: reason for key, reason in reasons.items() if all(own[key] != each[key] for each in shipped)}
+    usual = dict(flattened(base.get_config(settings["variant"]).to_dict()))
+    return {key: reason for key, reason in reasons.items() if own[key] != usual[key]}
 
 
 def warnings(settings: Settings) -> list[str]:
@@ -205,6 +201,8 @@ def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.
             f"{settings['encoder']} cannot have attention={settings['attention']}: {reason}. Leave out the word of the "
             "variant that sets it, or else set --config.attention=plain."
         )
+    if settings["attention"] != "plain":  # A resumed run and `init` bring lengths that `resolve` has not seen.
+        _check_fusable(settings)
     if frozen > architecture.layers:
         raise InputError(f"frozen_layers is {frozen}, but {settings['encoder']} has {architecture.layers} layers.")
     if frozen == architecture.layers and settings["adapter_rank"]:

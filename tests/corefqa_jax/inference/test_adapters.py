@@ -21,7 +21,7 @@ def test_an_adapter_is_the_runs_model_in_16_bits_and_minds_its_base(cli, tmp_pat
     cli("prepare", helpers.SAMPLES / "stories.conll", "--name", "train", "--data-dir", tmp_path)
     settings = f"encoder={tmp_path}/base", "frozen_layers=1", "adapter_rank=2", "max_steps=2"
     corefqa_jax.train(helpers.tiny_config(*settings, reader="resolver"), tmp_path / "run", data_dir=tmp_path)
-    assert helpers.read_lines(tmp_path / "run/stage-1/metrics.jsonl")[-1]["antecedent_loss"] > 0
+    assert helpers.read_lines(tmp_path / "run/stage-1/metrics.jsonl")[-1]["pronoun_loss"] > 0
     cli("export", tmp_path / "run", "--adapter", "--out", tmp_path / "out")
     run, exported = corefqa_jax.load(tmp_path / "run"), corefqa_jax.load(tmp_path / "out")
     stored = safetensors.numpy.load_file(tmp_path / "out/adapter.safetensors")

@@ -1,12 +1,17 @@
 """What can no longer be trained gets its upgrade step, however it is asked for."""
 
+import json
 import re
+import tarfile
 
 import pytest
 
 import corefqa_jax
 from corefqa_jax.configs import base
+from corefqa_jax.storage.run_folder import RunFolder
+from corefqa_jax.training import run_plan, settings
 from data_prep import InputError
+from tests import helpers
 
 PLAIN, RESOLVER = "plain `medium`.*--config.init", "--config=resolver:medium"
 SETTINGS = {"shared_layers": 6, "shared_memory_gb": 4.0, "windows.upper_length": 768, "bridge": True, "teacher": "a"}
@@ -64,7 +69,7 @@ def test_a_setting_in_python(key, value, name, step, how):
         if how == "an attribute":
             setattr(section, last, value)
         elif how == "a key":
-            config[key] = value
+            section[last] = value
         elif how == "update":
             section.update({last: value})
         corefqa_jax.train(config, "run")
@@ -93,6 +98,19 @@ def test_the_grid(cli, capsys):
     with pytest.raises(SystemExit, match="2"):
         cli(*grid, "--shared")
     assert re.search(upgrade("shared", PLAIN), capsys.readouterr().err)
+
+
+def test_a_stored_run_whose_teacher_is_empty_may_go_on_and_one_with_a_teacher_may_not(tmp_path):
+    with tarfile.open(helpers.ROOT / "tests/released/retired_kinds.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    plain, student = RunFolder("plain/half"), RunFolder("student/half")
+    stored = json.loads(plain.config.read_text())
+    assert (stored["teacher"], stored["shared_layers"], stored["bridge"]) == ("", 0, False)
+    asked = settings.resolve(corefqa_jax.load_config("baseline:tase,tiny"))
+    resumed = run_plan.as_resumed(plain, asked)
+    assert resumed.keys() == asked.keys() and resumed["stages"] == stored["stages"] != asked["stages"]
+    with pytest.raises(InputError, match=f"cannot be trained further. {upgrade('shared_layers', PLAIN)}"):
+        run_plan.as_resumed(student, asked)
 
 
 def test_a_users_own_things_may_have_those_names(cli, tmp_path):

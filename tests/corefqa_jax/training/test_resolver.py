@@ -2,9 +2,12 @@
 
 import dataclasses
 
+import jax
 import pytest
 
 import corefqa_jax
+from corefqa_jax.configs import base
+from corefqa_jax.training import run_plan, settings
 from data_prep import InputError
 from data_prep.coref.annotated import Corpus
 from data_prep.datasets import corpora
@@ -92,6 +95,19 @@ def test_windows_that_lie_on_different_devices_give_the_same_losses(data, tmp_pa
     corefqa_jax.train(config(*short), tmp_path / "one", data_dir=data)
     one, two = ([loss for _, loss, _ in helpers.logged(tmp_path / name)] for name in ("one", "two"))
     assert two == pytest.approx(one, rel=1e-3)
+
+
+def test_each_corpus_is_warned_of_once_however_many_stages_train_on_it(tmp_path, caplog):
+    long = written.parse("long", "[The miller who lived beyond the second bridge|1] sang. [He|1] left.")
+    for name in ("first", "second"):
+        corpora.write(Corpus(name, (long, *STORIES)), name, tmp_path)
+    staged = config("data.eval=")
+    staged.stages = [base.stage("first"), base.stage("first", "second"), base.stage("second")]
+    plan = run_plan.build(settings.resolve(staged), tmp_path)
+    feeds = [plan.feed(stage) for stage in plan.stages]
+    assert caplog.messages == [f"{name}:\n  mentions of over 32 tokens left out: 1" for name in ("first", "second")]
+    last = feeds[-1].summary(feeds[-1].layout(plan.mesh(jax.devices()), 0))
+    assert last["notes"] == {"second": {"mentions_of_over_32_tokens_left_out": 1}}
 
 
 def test_the_wrong_kind_of_set_gets_a_message(cli, data, data_dir, tiny_run, tmp_path):

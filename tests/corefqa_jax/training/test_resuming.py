@@ -109,7 +109,7 @@ def resumed(began, asked):
 
 @pytest.mark.parametrize("setup", ["baseline:large", "baseline:span,base", "transfer_dec_bart:small"])
 def test_any_of_a_commands_flags_may_be_left_out(setup):
-    flags = "data.train=mine", "data.dev=held", "epochs=5", "seed=3", "decoding.max_answer=9"
+    flags = "data.train=mine,more", "data.dec=dec", "data.dev=held", "epochs=5", "seed=3", "decoding.max_answer=9"
     for given in (flags, flags[:1]):
         began = resolved(setup, *given)
         for kept in ((), *([each for each in given if each != left_out] for left_out in given)):
@@ -118,9 +118,27 @@ def test_any_of_a_commands_flags_may_be_left_out(setup):
 
 def test_a_moved_default_reaches_no_stage_of_a_run_that_has_begun(monkeypatch):
     began = resolved("transfer_dec_bart:tiny")
+    set_then = stored_config.set_in_code(began)
     move_defaults(monkeypatch)
     asked = resolved("transfer_dec_bart:tiny")
-    assert asked["stages"][2]["epochs"] == 3 and resumed(began, asked) == began
+    assert asked["stages"][2]["epochs"] == 3 and stored_config.resumed(began, asked, set_then) == began
+
+
+def test_a_flag_that_differs_is_seen_in_each_stage_that_follows_it():
+    began = resolved("transfer_dec_bart:tiny", "data.train=mine")
+    for flag, changes in {
+        "epochs=2": [f"stages[{index}].epochs was 1, now 2" for index in range(3)],
+        "data.bart=other": ["stages[1].datasets was ['conll_bart'], now ['other']"],
+        "data.train=quoref_train": ["stages[2].datasets was ['mine'], now ['quoref_train']"],
+    }.items():
+        assert stored_config.differences(began, resumed(began, resolved("transfer_dec_bart:tiny", flag))) == changes
+
+
+def test_fused_attention_is_checked_against_the_windows_that_the_run_began_with():
+    began = resolved("baseline:tiny", "dtype=bfloat16", "windows.length=192")
+    asked = resolved("baseline:tiny", "dtype=bfloat16", "attention=fused")
+    with pytest.raises(InputError, match=r"windows\.length a multiple of 128"):
+        settings.model_spec(resumed(began, asked), helpers.model_parts()[0].architecture)
 
 
 def test_a_config_file_that_has_changed_is_refused(tmp_path):
@@ -134,6 +152,7 @@ def test_a_config_file_that_has_changed_is_refused(tmp_path):
     began = with_stages("base.stage('a'), base.stage('b', epochs=4)")
     for stages, change in {
         "base.stage('a'), base.stage('b')": "stages[1].epochs was 4, now 1",
+        "base.stage('a'), base.stage('b', epochs=1)": "stages[1].epochs was 4, now 1",
         "base.stage('a', epochs=2), base.stage('b', epochs=4)": "stages[0].epochs was 1, now 2",
         "base.stage('a'), base.stage('quoref_train', epochs=4)": "stages[1].datasets was ['b'], now ['quoref_train']",
     }.items():
