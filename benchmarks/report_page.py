@@ -2,11 +2,12 @@
 
     python -m benchmarks.report_page RUN
 
-RUN is any run that was evaluated on Quoref dev. It is copied as each of the paper's setups and readers, since the
+RUN is any run that was evaluated on Quoref dev. It stands for each of the paper's setups and readers, since the
 page's size depends on the questions and not on who answered them.
 """
 
 import argparse
+import dataclasses
 import json
 import pathlib
 import shutil
@@ -16,16 +17,17 @@ import time
 
 from playwright.sync_api import sync_playwright
 
-from corefqa_jax.reporting import page, paper
+from corefqa_jax.reporting import page, paper, results
 
 
 def measure(run: pathlib.Path, scratch: pathlib.Path) -> dict[str, float]:
-    config = json.loads((run / "config.json").read_text("utf-8"))
-    for setup in paper.F1:
-        for reader in ("tase", "span"):
-            copy = shutil.copytree(run, scratch / f"{setup}-{reader}", ignore=shutil.ignore_patterns("checkpoints"))
-            (copy / "config.json").write_text(json.dumps(config | {"setup": setup, "reader": reader}))
-    table = page.report([scratch], scratch / "report.html")["table"]
+    [found], _ = results.find([run])
+    runs = [
+        dataclasses.replace(found, path=found.path / f"{setup}-{reader}", setup=setup, reader=reader)
+        for setup in paper.F1
+        for reader in ("tase", "span")
+    ]
+    table = page.write(runs, [], scratch / "report.html")["table"]
     seconds = []
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -39,6 +41,7 @@ def measure(run: pathlib.Path, scratch: pathlib.Path) -> dict[str, float]:
             seconds.append(time.perf_counter() - start)
             tab.close()
     return {
+        "systems": len({(cell["system"], cell["reader"]) for cell in table}),
         "questions": max(cell["questions"] for cell in table),
         "megabytes": (scratch / "report.html").stat().st_size / 1e6,
         "median_seconds": statistics.median(seconds),

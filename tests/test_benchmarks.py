@@ -4,7 +4,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
-from benchmarks import answer_position, precision, reader_card
+from benchmarks import answer_position, precision, reader_card, report_page
 from benchmarks.speed import __main__ as speed
 from benchmarks.speed import answering, peers, processes, work
 from benchmarks.speed.training import Training, idle_share
@@ -100,3 +100,9 @@ def test_rounding_moves_a_gradient_a_little_and_no_dropout_moves_it_not_at_all(t
     rounding, dropout = precision.measure(without, questions, 2)
     assert 0 < rounding["median"] <= rounding["most"] < 0.1 and 0 < rounding["of_the_sum"] < 0.1
     assert dropout == {"moved_by": "dropout", "updates": 2, "median": 0, "most": 0, "of_the_sum": 0}
+
+
+@pytest.mark.slow
+def test_the_report_that_is_timed_has_every_setup_for_both_readers(tiny_run, tmp_path):
+    found = report_page.measure(tiny_run, tmp_path)
+    assert (found["systems"], found["questions"]) == (16, len(data_prep.read(TEST)))

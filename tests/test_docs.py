@@ -79,10 +79,11 @@ def ready(load_once, optimised, monkeypatch):
 
 
 @pytest.mark.usefixtures("ready")
-def test_the_readmes_commands_print_what_it_shows(cli, monkeypatch):
+@pytest.mark.parametrize(("command", "shown"), manual.transcript(README), ids=["cat", "resolve", "ask", "no answer"])
+def test_the_readmes_commands_print_what_it_shows(command, shown, cli, monkeypatch):
     monkeypatch.chdir(ROOT)
-    for (program, *arguments), shown in manual.transcript(README):
-        manual.check_output(shown, (ROOT / arguments[0]).read_text() if program == "cat" else cli(*arguments).out)
+    program, *arguments = command
+    manual.check_output(shown, (ROOT / arguments[0]).read_text() if program == "cat" else cli(*arguments).out)
 
 
 @pytest.mark.usefixtures("ready")
@@ -210,9 +211,8 @@ def users_folder(tmp_path_factory, data_dir, tiny_run):
     return folder
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_commands_that_are_not_run_parse(page):
-    for command in itertools.filterfalse(is_run, commands(page)):
+def test_the_commands_that_are_not_run_parse():
+    for command in itertools.filterfalse(is_run, itertools.chain(*map(commands, PAGES))):
         assert callable(main.parse(shlex.split(command)[1:]).run)
 
 

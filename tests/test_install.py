@@ -24,8 +24,10 @@ def test_every_package_is_listed_for_the_wheel():
 @pytest.mark.parametrize("package", [corefqa_jax, data_prep])
 def test_every_public_name_loads_and_no_module_hides_one(package):
     """Importing `corefqa_jax.audit.x` would put that package in the place of the function `corefqa_jax.audit`."""
-    assert not {module.name for module in pkgutil.iter_modules(package.__path__)} & set(package.__all__)
-    assert package.__all__ and [getattr(package, name).__name__ for name in package.__all__] == package.__all__
+    modules = {module.name for module in pkgutil.iter_modules(package.__path__)}
+    assert modules & set(package.__all__) <= {"model"}  # That one is public as a module.
+    loaded = [getattr(package, name).__name__.rpartition(".")[2] for name in package.__all__]
+    assert loaded and loaded == package.__all__
 
 
 def check_that_a_reader_learns_its_answers(corefqa, folder):

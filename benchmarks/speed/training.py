@@ -25,7 +25,8 @@ from data_prep.common import hashing, reading, writing
 
 def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
     (marks,) = readers.get("span").targets(spec, [window])
-    return {"ids": window.ids().tolist(), **{side: int(marks[side].argmax()) for side in ("start", "end")}}
+    # The first occurrence is the only one. With none, the target is the window's first token.
+    return {"ids": window.ids().tolist(), **{side: int(marks[side][:, 0].argmax()) for side in ("start", "end")}}
 
 
 def _tokens(rows: Sequence[Row]) -> int:
