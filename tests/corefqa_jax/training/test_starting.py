@@ -132,5 +132,4 @@ def test_the_shipped_reader_is_exported_and_trained_from_its_own_loss(cli, tmp_p
     config.init = str(tmp_path / "out")
     base = corefqa_jax.load_config("ready_reader", settings)
     own, of_base = (loss_of(source, rows=8) for source in (config, base))
-    print(first_loss(tmp_path / "run"), own, of_base, helpers.logged(tmp_path / "run"))
     assert first_loss(tmp_path / "run") == pytest.approx(own, rel=1e-3) and own < of_base / 2
