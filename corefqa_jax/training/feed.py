@@ -19,10 +19,10 @@ from corefqa_jax.runtime import layout as layouts
 from corefqa_jax.runtime.devices import KERNEL_BLOCK
 from corefqa_jax.runtime.layout import Layout
 from corefqa_jax.storage.tokens import Tokenizer
-from corefqa_jax.training import material
-from corefqa_jax.training.material import Dataset
 from data_prep.common.tally import Tally
+from data_prep.coref.annotated import Corpus
 from data_prep.errors import InputError
+from data_prep.example import QASet
 
 _LEAST_FITTED = 512
 
@@ -86,12 +86,15 @@ class Feed:
         self,
         spec: ModelSpec,
         stage: Stage,
-        sets: Mapping[str, Dataset],
+        sets: Mapping[str, QASet | Corpus],
         tokenizer: Tokenizer,
         weights: Mapping[str, Sequence[float]],
         warned_of: Container[str] = (),
     ) -> None:
         """`weights` has those of each set's examples, unless all are 1. The sets in `warned_of` get no warning."""
+        # It loads the data and config libraries, which the GPU checks do without.
+        from corefqa_jax.training import material
+
         self._notes = {}
         questions: list[list[Window]] = []
         for name in stage.datasets:

@@ -70,7 +70,7 @@ def test_only_whole_words_are_occurrences():
 
 
 def logits_of(windows, spans, tags=None, several=-5.0, null=-20.0):
-    """`spans` maps ranges of tokens to the logit of their start and of their end; `tags` maps tokens to their odds of I."""
+    """`spans` maps ranges of tokens to the logit of their start and end; `tags` maps tokens to their odds of I."""
     made = []
     for window in windows:
         start, end, odds = np.full((3, len(window)), -20.0)
