@@ -39,8 +39,8 @@ def test_reading_preparing_and_scoring_change_no_setting_of_the_interpreter(tmp_
 
 
 WITH_JAX = """
-import importlib, json, logging, os, pkgutil, signal, sys, threading
-import flax.nnx, jax, optax, orbax.checkpoint, tensorboardX, tensorflow_datasets.core
+import importlib, json, logging, os, pkgutil, random, signal, sys, threading
+import flax.nnx, jax, numpy, optax, orbax.checkpoint, tensorboardX, tensorflow_datasets.core
 
 # JAX stays on the CPU that it has found, and is otherwise as a user who sets nothing has it.
 jax.devices()
@@ -54,7 +54,10 @@ def state():
         "filters": {each.name: list(each.filters) for each in loggers if getattr(each, "filters", None)},
         "hooks": (sys.unraisablehook, sys.excepthook, threading.excepthook),
         "jax": {name: jax.config.values[name] for name in options},
+        "logging": (logging.root.level, list(logging.root.handlers)),
+        "mesh": jax.sharding.get_mesh(),
         "path": list(sys.path),
+        "random": (random.getstate(), numpy.random.get_state()[1].tolist()),
         "signals": {number: signal.getsignal(number) for number in signal.valid_signals()},
     }
 

@@ -29,11 +29,11 @@ def test_an_adapter_is_the_runs_model_in_16_bits_and_minds_its_base(cli, tmp_pat
     for name, weight in run.params.items():
         assert np.array_equal(exported.params[name], weight.astype(np.float16) if name in stored else weight)
     cli("export", tmp_path / "run", "--out", tmp_path / "merged")
-    own, merged = (
-        [span.score for link in model.resolve("Ann met Bob. She left him.") for span in link.antecedents]
-        for model in (run, corefqa_jax.load(tmp_path / "merged"))
-    )
-    assert own and merged == pytest.approx(own, rel=1e-4)
+    (part,) = run.parts(*run.passages(["Ann met Bob. She left him."], unwrap=False))
+    own, merged = (dict(each.outputs([part.window])) for each in (run, corefqa_jax.load(tmp_path / "merged")))
+    assert "mention" in own[part.window]
+    for name, values in own[part.window].items():
+        np.testing.assert_allclose(merged[part.window][name], values, atol=1e-4, err_msg=name)
 
     shutil.copytree(tmp_path / "out", tmp_path / "cut")
     (tmp_path / "cut/adapter.safetensors").write_bytes(b"")
