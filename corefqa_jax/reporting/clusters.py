@@ -13,7 +13,8 @@ from data_prep.common import pages
 from data_prep.coref.annotated import Clusters
 
 _METHOD = (
-    "CoNLL F1 is the mean of the F1 of MUC, B-cubed and CEAF-e. Its 95% interval is by a bootstrap over documents."
+    "CoNLL F1 is the mean of the F1 of MUC, B-cubed and CEAF-e. Its 95% interval is by a bootstrap over documents. "
+    "Each run is a row, so no interval covers the variance between seeds."
 )
 
 
@@ -46,26 +47,35 @@ def _name(run: Run, runs: Sequence[Run]) -> str:
 def apart(runs: Sequence[Run]) -> tuple[list[Run], list[Resolved]]:
     """The runs without their results on corpora, and those results."""
     others, resolved = [], []
+    labels = tables.labels({key for run in runs if not run.unfinished for key in run.sets})
     for run in runs:
         questions = {key: each for key, each in run.sets.items() if not conll_results.is_of_a_corpus(each.summary)}
         if questions or run.unfinished or not run.sets:
             others.append(dataclasses.replace(run, sets=questions))
         if not run.unfinished:
             corpora = (key for key in run.sets if key not in questions)
-            resolved += [Resolved(_name(run, runs), key[0], run.sets[key], run) for key in corpora]
+            resolved += [Resolved(_name(run, runs), labels[key], run.sets[key], run) for key in corpora]
     return others, resolved
 
 
-def sentence(resolved: Resolved) -> str:
-    summary = resolved.scored.summary
-    interval = "" if summary["low"] is None else " (95% interval {low:.1f} to {high:.1f})".format(**summary)
-    return f"{resolved.system} scores {summary['conll_f1']:.1f} CoNLL F1 on {resolved.corpus}{interval}."
+def _sides(scored: Scored, number: int) -> tuple[Clusters, Clusters]:
+    row, singletons = scored.rows[number], scored.summary["singletons"]
+    return conll.as_scored(row["gold"], singletons), conll.as_scored(row["clusters"], singletons)
+
+
+def difference(a: Resolved, b: Resolved) -> bootstrap.Difference:
+    """B's CoNLL F1 minus A's on their one corpus, paired by document."""
+    numbers = range(len(a.scored.rows))
+    first, second = (conll.shares([conll.counts(*_sides(each.scored, n)) for n in numbers])[None] for each in (a, b))
+    return bootstrap.difference(first, second, list(map(str, numbers)))
 
 
 def _notes(resolved: Resolved) -> list[str]:
     summary, notes = resolved.scored.summary, []
     if not summary["singletons"]:
         notes.append(f"{resolved.corpus} marks no singletons, so they are left out on both sides.")
+    if convention := summary.get("mentions"):
+        notes.append(f"On {resolved.corpus}, {resolved.system} marked mentions as {convention} does.")
     if count := summary.get("passages_trained_on"):
         notes.append(f"{resolved.system} was trained on {count:,} of the documents of {resolved.corpus}.")
     if summary.get("chose_the_checkpoint"):
@@ -104,11 +114,11 @@ def _numbers(gold: Clusters, predicted: Clusters) -> list[int]:
 
 def documents(resolved: Resolved, most_bytes: int) -> dict[str, Any]:
     """A mention is [start, end, its cluster's number]. A large corpus gives random documents."""
-    rows, singletons = resolved.scored.rows, resolved.scored.summary["singletons"]
+    rows = resolved.scored.rows
 
     @functools.cache
     def stored(number: int) -> dict[str, Any]:
-        gold, predicted = (conll.as_scored(rows[number][side], singletons) for side in ("gold", "clusters"))
+        gold, predicted = _sides(resolved.scored, number)
         sides = enumerate(gold), zip(_numbers(gold, predicted), predicted, strict=True)
         mentions = [[[*mention, own] for own, cluster in side for mention in cluster] for side in sides]
         return {"id": rows[number]["id"], "sides": mentions}

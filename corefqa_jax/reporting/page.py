@@ -156,6 +156,8 @@ def write(
     audits = [(audit.summary["set"] + _told_apart(audit, distinct), audit.summary) for audit in distinct]
     runs, resolved = clusters.apart(runs)
     systems = results.systems(runs)
+    if baseline and resolved and not systems:
+        raise InputError("--baseline is for readers. Leave it out: the best resolver is compared with the next.")
     table = tables.build(systems, _remarks(runs, failed), results.named(systems, baseline) if baseline else None)
     if not table.flat and not resolved and (runs or not audits):
         raise InputError("No finished run has scores to report. " + " ".join(table.remarks))
@@ -179,10 +181,9 @@ def write(
     ]
     shares = list(_audit_lines(audits))
     values = {"p_text": bootstrap.p_text, "paper": paper, "tables": tables}
-    opening = [*(headline.sentences(table) if table.flat else ()), *map(clusters.sentence, resolved)]
-    opening = opening or [audit_page.sentence(*each) for each in audits]
+    opening = headline.sentences(table, resolved) or [audit_page.sentence(*each) for each in audits]
     values |= {"table": table, "divided": divided, "sliced": sliced, "resolvers": resolvers}
-    values |= {"headline": opening, "meanings": headline.meanings(table)}
+    values |= {"headline": opening, "meanings": headline.meanings(table, resolved)}
     data = _data(table, resolved) if table.flat or resolved else {}
     cut = [each for each in data.get("sets", ()) if len(each["questions"]) < each["total"]]
     left_out = [pages.left_out(each["name"], len(each["questions"]), each["total"]) for each in cut]

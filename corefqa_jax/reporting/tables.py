@@ -1,7 +1,7 @@
 """The table of results: a cell for each system and set, and that table in words."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -115,6 +115,12 @@ class TextTable:
     name_columns: int = 1
 
 
+def labels(keys: Collection[SetKey]) -> dict[SetKey, str]:
+    """A name that stood for several sets gets the start of each one's checksum."""
+    names = [name for name, _ in keys]
+    return {(name, checksum): f"{name} ({checksum[:6]})" if names.count(name) > 1 else name for name, checksum in keys}
+
+
 def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
     """A label for each set that has scores, the paper's first."""
     found = {key: s.summary for system in systems for run in system.runs for key, s in run.sets.items() if s.rows}
@@ -125,9 +131,7 @@ def _set_labels(systems: Sequence[System]) -> dict[SetKey, str]:
                     f"{run.path} scores {key[0]} by the metric {own}, and another system by {found[key]['metric']}."
                 )
     rank = {name: index for index, name in enumerate(paper.SETS)}
-    keys = sorted(found, key=lambda key: (rank.get(found[key]["paper_set"] or key[0], len(rank)), key))
-    names = [name for name, _ in keys]
-    return {(name, checksum): f"{name} ({checksum[:6]})" if names.count(name) > 1 else name for name, checksum in keys}
+    return labels(sorted(found, key=lambda key: (rank.get(found[key]["paper_set"] or key[0], len(rank)), key)))
 
 
 def f1_by_seed(system: System, key: SetKey) -> np.ndarray:

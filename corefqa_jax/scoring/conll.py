@@ -111,6 +111,11 @@ def _figures(by_document: Sequence[Counts]) -> Figures:
     return {"precision": precision, "recall": recall, "f1": f1}
 
 
+def shares(by_document: Sequence[dict[str, Counts]]) -> np.ndarray:
+    """A figure for each document, whose mean is the CoNLL F1. A bootstrap draws from these."""
+    return 100 * np.mean([pooling.shares([document[metric] for document in by_document]) for metric in METRICS], 0)
+
+
 def check_scorable(corpus: Corpus) -> None:
     if not corpus:
         raise InputError(f"{corpus.name} has no documents to score.")
@@ -132,10 +137,8 @@ def summarize(corpus: Corpus, predicted: Sequence[Clusters]) -> Summary:
         counts(as_scored(document.clusters, singletons), as_scored(clusters, singletons))
         for document, clusters in zip(corpus, predicted, strict=True)
     ]
-    by_metric = [[document[metric] for document in found] for metric in METRICS]
-    muc, b_cubed, ceaf_e = map(_figures, by_metric)
-    shares = 100 * np.mean(list(map(pooling.shares, by_metric)), 0)
-    ((low, high),) = bootstrap.score_intervals(shares[None], list(map(str, range(len(corpus)))))
+    muc, b_cubed, ceaf_e = (_figures([document[metric] for document in found]) for metric in METRICS)
+    ((low, high),) = bootstrap.score_intervals(shares(found)[None], list(map(str, range(len(corpus)))))
     return {
         "muc": muc,
         "b_cubed": b_cubed,

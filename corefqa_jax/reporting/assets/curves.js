@@ -2,7 +2,7 @@
 const COLOURS = [0, 1, 2, 3, 4, 5].map((number) => `var(--series-${number})`);
 const DASHES = ["none", "7 4", "1 4", "9 4 1 4"]; // So that seeds differ in print and in forced colours too.
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM, LABEL] = [520, 230, 52, 508, 10, 204, 100];
-const SEEDS = [...new Set(data.runs.map(({ seed }) => seed))];
+const SEEDS = [...new Set(data.runs.filter((run) => run.curves.length).map(({ seed }) => seed))];
 const colourOf = (seed) => COLOURS[SEEDS.indexOf(seed) % COLOURS.length];
 const strokeOf = (seed) => ({ stroke: colourOf(seed), "stroke-dasharray": DASHES[SEEDS.indexOf(seed) % DASHES.length] });
 const rounded = (value) => Number(value.toPrecision(3));

@@ -31,8 +31,17 @@ function startDocuments() {
   const chooser = document.getElementById("document");
   const all = data.corpora.flatMap(({ documents }) => documents);
   chooser.append(...data.corpora.map(({ name, documents }) => make("optgroup", { label: name }, ...documents.map(({ id }) => new Option(`${id} (${name})`)))));
-  chooser.addEventListener("change", () => showDocument(all[chooser.selectedIndex]));
-  if (all.length) showDocument(all[0]);
+  // As the answers' filters are, the choice is kept in the history entry.
+  function show(index) {
+    chooser.selectedIndex = index;
+    history.replaceState({ ...history.state, document: index }, "");
+    showDocument(all[index]);
+  }
+  const restore = () => show(all[history.state?.document] ? history.state.document : chooser.selectedIndex);
+  chooser.addEventListener("change", () => show(chooser.selectedIndex));
+  if (!all.length) return;
+  addEventListener("popstate", restore);
+  restore();
 }
 
 startDocuments();

@@ -91,7 +91,7 @@ function browse(card, filter, changed = () => {}) {
   let items = [];
   let inForce = ""; // The filters that the list was made with. Making it again would lose the reader's place.
   const values = () => Object.fromEntries(new FormData(form));
-  const remember = () => history.replaceState({ filters: values(), length: list.children.length }, "");
+  const remember = () => history.replaceState({ ...history.state, filters: values(), length: list.children.length }, "");
 
   function showUpTo(length) {
     const cards = items.slice(list.children.length, length).map(card);

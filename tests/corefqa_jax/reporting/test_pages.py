@@ -242,3 +242,18 @@ def test_both_pages_can_be_read_in_both_themes(open_page, tab, audit):
         for scheme in ("light", "dark"):
             each.emulate_media(color_scheme=scheme)
             assert (brightness(each, "tbody th") < 0.1, hard_to_read(each)) == (scheme == "dark", [])
+
+
+def test_one_baseline_of_a_reader_and_of_another_system_is_called_one(open_page, runs, tmp_path):
+    baseline = dataclasses.replace(runs[0], setup="baseline", path=runs[0].path / "baseline")
+    page.write([baseline, *runs], [], tmp_path / "r.html")
+    tab = open_page(tmp_path / "r.html")
+    assert "of 4 differences from baseline is significant" in tab.inner_text(".lead")
+    assert tab.inner_text(".baseline") == "The baseline is baseline."
+
+
+def test_a_system_without_curves_takes_no_line_style(open_page, runs, tmp_path):
+    evaluated = dataclasses.replace(runs[1], reader="tase")
+    page.write([evaluated, runs[0]], [], tmp_path / "r.html")
+    line = open_page(tmp_path / "r.html").locator("#curves polyline").first
+    assert line.get_attribute("stroke-dasharray") == "none"
