@@ -77,6 +77,8 @@ function drawChips() {
 
 function open(question) {
   change((current) => current.edit(question), data.blind ? "passage" : "question");
+  const mark = $("passage").querySelector(".answer");
+  if (mark) $("passage").scrollTop += mark.getBoundingClientRect().top - $("passage").getBoundingClientRect().top - $("passage").clientHeight / 3;
   $("editor").scrollIntoView({ block: "nearest" });
 }
 

@@ -207,3 +207,24 @@ def test_the_page_has_a_dark_theme(page_of, source):
     (tab := page_of(source)).emulate_media(color_scheme="dark")
     compose(tab, "She", ["London"], "Where did she go?")
     assert brightness(tab, "body") < 0.1 and hard_to_read(tab) == []
+
+
+def test_a_phone_shows_all_of_a_long_question_with_its_passage(page_of, tmp_path):
+    question = "Who is the person that " + "met the person that " * 8 + "ran?"
+    source = write_qa(tmp_path / "a.json", (PASSAGE * 5, qa("1", "Ada", question=question)))
+    tab = page_of(source, "--blind", "--annotator=Tom")
+    with tab.context.browser.new_context(offline=True, has_touch=True, viewport={"width": 375, "height": 700}) as phone:
+        (touched := phone.new_page()).goto(tab.url)
+        box = touched.locator("#question")
+        assert box.evaluate("(box) => box.scrollHeight - box.clientHeight") == 0
+        assert box.bounding_box()["y"] + box.bounding_box()["height"] < 700
+        clear, skip = (touched.locator(name).bounding_box() for name in ("#cancel", "#skip"))
+        assert skip["y"] == clear["y"] or skip["y"] > clear["y"] + clear["height"] + 4
+
+
+def test_edit_brings_the_answer_of_a_long_passage_into_view(page_of, tmp_path):
+    passage = "It rained all day. " * 300 + "Then Bo came."
+    tab = page_of(write_qa(tmp_path / "a.json", (passage, qa("1", ("Bo", passage.index("Bo"))))))
+    tab.get_by_label("Edit: Who?").click()
+    frame, mark = (tab.locator(name).bounding_box() for name in ("#passage", "#passage .answer"))
+    assert frame["y"] < mark["y"] < frame["y"] + frame["height"]
