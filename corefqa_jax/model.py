@@ -3,7 +3,8 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+import numbers
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -57,7 +58,8 @@ class FlaxModel:
             rows: Of a batch. A question's joined windows share a batch, so at most that many of them are read.
             seed: Of their order.
         """
-        _check_rows(rows)
+        _check_count("rows", rows, 1)
+        _check_count("seed", seed, 0)
         windows = dataclasses.replace(self.spec.windows, most=min(self.spec.windows.most, rows))
         spec, layout = dataclasses.replace(self.spec, windows=windows), Layout(microbatches=1, rows=rows)
         dataset = material.of(spec.reader).read(examples, None)
@@ -72,15 +74,15 @@ class FlaxModel:
     def apply(self, params: Params, batch: Batch, key: Key = None) -> PerToken:
         """The heads' logits, each [rows, tokens, ...]. With a key, dropout is on."""
         by_row = PartitionSpec(jax.typeof(batch.rows.ids).sharding.spec[0])
-        return _on_any_mesh(network.apply, by_row, self.spec, self.frozen | params, batch.rows, key)
+        return _on_any_mesh(network.apply, by_row, self.spec, self._with_frozen(params), batch.rows, key)
 
     def loss(self, params: Params, batch: Batch, key: Key = None) -> jax.Array:
         """The mean over the batch's questions, or over its windows if those are not joined."""
-        return _on_any_mesh(_mean_loss, PartitionSpec(), self.spec, self.frozen | params, batch, key)
+        return _on_any_mesh(_mean_loss, PartitionSpec(), self.spec, self._with_frozen(params), batch, key)
 
     def decode(self, examples: Any, logits_of: Callable[[Batch], PerToken], rows: int = 4) -> list[Any]:
         """Each example's answer or clusters. `logits_of` gets batches of all their windows, without targets."""
-        _check_rows(rows)
+        _check_count("rows", rows, 1)
         windows, decode = material.of(self.spec.reader).to_decode(self._source, examples)
         lengths = np.array(list(map(len, windows)), int)
         longest = min(self.spec.answer_windows.length, feed.fitted_length(lengths.max(initial=0)))
@@ -94,13 +96,28 @@ class FlaxModel:
 
     def with_params(self, params: Params) -> Model:
         """What `corefqa_jax.load` gives, with these weights: it can `answer` and `resolve`, and be evaluated."""
-        weights = sharding.put_weights(jax.device_get(self.frozen | params), self._source.mesh)
+        weights = sharding.put_weights(jax.device_get(self._with_frozen(params)), self._source.mesh)
         return dataclasses.replace(self._source, params=weights)
 
+    def _with_frozen(self, params: Params) -> Params:
+        """NNX matches weights by their order alone, so it would take a misnamed one for another."""
+        if not isinstance(params, Mapping):
+            raise InputError(f"params must be a dictionary like model.params, and is {params!r:.60}.")
+        weights = self.frozen | dict(params)
+        given = {name: np.shape(weight) for name, weight in weights.items()}
+        needed = {name: weight.shape for name, weight in network.shapes(self.spec).items()}
+        for name in given | needed:
+            if given.get(name) != needed.get(name):
+                raise InputError(
+                    f"params has {given.get(name, 'nothing')} for {name}, where this model has "
+                    f"{needed.get(name, 'nothing')}. Give the names and shapes of model.params."
+                )
+        return weights
 
-def _check_rows(rows: int) -> None:
-    if rows < 1:
-        raise InputError(f"rows must be at least 1, and is {rows}.")
+
+def _check_count(name: str, value: int, least: int) -> None:
+    if not isinstance(value, numbers.Integral) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, and is {value!r:.60}.")
 
 
 def _mean_loss(spec: ModelSpec, weights: Params, batch: Batch, key: Key) -> jax.Array:

@@ -1,7 +1,7 @@
 """One update: gradients accumulated over microbatches, then the optimiser."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +14,7 @@ from corefqa_jax.core.batching.rows import Array, Batch
 from corefqa_jax.core.encoders.layers import Key
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
+from data_prep.errors import InputError
 
 
 class State(NamedTuple):
@@ -44,6 +45,13 @@ def summed_losses(spec: ModelSpec, params: Params, batch: Batch, key: Key = None
     losses = tasks.get(spec.reader).losses(spec, network.apply(spec, params, rows, key, remat), batch.targets, rows)
     weights = segments.total(batch.weights * (rows.positions == 0), rows.segments)
     occupied = segments.occupied(rows.segments)
+    is_named = isinstance(losses, Mapping) and "loss" in losses
+    # Another shape might be broadcast without an error.
+    if not is_named or any(jnp.shape(values) != occupied.shape for values in losses.values()):
+        raise InputError(
+            f"The reader {spec.reader} gives losses of the shapes {jax.tree.map(jnp.shape, losses)}. It must give a "
+            f"dictionary with `loss`, each {occupied.shape}: one for each window, as `segments.total` gives."
+        )
     return {name: jnp.where(occupied, weights * values, 0.0).sum() for name, values in losses.items()}
 
 

@@ -79,10 +79,10 @@ def _write_whole(folder: Path, model: StoredModel, weights: Params) -> ModelSpec
 def _base_of(model: StoredModel, weights: Params) -> dict[str, str]:
     """What an adapter names in place of the weights that did not learn, once it is seen to give those."""
     name, revision, remedy = model.base, model.encoder.revision, "Leave out --adapter and --peft."
-    if not model.spec.adapter_rank or name == pretrained.TINY:
-        raise InputError(
-            f"{model.origin.name} was not trained as an adapter over a pretrained encoder (adapter_rank). {remedy}"
-        )
+    if not model.spec.adapter_rank:
+        raise InputError(f"{model.origin.name} was not trained as an adapter (adapter_rank). {remedy}")
+    if name == pretrained.TINY:
+        raise InputError(f"The encoder of {model.origin.name} is random, so an adapter has no base model. {remedy}")
     given = pretrained.weights(name, model.spec, revision)
     if not all(np.array_equal(given[each], weights[each]) for each in network.frozen_shapes(model.spec)):
         raise InputError(

@@ -202,6 +202,8 @@ def _found(model: PathLike) -> StoredModel:
 
 def find(model: PathLike, reader: str | None = None) -> StoredModel:
     """A model whose reader is a user's own module opens only if `reader` names that, since importing it runs code."""
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(f"Give a model's name or folder, and not {model!r:.60}.")
     stored = _found(model)
     own = stored.spec.reader
     if own not in (*tasks.BUILT_IN, reader) and not (own == formats.LINKER and stored.retired):

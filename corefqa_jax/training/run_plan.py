@@ -102,7 +102,7 @@ class RunPlan:
         checksums = {name: each.checksum + weights_checksum(self.weights, name) for name, each in self.sets.items()}
         start = hashing.digest([self.encoder_checksum, self.encoder.tokenizer])
         if self.spec.reader not in tasks.BUILT_IN:  # A user's own changes under one name.
-            start = hashing.digest([start, inspect.getsource(importlib.import_module(self.spec.reader))])
+            start = hashing.digest([start, _source_of(self.spec.reader)])
         return stage_cache.identities(self.spec, self.stages, checksums, start)
 
     @functools.cached_property
@@ -140,6 +140,13 @@ class RunPlan:
         batch_size = max(stage.batch_size for stage in self.stages)
         sizes = sharding.mesh_shape(len(chips), self.spec.architecture, batch_size, **self.settings["mesh"])
         return sharding.make_mesh(sizes, chips)
+
+
+def _source_of(reader: str) -> str:
+    try:
+        return inspect.getsource(importlib.import_module(reader))
+    except (OSError, TypeError) as error:
+        raise InputError(f"The reader {reader} is in no file, which its run would need. Save it as one.") from error
 
 
 def weights_checksum(weights: weighting.Weights, name: str) -> str:

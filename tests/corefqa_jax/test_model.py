@@ -1,12 +1,15 @@
 """The public model, under a user's own jit, grad and mesh."""
 
 import functools
+import sys
+import types
 
 import jax
 import pytest
 
 import corefqa_jax
 from corefqa_jax.core.batching import segments
+from corefqa_jax.core.readers import span
 from corefqa_jax.model import FlaxModel
 from data_prep import InputError
 from data_prep.datasets import corpora
@@ -51,10 +54,54 @@ def test_a_resolvers_decoder_gives_the_clusters_of_the_model_with_those_weights(
 
 
 def test_bad_input_gets_a_message(reader):
-    with pytest.raises(InputError, match="rows must be at least 1"):
-        next(reader.batches(EXAMPLES["tase"], rows=0))
+    for name, value in (("rows", 0), ("rows", 2.5), ("seed", -1)):
+        with pytest.raises(InputError, match=f"{name} must be a whole number of at least"):
+            next(reader.batches(EXAMPLES["tase"], **{name: value}))
+    for load in (corefqa_jax.load, corefqa_jax.model.load):
+        with pytest.raises(InputError, match="Give a model's name or folder"):
+            load(reader)
     with pytest.raises(InputError, match="has no answers"):
         next(reader.batches([{"question": "Who?", "context": "Ada"}]))
+
+
+def test_weights_that_are_not_the_models_are_refused(reader):
+    batch, name = next(reader.batches(EXAMPLES["tase"])), "heads.span.end.bias"
+    # In the order of the names, the start's weights would take the place of the end's.
+    misnamed = {key.replace("span.end", "span.stop"): weight for key, weight in reader.params.items()}
+    for params, message in (
+        (misnamed, r"for heads\.span\.stop\.\w+, where this model has nothing"),
+        ({key: weight for key, weight in reader.params.items() if key != name}, f"has nothing for {name}"),
+        (reader.params | {name: reader.params[name][None]}, f"for {name}, where this model has"),
+        (reader, "must be a dictionary"),
+    ):
+        for call in (reader.apply, reader.loss, lambda params, _: reader.with_params(params)):
+            with pytest.raises(InputError, match=message):
+                call(params, batch)
+
+
+@pytest.fixture
+def in_no_file(monkeypatch):
+    """The span reader, as a user's own in a notebook."""
+    module = types.ModuleType("notebook")
+    vars(module).update({name: getattr(span, name) for name in ("Heads", "targets", "losses", "decode")})
+    monkeypatch.setitem(sys.modules, "notebook", module)
+    return module, helpers.tiny_config("layers=1", "reader=notebook")
+
+
+def test_losses_of_another_form_are_refused(in_no_file):
+    module, config = in_no_file
+    model = corefqa_jax.model.load(config)
+    batch = next(model.batches(EXAMPLES["tase"]))
+    for spoilt in (lambda loss: {"loss": loss.sum()}, lambda loss: {"mine": loss}, lambda loss: loss):
+        module.losses = lambda *arguments, spoilt=spoilt: spoilt(span.losses(*arguments)["loss"])
+        with pytest.raises(InputError, match=r"must give a dictionary with `loss`, each \(4, 16\)"):
+            model.loss(model.params, batch)
+
+
+def test_a_run_needs_its_reader_in_a_file(in_no_file, data_dir, tmp_path):
+    with pytest.raises(InputError, match="notebook is in no file"):
+        corefqa_jax.train(in_no_file[1], tmp_path / "run", data_dir=data_dir)
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize(

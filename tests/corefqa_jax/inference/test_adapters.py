@@ -49,6 +49,12 @@ def test_a_run_without_adapters_is_not_exported_as_one(cli, tiny_run, tmp_path):
     assert "Leave out --adapter" in cli("export", tiny_run, "--adapter", "--out", tmp_path / "out", status=2).err
 
 
+def test_adapters_over_random_weights_have_no_base_to_name(cli, data_dir, tmp_path):
+    config = helpers.tiny_config("layers=1", "adapter_rank=2", "max_steps=1", reader="span")
+    corefqa_jax.train(config, tmp_path / "run", data_dir=data_dir)
+    assert "is random" in cli("export", tmp_path / "run", "--peft", "--out", tmp_path / "out", status=2).err
+
+
 def test_calibration_needs_enough_held_out_answers_and_leaves_spans_alone(cli, tiny_run, tmp_path, monkeypatch):
     export = "export", tiny_run, "--out", tmp_path / "out", "--calibrate"
     assert "in the training data" in cli(*export, helpers.SAMPLES / "questions-train.json", status=2).err
