@@ -51,12 +51,7 @@ class Confidence(calibration.Measured):
     calibrated: bool
 
 
-class ScoredSummary(scores.Summary, Leaks):
-    heads: dict[str, int]
-    may_abstain: bool
-    abstention_decided_by: str
-    declined: int
-    notes: dict[str, int]
+class ScoredSummary(scores.Summary, AnswerCounts, Leaks):
     by_window: dict[str, scores.Means]
     ceiling: float
     confidence: Confidence

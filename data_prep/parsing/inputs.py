@@ -116,7 +116,7 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def json_values(text: str, path: PathLike, first_line: int = 1) -> Iterator[tuple[int, Any]]:
+def json_values(text: str, path: PathLike) -> Iterator[tuple[int, Any]]:
     """Each value with the line that it starts on: one for JSON, and several for JSON Lines."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -129,14 +129,14 @@ def json_values(text: str, path: PathLike, first_line: int = 1) -> Iterator[tupl
     if brackets > max(limits.BRACKETS, len(text) / limits.CHARACTERS_A_BRACKET):
         raise InputError(f"{path} is little but brackets: {brackets:,}, where the limit is {limits.BRACKETS:,}.")
     decoder = json.JSONDecoder(object_pairs_hook=without_repeats)
-    line, last, end = first_line, 0, 0
+    line, last, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
         line, last = line + text.count("\n", last, start), start
         too_deep = f"{path}, line {line}: the JSON is nested too deeply. The limit is {limits.NESTING} levels."
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise reading.bad_json(error, path, first_line) from error
+            raise reading.bad_json(error, path, 1) from error
         except RecursionError as error:
             raise InputError(too_deep) from error
         except ValueError as error:
