@@ -147,11 +147,12 @@ def test_an_answer_without_offsets_is_put_on_the_gold_and_called_a_guess(tab):
 
 def test_a_models_own_offsets_are_kept_even_where_they_miss_the_gold(open_page, runs, tmp_path):
     key, own = next(iter(runs[0].sets.items()))
-    row = own.rows[0] | {"answers": [{"text": "Ada", "start": 6, "end": 9}]}
+    # Neither the first occurrence nor the gold one, so no guess would find it.
+    row = own.rows[0] | {"passage": f"{TWICE} Ada ran.", "answers": [{"text": "Ada", "start": 50, "end": 53}]}
     evaluated = results.Scored(own.summary | {"settings": {"reader": "span"}}, [row])
     page.write([dataclasses.replace(runs[0], sets={key: evaluated})], [], tmp_path / "r.html")
     (tab := open_page(tmp_path / "r.html")).select_option("[name=outcome]", "all")
-    assert marks(tab.locator(".passage")) == [["said", "Ada", 6], ["gold", "Ada", 36]]
+    assert marks(tab.locator(".passage")) == [["gold", "Ada", 36], ["said", "Ada", 50]]
     assert "guess" not in tab.inner_text("#errors")
 
 
