@@ -102,7 +102,7 @@ class Resolver(Model):
         found: dict[tuple[str, Range], clusters.Options] = {}
         with progress.bar(label, sum(map(len, anaphors)), "character", delay=3, unit_scale=True) as bar:
             for text, own, clusterer in zip(anaphors, tokens, self.clustered(parts, bar.update), strict=True):
-                options = clusterer.antecedents()
+                options = clusterer.antecedents
                 found |= {(text, anaphor): options.get(span or (0, 0), []) for anaphor, span in own.items()}
         return found
 

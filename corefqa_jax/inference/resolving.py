@@ -35,22 +35,24 @@ class _Document(NamedTuple):
         return cls(original, cleaned, [place for place in places if not cleaned.is_literal(place[0])])
 
 
-def _referent(cluster: Cluster, clustering: Clustering) -> Referent | None:
-    """A group's members say more than "the couple" does, if they are sure and all have names."""
+def _members(cluster: Cluster, clustering: Clustering) -> tuple[Range, ...]:
+    """The names of a group's members, which say more than "the couple" does, if they are sure and all have one."""
     names = sorted(name for member in cluster.members if (name := clustering[member].name))
-    is_known = names and len(names) == len(cluster.members)
-    if is_known and (not cluster.name or cluster.members_score >= rewriting.LEAST_SURE):
-        return Referent(tuple(names), cluster.members_score)
-    return Referent((cluster.name,), 1.0) if cluster.name else None
+    is_sure = not cluster.name or cluster.members_score >= rewriting.LEAST_SURE
+    return tuple(names) if is_sure and len(names) == len(cluster.members) else ()
 
 
 def referents(clustering: Clustering) -> dict[Range, Referent]:
-    """For each mention whose cluster has a name, or members that do."""
+    """For each pronoun that has an antecedent."""
     meant = {}
     for cluster in clustering:
-        if referent := _referent(cluster, clustering):
-            for mention, score in zip(cluster.mentions, cluster.scores, strict=True):
-                meant[mention] = Referent(referent.names, float(referent.score * score))
+        scores = zip(cluster.mentions, cluster.scores, strict=True)
+        if members := _members(cluster, clustering):
+            meant |= {mention: Referent(members, cluster.members_score * score) for mention, score in scores}
+        elif cluster.name and cluster.links is None:
+            meant |= {mention: Referent((cluster.name,), score) for mention, score in scores}
+        elif cluster.name and cluster.links:
+            meant |= {mention: Referent((name,), score) for mention, (name, score) in cluster.links.items()}
     return meant
 
 

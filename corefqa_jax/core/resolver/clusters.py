@@ -5,7 +5,7 @@ mentions and with one mention of each earlier entity, up to a limit, so time and
 """
 
 import collections
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from corefqa_jax.core.batching.passage import Passage, Range
 from corefqa_jax.core.batching.rows import PerToken
 from corefqa_jax.core.batching.windows import Window
-from corefqa_jax.core.resolver import naming, pairs, stretches
+from corefqa_jax.core.resolver import links, naming, pairs, stretches
 from corefqa_jax.core.resolver.loss import MENTIONS_A_TOKEN
 from corefqa_jax.core.resolver.pairs import Mentions
 
@@ -24,7 +24,6 @@ _RECENT, _MOST_SUMMARIES = 384, 512
 _PRONOUN_REACH = 800
 """In tokens. Training never shows a pronoun much more."""
 _LEAST_GROUP = 0.5
-_MOST_OPTIONS = 20
 
 
 class Cluster(NamedTuple):
@@ -36,6 +35,7 @@ class Cluster(NamedTuple):
         name: Its best name or description; None if it has only pronouns.
         members: For a group such as "they", the numbers of the clusters that it stands for.
         members_score: The probability that it stands for just those.
+        links: For each pronoun that has one, its antecedent with the probability of that. Without it, all take `name`.
     """
 
     mentions: tuple[Range, ...]
@@ -43,11 +43,21 @@ class Cluster(NamedTuple):
     name: Range | None
     members: tuple[int, ...] = ()
     members_score: float = 0.0
+    links: Mapping[Range, tuple[Range, float]] | None = None
 
 
 Clustering = list[Cluster]
 Options = list[tuple[tuple[Range, ...], float]]
 """What a mention may refer to, the likeliest first: each a name, or none, with its probability."""
+
+
+class _Found(NamedTuple):
+    """A mention's characters, its entity, the probability of that, and its own probability as a mention."""
+
+    mention: Range
+    entity: int
+    score: float
+    probability: float
 
 
 def found_in(window: Window, share: Range, outputs: PerToken, features: PerToken, asked: Collection[Range]) -> Mentions:
@@ -82,13 +92,14 @@ class Clusterer:
 
     def __init__(self, passage: Passage, asked: Collection[Range] = ()) -> None:
         self._passage, self._asked = passage, asked
-        self._found: list[tuple[Range, int, float, bool]] = []
-        """Each mention's characters, its entity, the probability of that, and whether it stands even alone."""
+        self._found: list[_Found] = []
+        self._links: dict[Range, tuple[Range, float]] = {}
         self._members: dict[int, tuple[list[int], float]] = {}
-        self._votes: dict[Range, tuple[dict[int, float], float]] = {}
-        """For those asked about: the probability of the likelier entities, and of none."""
+        self.antecedents: dict[Range, Options] = {}
+        """For the tokens of each mention that was asked about."""
         self._memory: Mentions | None = None
         self._entities, self._ranks = np.zeros((2, 0), int)
+        self._names: list[Range | None] = []
         """Of the mentions in memory."""
 
     def add(self, new: Mentions) -> None:
@@ -111,15 +122,21 @@ class Clusterer:
         scores += probabilities[:, -1] * (is_first & (new.pronoun == 0))
         spans = list(zip(new.first.tolist(), (new.last + 1).tolist(), strict=True))
         characters = list(map(self._passage.characters_of, spans))
-        stands = new.log_probability > np.log(0.5)
-        self._found += zip(characters, entities[known:].tolist(), scores.tolist(), stands.tolist(), strict=True)
+        fields = characters, entities[known:].tolist(), scores.tolist(), np.exp(new.log_probability).tolist()
+        self._found += map(_Found, *fields)
         for index in np.flatnonzero(is_first & (expit(new.group) > _LEAST_GROUP)).tolist():
             self._find_members(new.take([index]), entities[known + index], others, entities)
-        for index in (index for index, span in enumerate(spans) if span in self._asked):
-            votes = np.bincount(labels, probabilities[index, :-1])
-            likeliest = {int(numbers[label]): float(votes[label]) for label in np.argsort(-votes)[:_MOST_OPTIONS]}
-            self._votes[spans[index]] = likeliest, float(probabilities[index, -1])
-        self._remember(others, entities, [naming.rank(self._passage.text, each) for each in characters])
+
+        text = self._passage.text
+        ranks = np.append(self._ranks, [naming.rank(text, each) for each in characters])
+        names, options = links.named(text, self._names, characters, ranks, probabilities)
+        for index, (span, name, own) in enumerate(zip(spans, names[known:], options, strict=True)):
+            if name and ranks[known + index] == naming.PRONOUN:
+                self._links[characters[index]] = name, own[name]
+            if span in self._asked:
+                listed: Options = [((), float(probabilities[index, -1])), *(((n,), p) for n, p in own.items())]
+                self.antecedents[span] = sorted(listed, key=lambda option: -option[1])
+        self._remember(others, entities, ranks, names)
 
     def _find_members(self, group: Mentions, own: int, others: Mentions, entities: np.ndarray) -> None:
         allowed = pairs.may_be_member(group, others)[0] & (entities != own) & (others.log_probability > np.log(0.5))
@@ -130,9 +147,9 @@ class Clusterer:
             sure = np.maximum(odds, 1) / (1 + odds)
             self._members[own] = numbers[odds > 1].tolist(), float(expit(group.group[0]) * sure.prod())
 
-    def _remember(self, mentions: Mentions, entities: np.ndarray, new_ranks: list[int]) -> None:
+    def _remember(self, mentions: Mentions, entities: np.ndarray, ranks: np.ndarray, names: list[Range | None]) -> None:
         """Keeps the recent mentions, and of the others each entity's first name or description."""
-        ranks, old = np.append(self._ranks, new_ranks), max(len(entities) - _RECENT, 0)
+        old = max(len(entities) - _RECENT, 0)
         best_first = np.argsort(-ranks[:old], kind="stable")
         summaries = best_first[np.unique(entities[best_first], return_index=True)[1]]
         summaries = summaries[ranks[summaries] > 0]
@@ -142,36 +159,28 @@ class Clusterer:
         kept = np.append(np.sort(summaries), np.arange(old, len(entities)))
         self._memory = mentions.take(kept) if old else mentions
         self._entities, self._ranks = entities[kept], ranks[kept]
+        self._names = [names[index] for index in kept]
 
-    def _by_entity(self) -> dict[int, list[tuple[Range, float]]]:
-        found: dict[int, list[tuple[Range, float]]] = collections.defaultdict(list)
-        standing = set(self._members)
-        for mention, entity, score, stands in self._found:
-            if stands or found[entity]:
-                standing.add(entity)
-            found[entity].append((mention, score))
-        return {entity: own for entity, own in found.items() if entity in standing}
+    def _by_entity(self) -> dict[int, list[_Found]]:
+        """Without the lone mentions that are unlikely."""
+        found: dict[int, list[_Found]] = collections.defaultdict(list)
+        for each in self._found:
+            own = found[each.entity]
+            # "The boy" and "boy" are two guesses at one mention, but "a boy who lost his hat" and "his" are not.
+            if own and each.mention[0] < own[-1].mention[1] and naming.rank(self._passage.text, each.mention):
+                own[-1] = max(own[-1], each, key=lambda guess: guess.probability)
+            else:
+                own.append(each)
+        grouped = {*self._members, *(entity for members, _ in self._members.values() for entity in members)}
+        return {e: own for e, own in found.items() if len(own) > 1 or own[0].probability > 0.5 or e in grouped}
 
     def clustering(self) -> Clustering:
         found, clusters = self._by_entity(), []
         numbers = {entity: number for number, entity in enumerate(found)}
         for entity, own in found.items():
-            mentions, scores = zip(*own, strict=True)
+            mentions, _, scores, _ = zip(*own, strict=True)
             members, sure = self._members.get(entity, ([], 0.0))
             name = naming.best_name(self._passage.text, mentions)
-            clusters.append(Cluster(mentions, scores, name, tuple(numbers[each] for each in members), sure))
+            linked = {mention: self._links[mention] for mention in mentions if mention in self._links}
+            clusters.append(Cluster(mentions, scores, name, tuple(numbers[each] for each in members), sure, linked))
         return clusters
-
-    def antecedents(self) -> dict[Range, Options]:
-        """For the tokens of each mention that was asked about."""
-        by_entity, answers = self._by_entity(), {}
-        for span, (votes, none) in self._votes.items():
-            anaphor = self._passage.characters_of(span)
-            options: dict[tuple[Range, ...], float] = {(): none}
-            for entity, probability in votes.items():
-                others = [mention for mention, _ in by_entity.get(entity, ()) if mention != anaphor]
-                name = naming.best_name(self._passage.text, others) if others else None
-                key = (name,) if name else ()
-                options[key] = options.get(key, 0.0) + probability
-            answers[span] = sorted(options.items(), key=lambda option: -option[1])
-        return answers

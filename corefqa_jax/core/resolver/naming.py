@@ -8,6 +8,11 @@ from corefqa_jax.core.batching.passage import Range
 from data_prep.coref import mentions
 from data_prep.coref.mentions import Kind
 
+PRONOUN, DESCRIPTION, BRACKETED_NAME, MAIN_NAME = range(4)
+"""The ranks of mentions, as names."""
+
+_TITLES = frozenset("mr mrs ms miss dr prof sir lady lord madame master uncle aunt".split())
+_DETERMINERS = frozenset("the this that these those".split())
 _OFFICES = frozenset(
     """
     admiral ambassador bishop captain ceo chair chairman chairwoman chancellor chief coach colonel commander
@@ -18,19 +23,27 @@ _OFFICES = frozenset(
 _OPENS_A_BRACKET = re.compile(r"""[(\[]["'“‘]?$""")
 
 
-def _bare(text: str, mention: Range) -> Range:
+def bare(text: str, mention: Range) -> Range:
     return mention[0], mention[0] + len(mentions.without_possessive(text[slice(*mention)]))
 
 
 def rank(text: str, mention: Range) -> int:
-    """0 for a pronoun, 1 for a description or an office, 2 for a name in brackets, and 3 for any other name."""
-    words = text[slice(*_bare(text, mention))]
+    """An office, such as "the President", counts as a description."""
+    words = text[slice(*bare(text, mention))]
     kind = mentions.kind_of_text(words)
     if kind == Kind.PRONOUN:
-        return 0
+        return PRONOUN
     if kind == Kind.DESCRIPTION or words.split()[-1].casefold() in _OFFICES:
-        return 1
-    return 2 if _OPENS_A_BRACKET.search(text, max(mention[0] - 2, 0), mention[0]) else 3
+        return DESCRIPTION
+    return BRACKETED_NAME if _OPENS_A_BRACKET.search(text, max(mention[0] - 2, 0), mention[0]) else MAIN_NAME
+
+
+def is_short_for(mention: str, name: str) -> bool:
+    """As "Ms. Lee" is for "Ada Lee" and for itself, but not for "Mr. Lee"."""
+    short, full = (set(re.findall(r"\w+", each.casefold())) for each in (mention, name))
+    titles = short & _TITLES, full & _TITLES
+    own = short - _TITLES - _OFFICES - _DETERMINERS
+    return bool(own) and own <= full and (not all(titles) or titles[0] == titles[1])
 
 
 def best_name(text: str, cluster: Sequence[Range]) -> Range | None:
@@ -41,8 +54,8 @@ def best_name(text: str, cluster: Sequence[Range]) -> Range | None:
     ranks = [rank(text, mention) for mention in cluster]
     if not (best := max(ranks)):
         return None
-    names = [_bare(text, mention) for mention, own in zip(cluster, ranks, strict=True) if own == best]
-    if best == 1:
+    names = [bare(text, mention) for mention, own in zip(cluster, ranks, strict=True) if own == best]
+    if best == DESCRIPTION:
         return names[0]
     last_words = collections.Counter(text[slice(*name)].split()[-1].casefold() for name in names)
     commonest = last_words.most_common(1)[0][0]

@@ -100,8 +100,7 @@ def labels(document: Annotated, passage: Passage, marks_groups: bool, tally: Tal
     members: dict[int, Sequence[int]] = dict(_coordinations(document.text, in_characters))
     members |= {group + 1: [part + 1 for part in parts] for group, parts in document.groups}
 
-    # Some corpora skip pronouns, but "he" and "she" always refer to someone.
-    unsure = np.isin(features["pronoun"], (words.HE, words.SHE))
+    unsure = np.zeros(len(passage), bool)
     for pronoun, name, corefers in document.judged:
         if corefers and (tokens := passage.tokens_of(name)):
             occurrences = passage.occurrences(document.text[slice(*name)], (0, len(passage)))
@@ -139,7 +138,10 @@ def targets(spec: ModelSpec, windows: Sequence[Window]) -> list[PerToken]:
                 cluster[at], kind[at] = number, kind_of_text(passage.text[slice(*passage.characters_of(span))])
                 group[at] = groups.index(number) + 1 if number in groups else 0
                 member_of[at] = sum(1 << bit for bit, each in enumerate(groups) if number in known.members[each])
-        is_sure = ~by_end(in_window(window, known.unsure))
+        # Some corpora skip pronouns, but "he" and "she" always refer to someone.
+        is_one_word = own["through"][:, None] == by_end(own["through"])
+        is_he_or_she = is_one_word & by_end(np.isin(own["pronoun"], (words.HE, words.SHE)))
+        is_sure = ~is_he_or_she & ~by_end(in_window(window, known.unsure))
         own["allowed"] = (candidates(window, share, own) & is_sure) | (cluster > 0)
         own["is_complete"] = np.full(len(window), known.is_complete)
         own["marks_groups"] = np.full(len(window), known.marks_groups)

@@ -98,9 +98,17 @@ def test_of_two_mentions_that_cross_the_likelier_stays():
     assert [each.mentions for each in clustered(document, change=crossing).clustering()] == list(document.clusters)
 
 
+def test_two_guesses_at_one_mention_count_once_but_a_pronoun_inside_it_stays():
+    def also_shorter(outputs):
+        outputs["mention"][1, 1] = 5
+
+    document = written.parse("a", "[the boy who lost [his|1] hat|1] sang , and [he|1] left")
+    assert [each.mentions for each in clustered(document, change=also_shorter).clustering()] == list(document.clusters)
+
+
 def test_an_anaphor_that_is_asked_about_is_answered_by_its_entitys_name():
     document = written.parse("a", "[Ada Lee|1] met [Bo|2] . [Lee|1] waved and [she|1] left")
-    (names, probability), *_ = clustered(document, asked={(8, 9)}).antecedents()[8, 9]
+    (names, probability), *_ = clustered(document, asked={(8, 9)}).antecedents[8, 9]
     assert texts(document, names) == ["Ada Lee"] and probability > 0.99
 
 

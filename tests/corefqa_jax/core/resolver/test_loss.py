@@ -57,8 +57,8 @@ def by_loops(document, stretch, outputs):
     edges = [word.span() for word in re.finditer(r"\w+|\S", text)]
     for index, (window, share) in enumerate(zip(stretch, stretches.shares(stretch), strict=True)):
         own = {name: stretches.in_window(window, values) for name, values in features.items()}
-        for (start, _), (last, end) in itertools.combinations_with_replacement(edges, 2):
-            is_sure = (start, end) in cluster_of or text[last:end].lower() not in ("he", "she", "her")
+        for (start, _), (_, end) in itertools.combinations_with_replacement(edges, 2):
+            is_sure = (start, end) in cluster_of or text[start:end].lower() not in ("he", "she", "her")
             if share[0] <= start < share[1] and end <= window.end and end - start <= heads.LONGEST and is_sure:
                 first, after = window.positions_of((start, end))
                 mention = pairs.mentions(outputs[window], own, np.array([first]), np.array([after - 1]))
