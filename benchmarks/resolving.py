@@ -92,7 +92,9 @@ def encoder(work: Work, args: argparse.Namespace) -> Iterator[str]:
 
 def whole(work: Work, args: argparse.Namespace) -> Iterator[str]:
     """Whole processes, each after one that has filled the cache of compiled programs."""
-    checkouts = {"today": {}} | ({"before": {"PYTHONPATH": args.before, "PYTHONSAFEPATH": "1"}} if args.before else {})
+    checkouts: dict[str, dict[str, str]] = {"today": {}}
+    if args.before:
+        checkouts["before"] = {"PYTHONPATH": args.before, "PYTHONSAFEPATH": "1"}
     seconds = {}
     for name, environment in checkouts.items():
         for total in (_CHAPTER, _WORDS):

@@ -59,10 +59,12 @@ class Forward:
         """The windows of each pass, and its outputs, which the devices may still be working on."""
         windowing = self._spec.answer_windows
         numbers = packing.pack(np.array(list(map(len, windows))), devices.packed_length(self._mesh, windowing))
+        # A single question runs alone. Any other number of rows would be one more program to compile.
+        is_alone = len(numbers) <= (shards := sharding.row_shards(self._mesh))
         waiting = iter(sorted(([windows[i] for i in row] for row in numbers), key=_filled, reverse=True))
         for fullest in waiting:
             length = devices.row_length(self._mesh, _filled(fullest), windowing.length)
-            size = devices.rows_for_answers(self._spec, self._mesh, length)
+            size = shards if is_alone else devices.rows_for_answers(self._spec, self._mesh, length)
             batch = [fullest, *itertools.islice(waiting, size - 1)]
             with jax.set_mesh(self._mesh):
                 running = self._program(

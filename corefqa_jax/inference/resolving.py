@@ -44,7 +44,7 @@ def _members(cluster: Cluster, clustering: Clustering) -> tuple[Range, ...]:
 
 def referents(clustering: Clustering) -> dict[Range, Referent]:
     """For each pronoun that has an antecedent."""
-    meant = {}
+    meant: dict[Range, Referent] = {}
     for cluster in clustering:
         scores = zip(cluster.mentions, cluster.scores, strict=True)
         if members := _members(cluster, clustering):

@@ -1,6 +1,8 @@
 """Hugging Face checkpoints, by name or folder: their config, tokenizer and weights."""
 
+import contextlib
 import dataclasses
+import importlib.metadata
 import os
 import re
 import tempfile
@@ -16,13 +18,14 @@ from corefqa_jax.core import adapting, encoders, naming
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.storage import exports, hub, run_folder
-from data_prep.common import extras, hashing, locations, reading
+from data_prep.common import extras, hashing, locations, reading, writing
 from data_prep.common.locations import Path
 from data_prep.errors import InputError
 
 TINY = "tiny"
 _PICKLED = "pytorch_model.bin"
 _VOCABULARIES = ("vocab.json", "vocab.txt", "sentencepiece.bpe.model", "spm.model")
+_DESCRIPTION = ["config.json", "*token*.json", "merges.txt", *_VOCABULARIES]
 
 _BASE = {
     "model_type": "roberta",
@@ -87,12 +90,7 @@ def _folder(name: str, revision: str, patterns: list[str]) -> Path:
     return hub.fetch(name, revision, patterns)
 
 
-def _tokenizer(folder: Path, name: str) -> str:
-    if (folder / "tokenizer.json").exists():
-        return reading.read_text(folder / "tokenizer.json")
-    # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
-    if not any((folder / each).exists() for each in _VOCABULARIES):
-        raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
+def _converted(folder: Path, name: str) -> str:
     import transformers
 
     try:
@@ -104,10 +102,27 @@ def _tokenizer(folder: Path, name: str) -> str:
         ) from error
 
 
+def _tokenizer(folder: Path, name: str) -> str:
+    if (folder / "tokenizer.json").exists():
+        return reading.read_text(folder / "tokenizer.json")
+    # Without any vocabulary file, transformers would build an empty tokenizer and say nothing.
+    if not any((folder / each).exists() for each in _VOCABULARIES):
+        raise InputError(f"{name} has no tokenizer. Save one there with `tokenizer.save_pretrained`.")
+    # Importing transformers takes longer than all the rest of a short command, so its result is kept.
+    sources = {path.name: hashing.file_checksum(path) for pattern in _DESCRIPTION for path in folder.glob(pattern)}
+    key = hashing.digest([sorted(sources.items()), importlib.metadata.version("transformers")])
+    with contextlib.suppress(InputError):
+        return reading.read_text(locations.cache_folder("tokenizers") / key)
+    converted = _converted(folder, name)
+    with contextlib.suppress(InputError):  # With a read-only home, it is just converted each time.
+        writing.write_text(locations.cache_folder("tokenizers") / key, converted)
+    return converted
+
+
 def describe(name: str, revision: str = "") -> EncoderFiles:
     if name == TINY:
         return _tiny()
-    folder = _folder(name, revision, ["config.json", "*token*.json", "merges.txt", *_VOCABULARIES])
+    folder = _folder(name, revision, _DESCRIPTION)
     exports.check(folder)
     if not (folder / "config.json").exists():
         raise InputError(f"{name} has no config.json, so it is neither a run folder nor a Hugging Face model.")

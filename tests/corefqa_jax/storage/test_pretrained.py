@@ -24,6 +24,21 @@ def test_a_folder_with_only_a_sentencepiece_model_has_the_hubs_tokens(tmp_path):
     assert ours.encode(text).ids == theirs.encode(text).ids
 
 
+def test_a_vocabulary_is_converted_once_until_it_changes(tmp_path, monkeypatch):
+    def ids():
+        tokenizer = tokenizers.Tokenizer.from_str(pretrained.describe(str(tmp_path)).tokenizer)
+        return tokenizer.encode("ada", add_special_tokens=False).ids
+
+    config = pretrained.describe("tiny").config | {"model_type": "bert"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.setattr(pretrained, "_converted", convert := mock.Mock(wraps=pretrained._converted))
+    specials = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n"
+    (tmp_path / "vocab.txt").write_text(f"{specials}ada\nbo\n")
+    assert ids() == ids() == [5] and convert.call_count == 1
+    (tmp_path / "vocab.txt").write_text(f"{specials}bo\nada\n")
+    assert ids() == [6]
+
+
 def test_a_revision_is_asked_for_and_its_commit_is_recorded(data_dir, tmp_path, monkeypatch):
     assert re.fullmatch("[0-9a-f]{40}", pretrained.describe(helpers.TINYROBERTA).revision)
     snapshot, asked = tmp_path / ("c" * 40), []
