@@ -14,7 +14,7 @@ from scipy.special import expit, softmax
 from corefqa_jax.core.batching.passage import Passage, Range
 from corefqa_jax.core.batching.rows import PerToken
 from corefqa_jax.core.batching.windows import Window
-from corefqa_jax.core.resolver import links, naming, pairs, stretches
+from corefqa_jax.core.resolver import links, naming, pairs, stretches, words
 from corefqa_jax.core.resolver.loss import MENTIONS_A_TOKEN
 from corefqa_jax.core.resolver.pairs import Mentions
 
@@ -119,7 +119,7 @@ class Clusterer:
 
         is_first = np.isin(np.arange(known, len(labels)), np.unique(labels, return_index=True)[1])
         scores = (probabilities[:, :-1] * (labels[known:, None] == labels)).sum(-1)
-        scores += probabilities[:, -1] * (is_first & (new.pronoun == 0))
+        scores += probabilities[:, -1] * is_first  # Also for a pronoun, since a group's first "they" has no antecedent.
         spans = list(zip(new.first.tolist(), (new.last + 1).tolist(), strict=True))
         characters = list(map(self._passage.characters_of, spans))
         fields = characters, entities[known:].tolist(), scores.tolist(), np.exp(new.log_probability).tolist()
@@ -135,8 +135,22 @@ class Clusterer:
                 self._links[characters[index]] = name, own[name]
             if span in self._asked:
                 listed: Options = [((), float(probabilities[index, -1])), *(((n,), p) for n, p in own.items())]
+                if new.pronoun[index] == words.THEY and (group := self._group(entities[known + index])):
+                    sure = group[1] * float(scores[index])
+                    listed = [(group[0], sure), *((other, p * (1 - sure)) for other, p in listed)]
                 self.antecedents[span] = sorted(listed, key=lambda option: -option[1])
         self._remember(others, entities, ranks, names)
+
+    def _group(self, entity: int) -> tuple[tuple[Range, ...], float] | None:
+        """Its members' names so far and their probability, if each has a name and it has none itself."""
+        if entity not in self._members:
+            return None
+        members, sure = self._members[entity]
+        own, *names = (
+            naming.best_name(self._passage.text, [found.mention for found in self._found if found.entity == each])
+            for each in (entity, *members)
+        )
+        return (tuple(sorted(filter(None, names))), sure) if all(names) and not own else None
 
     def _find_members(self, group: Mentions, own: int, others: Mentions, entities: np.ndarray) -> None:
         allowed = pairs.may_be_member(group, others)[0] & (entities != own) & (others.log_probability > np.log(0.5))

@@ -86,6 +86,7 @@ def test_a_group_has_the_members_that_are_scored_so_and_none_where_that_is_unsur
     document = written.parse("a", "[Corvex|1] and [Maple|2] sued [Orrin|3] . [They|4=1+2] won , and [they|4] left")
     *_, group = clustered(document).clustering()
     assert (group.members, group.name, len(group.mentions)) == ((0, 1), None, 2) and group.members_score > 0.99
+    assert min(group.scores) > 0.99
     *_, unsure = clustered(document, change=lambda outputs: outputs["group"].fill(-0.1)).clustering()
     assert unsure.members == ()
 
@@ -110,6 +111,14 @@ def test_an_anaphor_that_is_asked_about_is_answered_by_its_entitys_name():
     document = written.parse("a", "[Ada Lee|1] met [Bo|2] . [Lee|1] waved and [she|1] left")
     (names, probability), *_ = clustered(document, asked={(8, 9)}).antecedents[8, 9]
     assert texts(document, names) == ["Ada Lee"] and probability > 0.99
+
+
+@pytest.mark.parametrize("they", [(6, 7), (10, 11)])
+def test_a_group_that_is_asked_about_is_answered_by_its_members(they):
+    document = written.parse("a", "[Corvex|1] and [Maple|2] sued [Orrin|3] . [They|4=1+2] won , and [they|4] left")
+    (names, probability), *others = clustered(document, asked={they}).antecedents[they]
+    assert texts(document, names) == ["Corvex", "Maple"]
+    assert probability > 0.99 and sum(other for _, other in others) < 0.01
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
