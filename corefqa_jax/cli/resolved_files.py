@@ -66,6 +66,8 @@ def _layout(out: str, rewrite: bool) -> tuple[_JsonLines | _Conll | _Page, bytes
         return _Conll(), re.escape(_Conll.head).encode()
     if out.lower().endswith((".csv", ".tsv", ".parquet", ".conllu", ".gz")):
         raise InputError(f"{out}: that format is not written. End the name in .jsonl, .conll or .html.")
+    if rewrite and out.lower().endswith((".txt", ".md")):
+        raise InputError(f"--out writes clusters. For the rewritten text alone, use `> {out}` in its place.")
     return _JsonLines(rewrite), rb'\{"doc_key"'
 
 

@@ -47,6 +47,10 @@ _BEFORE_A_PLACE = re.compile(
     r"dr[ae]w|help|follow|see|saw|escort|welcom|invit|pa[yi]|kiss|text|kn[eo]w|treat|suit|serv|wish|hold|held|put)\w*"
 )
 _TWO_OBJECTS = _words("give gives gave given giving tell tells told telling offer offers offered lend lent hand handed")
+_EITHER_HER = re.compile(
+    r"g[ia]v(?:e|es|en|ing)|[ls]en[dt]s?|[ls]ending|(?:offer|hand|elect|appoint|grant|promis|award)(?:e|e?s|ed|ing)?|"
+    r"taught|teach(?:es|ing)?|ma[kd]es?|making|lets?|letting"
+)
 _AMOUNTS = NUMBERS | _words("much more less most good money time permission everything")
 _CAUSING = _words("let lets letting make makes made making bade help helps helped helping saw see hear heard watched")
 _VERBS = _words(
@@ -122,6 +126,13 @@ def owns_what_follows(text: str, start: int, end: int) -> bool:
     if first in _VERBS and (before in _CAUSING or ends_there):
         return False
     return not (ends_there and (_ends_in_ed(first) or first in _PASTS) and first not in ("beloved", "thought", "left"))
+
+
+def may_be_an_object_too(text: str, start: int, end: int) -> bool:
+    """As "her" is in "gave her flowers" and "made her laugh", but not in "gave her key to Bo"."""
+    first, second, *_ = following(text, end)
+    has_another_object = second == "to" or second in ARTICLES
+    return bool(_EITHER_HER.fullmatch(preceding(text, start)[0])) and first != "own" and not has_another_object
 
 
 def verb_after(text: str, at: int) -> str:

@@ -20,6 +20,8 @@ _CONTRACTED = re.compile(r"(?i)['’](s|d|re|ve|ll)\b")
 _ANY_PRONOUN = "s?he|him|his|hers?|they|them|theirs?"
 _ALTERNATIVE_AFTER = re.compile(rf"(?i)(?:/| or )(?:{_ANY_PRONOUN})\b")
 _ALTERNATIVE_BEFORE = re.compile(rf"(?i)(?:/|\(s\)|\b(?:{_ANY_PRONOUN}) or )$")
+_FIRST_NAME_BEFORE = re.compile(r"\b[A-Z][a-z]+ $")
+_INTRODUCED = re.compile(r"\b(?:named|called) ([^\W\d_][\w.'’ -]*)$")
 _SPEAKERS = re.compile(r"(?i)\b(?:my|our|your|me|you)\b")
 _IN_NO_SHORT_NAME = re.compile(r"[,;:()\[\]—]|\b(?:who|whom|whose|which)\b")
 
@@ -67,6 +69,8 @@ class _Rewriter:
 
     def _worded(self, start: int, end: int, for_they: bool) -> _Name | None:
         text = self._text[start:end].strip()
+        if (called := _INTRODUCED.search(text)) and mentions.kind_of_text(called[1]) == mentions.Kind.NAME:
+            text, start = called[1], start + called.start(1)  # "A fisherman named Bram" is "Bram" from then on.
         if not 0 < len(text.split()) <= _MOST_WORDS or _IN_NO_SHORT_NAME.search(text):
             return None
         # Some corpora have "Ada's" as the mention in "Ada's boat". "McDonald's said" keeps its ending.
@@ -111,6 +115,8 @@ class _Rewriter:
         pronoun = text[start:end].lower()
         if _ALTERNATIVE_AFTER.match(text, end) or _ALTERNATIVE_BEFORE.search(text, max(start - 12, 0), start):
             return False
+        if text[start:end] == "He" and _FIRST_NAME_BEFORE.search(text, max(start - 20, 0), start):
+            return False  # A surname, as in "Li He".
         before, after = english.preceding(text, start), english.following(text, end)
         if before[0] in english.AUXILIARIES and before[1] == "," and after[0] in ("?", "not"):
             return False  # A tag, as in "isn't it?".
@@ -143,7 +149,7 @@ class _Rewriter:
         # "His" needs no rule: "his boat" and "it is his" both take "Bo's".
         if pronoun not in _POSSESSIVES and not (pronoun == "her" and english.owns_what_follows(self._text, *place)):
             return text
-        if shape.has_a_tail:
+        if shape.has_a_tail or (pronoun == "her" and english.may_be_an_object_too(self._text, *place)):
             return None
         if mentions.without_possessive(text) != text:
             return text
@@ -156,6 +162,8 @@ class _Rewriter:
             new = new[0].upper() + new[1:]
         new = new.upper() if self._text[slice(*place)].isupper() else new
         if contracted := _CONTRACTED.match(self._text, place[1]):
+            if self._text[slice(*place)].lower() not in ("he", "she", "it", "they"):  # "Her's" is a slip for "hers".
+                return
             if verb := english.in_full(contracted[1].lower(), english.verb_after(self._text, contracted.end())):
                 yield from [(place, new), (contracted.span(), f" {verb.upper() if contracted[1].isupper() else verb}")]
                 return

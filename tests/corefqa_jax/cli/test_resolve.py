@@ -149,3 +149,9 @@ def test_the_page_has_a_colour_a_cluster_and_the_users_text_as_text(cli, open_pa
     marks = page.locator(".corefqa-text mark")
     ada, bo, he, her = marks.evaluate_all("marks => marks.map(mark => getComputedStyle(mark).backgroundColor)")
     assert ada == her != bo == he
+
+
+def test_a_text_file_is_not_filled_with_json_in_place_of_the_rewritten_text(cli, tmp_path):
+    (tmp_path / "in.txt").write_text("Ada said she ran.")
+    assert "`> new.txt`" in cli("resolve", "in.txt", "--rewrite", "--out", "new.txt", status=2).err
+    assert not (tmp_path / "new.txt").exists()

@@ -26,6 +26,10 @@ from tests.resolvers import resolved
         ("Then {0=eBay}", "{0 It} grew.", "eBay grew."),
         ("Then {1=Cy} and {0={1 his} wife}", "{0 She} sang.", "Cy's wife sang."),
         ("Corvex", "{0 They} sued.", "Corvex sued."),
+        ("Ada", "Bo gave {0 her} key to Cy.", "Bo gave Ada's key to Cy."),
+        ("Ada", "Bo gave {0 her} son a key.", "Bo gave Ada's son a key."),
+        ("A fisherman named Bram", "{0 He} sold {0 his} boat.", "Bram sold Bram's boat."),
+        ("A dish called stew", "{0 It} was hot.", "The dish called stew was hot."),
     ],
 )
 def test_a_name_takes_the_pronouns_place(name, sentence, expected):
@@ -47,6 +51,9 @@ def test_a_name_takes_the_pronouns_place(name, sentence, expected):
         'Bo said, "{0=My mother} came." Then {0 she} left.',
         "Prices {0=are} up, and {0 it} hurts.",
         "{0 She} came, and {0 she} left.",
+        "{0=Ada} came. Bo gave {0 her} flowers, and made {0 her} laugh. We elected {0 her} president.",
+        "{0=Ada} says that the boat is {0 her}'s.",
+        "{0=Bo} met Li {0 He} there.",
     ],
 )
 def test_a_pronoun_stays_where_a_name_would_be_wrong_or_read_badly(marked):
