@@ -23,7 +23,7 @@ def scores(summary: Mapping[str, Any]) -> str:
         *display.leaks(summary),
     ]
     if "mentions" in summary:
-        lines.append(f"The resolver marked mentions as {summary['mentions']} does.")
+        lines.append(f"The resolver marked mentions in the style of the corpus {summary['mentions']}.")
     if "path" in summary:
         lines.append(f"Wrote {summary['path']}")
     return "\n".join(lines)

@@ -75,7 +75,9 @@ def _notes(resolved: Resolved) -> list[str]:
     if not summary["singletons"]:
         notes.append(f"{resolved.corpus} marks no singletons, so they are left out on both sides.")
     if convention := summary.get("mentions"):
-        notes.append(f"On {resolved.corpus}, {resolved.system} marked mentions as {convention} does.")
+        notes.append(
+            f"On {resolved.corpus}, {resolved.system} marked mentions in the style of the corpus {convention}."
+        )
     if count := summary.get("passages_trained_on"):
         notes.append(f"{resolved.system} was trained on {count:,} of the documents of {resolved.corpus}.")
     if summary.get("chose_the_checkpoint"):

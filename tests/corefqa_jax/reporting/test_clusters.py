@@ -40,7 +40,7 @@ def test_a_resolver_has_its_scores_its_curves_and_its_documents(open_page, resol
     assert tab.inner_text(".lead").endswith(", though it trained on some of these documents).")
     assert tab.inner_text("#systems dd") == "A resolver, trained on stories for 2 updates."
     assert tab.locator("nav a").all_inner_texts() == ["Clusters", "Training", "Documents"]
-    assert "marked mentions as litbank does" in tab.inner_text("#clusters")
+    assert "in the style of the corpus litbank" in tab.inner_text("#clusters")
     for scheme in ("dark", "light"):
         tab.emulate_media(color_scheme=scheme)
         assert hard_to_read(tab) == []
