@@ -11,8 +11,8 @@ from corefqa_jax.inference import english
 from data_prep.common.cleaning import Cleaned
 from data_prep.coref import mentions
 
-LEAST_SURE = 0.6
-"""The least score of a link that is rewritten. It is above a half, since a wrong name is worse than a pronoun."""
+LEAST_SURE = 0.9
+"""The least score of a link that is rewritten. It is high, since a wrong name is worse than a pronoun."""
 _MOST_WORDS, _MOST_WORDS_OF_A_GROUP = 6, 12
 
 _POSSESSIVES = ("his", "hers", "its", "their", "theirs")

@@ -18,10 +18,10 @@ from corefqa_jax.core.resolver import links, naming, pairs, stretches, words
 from corefqa_jax.core.resolver.loss import MENTIONS_A_TOKEN
 from corefqa_jax.core.resolver.pairs import Mentions
 
-_LEAST_LOGIT = -2.0
+_LEAST_LOGIT = -3.0
 """Of a span that is weighed as a mention. Below 0, it is kept only if it is linked."""
 _RECENT, _MOST_SUMMARIES = 384, 512
-_PRONOUN_REACH = 800
+_PRONOUN_REACH = 512
 """In tokens. Training never shows a pronoun much more."""
 _LEAST_GROUP = 0.5
 

@@ -13,7 +13,7 @@ from corefqa_jax.core.resolver import naming
 
 _THROUGH_A_PRONOUN = 0.01
 """The weight of an antecedent that is itself a pronoun, and passes on its name. It counts where no other is near."""
-_SURE, _SURE_OF_A_SHORT_FORM = 0.8, 0.5
+_SURE, _SURE_OF_A_SHORT_FORM = 0.95, 0.8
 _LEAST_SHARE = 1e-3
 """Of the likeliest name's probability, for another to be listed."""
 

@@ -23,12 +23,12 @@ def last_name(marked, *antecedents):
 @pytest.mark.parametrize(
     ("first", "second", "probability", "name"),
     [
-        ("Carla Jessup", "Ms. Jessup", 0.6, "Carla Jessup"),
+        ("Carla Jessup", "Ms. Jessup", 0.85, "Carla Jessup"),
         ("Carla Jessup", "Ms. Jessup", 0.4, "Ms. Jessup"),
         ("Mrs. Lee", "Miss Lee", 0.99, "Miss Lee"),
         ("Miss Taylor", "Emma", 0.99, "Emma"),
-        ("Ada's", "the doctor", 0.95, "Ada"),
-        ("Ada", "the doctor", 0.6, "the doctor"),
+        ("Ada's", "the doctor", 0.99, "Ada"),
+        ("Ada", "the doctor", 0.85, "the doctor"),
         ("A doctor", "Ada", 0.99, "Ada"),
     ],
 )
