@@ -24,6 +24,8 @@ _RECENT, _MOST_SUMMARIES = 384, 512
 _PRONOUN_REACH = 512
 """In tokens. Training never shows a pronoun much more."""
 _LEAST_GROUP = 0.5
+_LEAST_SECOND_MEMBER = 1e-3
+"""In odds. Below it, "they" more likely means people whom the text does not name."""
 
 
 class Cluster(NamedTuple):
@@ -157,9 +159,13 @@ class Clusterer:
         allowed &= group.first - others.last <= _PRONOUN_REACH
         numbers, labels = np.unique(entities[allowed], return_inverse=True)
         odds = np.bincount(labels, np.exp(pairs.scores(pairs.MEMBER, group, others)[0, allowed].astype(float)))
-        if (odds > 1).sum() > 1:
-            sure = np.maximum(odds, 1) / (1 + odds)
-            self._members[own] = numbers[odds > 1].tolist(), float(expit(group.group[0]) * sure.prod())
+        if (odds > _LEAST_SECOND_MEMBER).sum() < 2:
+            return
+        # A group has at least two members. If the second is in doubt, it is taken as an even chance.
+        members = np.sort(np.argsort(-odds)[: max((odds > 1).sum(), 2)])
+        odds[members] = np.maximum(odds[members], 1)
+        sure = np.maximum(odds, 1) / (1 + odds)
+        self._members[own] = numbers[members].tolist(), float(expit(group.group[0]) * sure.prod())
 
     def _remember(self, mentions: Mentions, entities: np.ndarray, ranks: np.ndarray, names: list[Range | None]) -> None:
         """Keeps the recent mentions, and of the others each entity's first name or description."""

@@ -98,6 +98,13 @@ def test_a_wrapped_file_from_windows_gives_the_same_links(cli, ready, tmp_path):
             assert wrapped[b["start"] : b["end"]] == b["text"]
 
 
+@pytest.mark.parametrize("gap", " _")
+def test_a_group_has_two_members_though_one_is_doubtful(ready, gap):
+    names = [f"Tom{gap}Ashby", f"Freya{gap}Lindqvist"]
+    [link] = ready.resolve(f"{names[0]} met {names[1]}. They had lunch.")
+    assert [span.text for span in link.antecedents] == names
+
+
 def test_a_wrapped_passage_gives_the_same_answer(ready):
     wrapped = textwrap.fill(STORY, 14, subsequent_indent="  ")
     plain, saved = ready.answer_many(("Who gave the key?", text) for text in (STORY, wrapped))
