@@ -28,7 +28,7 @@ class AdaAndBo:
             ]
 
 
-def resolved(marked, members=None, score=0.9, members_score=0.9):
+def resolved(marked, members=None, score=0.9, members_score=1.0):
     """In "{0=Ada} lost {0 her} key", a number is a cluster, and "=" marks its name."""
     text, opened, places, names = "", [], collections.defaultdict(list), {}
     for piece in re.split(r"(\{\d[ =]|\})", marked):

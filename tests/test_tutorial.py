@@ -11,6 +11,7 @@ TUTORIAL = ROOT / "docs/tutorial.md"
 SCORE_LEEWAY = 8
 
 
+@pytest.mark.slow  # It fine-tunes the real ready model.
 @pytest.mark.usefixtures("optimised")
 def test_the_tutorial_runs_as_written_and_prints_what_it_shows(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

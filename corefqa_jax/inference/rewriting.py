@@ -21,7 +21,6 @@ _ANY_PRONOUN = "s?he|him|his|hers?|they|them|theirs?"
 _ALTERNATIVE_AFTER = re.compile(rf"(?i)(?:/| or )(?:{_ANY_PRONOUN})\b")
 _ALTERNATIVE_BEFORE = re.compile(rf"(?i)(?:/|\(s\)|\b(?:{_ANY_PRONOUN}) or )$")
 _FIRST_NAME_BEFORE = re.compile(r"\b[A-Z][a-z]+ $")
-_INTRODUCED = re.compile(r"\b(?:named|called) ([^\W\d_][\w.'’ -]*)$")
 _SPEAKERS = re.compile(r"(?i)\b(?:my|our|your|me|you)\b")
 _IN_NO_SHORT_NAME = re.compile(r"[,;:()\[\]—]|\b(?:who|whom|whose|which)\b")
 
@@ -69,8 +68,6 @@ class _Rewriter:
 
     def _worded(self, start: int, end: int, for_they: bool) -> _Name | None:
         text = self._text[start:end].strip()
-        if (called := _INTRODUCED.search(text)) and mentions.kind_of_text(called[1]) == mentions.Kind.NAME:
-            text, start = called[1], start + called.start(1)  # "A fisherman named Bram" is "Bram" from then on.
         if not 0 < len(text.split()) <= _MOST_WORDS or _IN_NO_SHORT_NAME.search(text):
             return None
         # Some corpora have "Ada's" as the mention in "Ada's boat". "McDonald's said" keeps its ending.

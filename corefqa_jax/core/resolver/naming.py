@@ -20,11 +20,16 @@ _OFFICES = frozenset(
     lieutenant manager mayor minister officer president prince princess professor queen secretary senator sergeant
     """.split()
 )
+_INTRODUCED = re.compile(r"(?:(?!who |that |which )[\w-]+ ){1,4}(?:named|called) ([^\W\d_][\w.'’ -]*)")
 _OPENS_A_BRACKET = re.compile(r"""[(\[]["'“‘]?$""")
 
 
 def bare(text: str, mention: Range) -> Range:
-    return mention[0], mention[0] + len(mentions.without_possessive(text[slice(*mention)]))
+    """The "Bram" of "Bram's", and of "a fisherman named Bram"."""
+    words = mentions.without_possessive(text[slice(*mention)])
+    called = _INTRODUCED.fullmatch(words)
+    is_introduced = called and mentions.kind_of_text(called[1]) == Kind.NAME
+    return mention[0] + (called.start(1) if called and is_introduced else 0), mention[0] + len(words)
 
 
 def rank(text: str, mention: Range) -> int:

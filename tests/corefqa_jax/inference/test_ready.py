@@ -35,7 +35,7 @@ def ready(loaded, monkeypatch):
 def test_it_is_small_finished_calibrated_and_pinned():
     folders = exports.SHIPPED.values()
     reader, resolver = map(exports.about, folders)
-    assert sum(path.stat().st_size for folder in folders for path in folder.iterdir()) < 30 * 10**6
+    assert sum(path.stat().length for folder in folders for path in folder.iterdir()) < 30 * 10**6
     assert "questions" in reader["calibration"] and "anaphors" in resolver["calibration"]
     assert reader["base"] == resolver["base"] and len(reader["base"]["revision"]) == 40
     assert reader["origin"]["unfinished"] is resolver["origin"]["unfinished"] is None

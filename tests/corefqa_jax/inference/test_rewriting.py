@@ -28,7 +28,6 @@ from tests.resolvers import resolved
         ("Corvex", "{0 They} sued.", "Corvex sued."),
         ("Ada", "Bo gave {0 her} key to Cy.", "Bo gave Ada's key to Cy."),
         ("Ada", "Bo gave {0 her} son a key.", "Bo gave Ada's son a key."),
-        ("A fisherman named Bram", "{0 He} sold {0 his} boat.", "Bram sold Bram's boat."),
         ("A dish called stew", "{0 It} was hot.", "The dish called stew was hot."),
     ],
 )

@@ -61,7 +61,7 @@ def test_it_learns_each_corpus_with_its_own_idea_of_a_mention(trained):
 def test_the_mentions_can_be_named(cli, trained, data, tmp_path):
     command = "evaluate", trained[0], "all", "--data-dir", data, "--out", tmp_path
     shown = cli(*command, "--mentions", "people").out
-    assert "CoNLL" in shown and "100.00 [" not in shown and "as people does" in shown
+    assert "CoNLL" in shown and "100.00 [" not in shown and "of the corpus people" in shown
     assert "knows the mentions of all, people" in cli(*command, "--mentions", "other", status=2).err
 
 

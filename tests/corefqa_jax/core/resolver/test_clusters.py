@@ -141,6 +141,8 @@ def test_each_token_starts_mentions_in_one_window_which_has_text_on_both_sides(s
         ("[She|1] ran. [Ada's|1] hat fell.", "Ada"),
         ("[An old sailor|1] sang, and [the sailor|1] slept.", "An old sailor"),
         ("[Tom|1] came. [Ada Lee|1] left, for [Lee|1] was tired.", "Ada Lee"),
+        ("[A fisherman named Bram|1] came. [He|1] left.", "Bram"),
+        ("[The man who called Ada|1] came. [He|1] left.", "The man who called Ada"),
         ("[She|1] lost [her|1] hat.", None),
     ],
 )
