@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import numbers
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -29,6 +28,7 @@ from corefqa_jax.storage import exports, models
 from corefqa_jax.storage.models import Origin
 from corefqa_jax.storage.tokens import Tokenizer
 from corefqa_jax.training import feed, material, run_plan, settings, stepper
+from data_prep.common import limits
 from data_prep.common.locations import PathLike
 from data_prep.errors import InputError
 
@@ -58,8 +58,8 @@ class FlaxModel:
             rows: Of a batch. A question's joined windows share a batch, so at most that many of them are read.
             seed: Of their order.
         """
-        _check_count("rows", rows, 1)
-        _check_count("seed", seed, 0)
+        limits.check_count(rows, "rows", 1)
+        limits.check_count(seed, "seed", 0)
         windows = dataclasses.replace(self.spec.windows, most=min(self.spec.windows.most, rows))
         spec, layout = dataclasses.replace(self.spec, windows=windows), Layout(microbatches=1, rows=rows)
         dataset = material.of(spec.reader).read(examples, None)
@@ -82,7 +82,7 @@ class FlaxModel:
 
     def decode(self, examples: Any, logits_of: Callable[[Batch], PerToken], rows: int = 4) -> list[Any]:
         """Each example's answer or clusters. `logits_of` gets batches of all their windows, without targets."""
-        _check_count("rows", rows, 1)
+        limits.check_count(rows, "rows", 1)
         windows, decode = material.of(self.spec.reader).to_decode(self._source, examples)
         lengths = np.array(list(map(len, windows)), int)
         longest = min(self.spec.answer_windows.length, feed.fitted_length(lengths.max(initial=0)))
@@ -113,11 +113,6 @@ class FlaxModel:
                     f"{needed.get(name, 'nothing')}. Give the names and shapes of model.params."
                 )
         return weights
-
-
-def _check_count(name: str, value: int, least: int) -> None:
-    if not isinstance(value, numbers.Integral) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, and is {value!r:.60}.")
 
 
 def _mean_loss(spec: ModelSpec, weights: Params, batch: Batch, key: Key) -> jax.Array:

@@ -16,11 +16,11 @@ import data_prep
 from corefqa_jax.cli.main import main
 from corefqa_jax.core import network
 from data_prep import InputError
-from tests import helpers
+from tests import helpers, manual
 
-PAGE = (helpers.ROOT / "docs/python.md").read_text()
-FIRST, LOOP, READER = re.findall(r"(?s)```python\n(.*?)```", PAGE)
-TRAIN, EVALUATE = re.findall(r"(?m)^corefqa (.*)", PAGE)
+PAGE = helpers.ROOT / "docs/python.md"
+FIRST, LOOP, READER = manual.blocks(PAGE, "python")
+TRAIN, EVALUATE = re.findall(r"(?m)^corefqa (.*)", PAGE.read_text())
 
 
 def enter(folder, patch):

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -29,7 +28,7 @@ from corefqa_jax.scoring import calibration
 from corefqa_jax.scoring.calibration import Evidence
 from corefqa_jax.storage.models import Origin
 from corefqa_jax.storage.tokens import Tokenizer
-from data_prep.common import progress
+from data_prep.common import limits, progress
 from data_prep.common.locations import Path
 from data_prep.common.tally import Tally
 from data_prep.errors import InputError
@@ -100,8 +99,7 @@ class Model:
 
     def candidates(self, question: str, passage: str, top: int = 5, *, always: bool = False) -> Numbered[Candidate]:
         """The answer and the likeliest others, `top` at most. Each has its parts as `answers`, and a `score`."""
-        if isinstance(top, bool) or not isinstance(top, numbers.Integral) or top < 1:
-            raise InputError(f"top must be a whole number of at least 1, and is {top!r:.60}.")
+        limits.check_count(top, "top", 1)
         example = Example("1", checked(question, "The question"), checked(passage, "The passage"))
         return Numbered(self.candidates_of([example], top, always)[0])
 

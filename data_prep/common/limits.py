@@ -1,5 +1,7 @@
 """How large an input may be. Each is far above real data, and stops a wrong or damaged file before it fills memory."""
 
+import numbers
+
 from data_prep.errors import InputError
 
 FILE_BYTES = 10**9
@@ -21,3 +23,8 @@ RECORD_BYTES = 10**8
 def check_text(text: str, what: str) -> None:
     if len(text) > TEXT_CHARACTERS:
         raise InputError(f"{what} has {len(text):,} characters, and the limit is {TEXT_CHARACTERS:,}. Divide it.")
+
+
+def check_count(value: int, what: str, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
+        raise InputError(f"{what} must be a whole number of at least {least}, and is {value!r:.60}.")

@@ -6,7 +6,6 @@ and the config that it resolved for every variant. Never write it again.
 
 import json
 import pathlib
-import tarfile
 
 import pytest
 
@@ -22,12 +21,8 @@ from tests import helpers
 
 
 @pytest.fixture(autouse=True)
-def expected(tmp_path, monkeypatch):
-    with tarfile.open(pathlib.Path(__file__).with_name("first-release-runs.tar.gz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COREFQA_DATA", "sets")
-    return json.loads((tmp_path / "expected.json").read_text())
+def expected(enter_archive):
+    return json.loads((enter_archive("first-release-runs.tar.gz") / "expected.json").read_text())
 
 
 def config_of(case, *more):

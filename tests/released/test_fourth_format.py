@@ -9,7 +9,6 @@ import dataclasses
 import json
 import pathlib
 import shlex
-import tarfile
 
 import numpy as np
 import pytest
@@ -24,12 +23,8 @@ TEXT = "Ida and Bo took the ferry. They paid Nils, and he smiled at her. Then it
 
 
 @pytest.fixture
-def expected(tmp_path, monkeypatch):
-    with tarfile.open(pathlib.Path(__file__).with_name("format-4.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COREFQA_DATA", "sets")
-    return json.loads((tmp_path / "expected.json").read_text())
+def expected(enter_archive):
+    return json.loads((enter_archive("format-4.tar.xz") / "expected.json").read_text())
 
 
 def answers_of(reader):

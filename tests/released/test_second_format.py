@@ -5,8 +5,6 @@ checkpoint; its export; and a folder from `score --out`.
 """
 
 import json
-import pathlib
-import tarfile
 
 import pytest
 
@@ -15,12 +13,8 @@ import data_prep
 
 
 @pytest.fixture
-def expected(tmp_path, monkeypatch):
-    with tarfile.open(pathlib.Path(__file__).with_name("format-2.tar.gz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COREFQA_DATA", "sets")
-    return json.loads((tmp_path / "expected.json").read_text())
+def expected(enter_archive):
+    return json.loads((enter_archive("format-2.tar.gz") / "expected.json").read_text())
 
 
 def test_the_run_and_its_export_give_their_answers_and_the_run_says_why_it_cannot_go_on(expected):

@@ -7,7 +7,6 @@ each, and an audit. Their encoder had random weights, and is not there: a run ne
 import dataclasses
 import json
 import pathlib
-import tarfile
 
 import pytest
 
@@ -21,11 +20,8 @@ SETTINGS = "encoder=encoder", "data.train=test", "learning_rate=0.01", "epochs=4
 
 
 @pytest.fixture(autouse=True)
-def unpacked(tmp_path, monkeypatch):
-    with tarfile.open(HERE / "format-1.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COREFQA_DATA", "sets")
+def unpacked(enter_archive):
+    enter_archive("format-1.tar.gz")
 
 
 def test_records_open_whole():

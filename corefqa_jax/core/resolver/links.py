@@ -21,11 +21,12 @@ Votes = dict[Range, float]
 
 
 def _is_sure(text: str, mention: Range, name: Range, probability: float) -> bool:
-    if naming.rank(text, name) < naming.rank(text, mention):
+    rank = naming.rank(text, mention)
+    if naming.rank(text, name) < rank:
         return False
     if naming.is_short_for(text[slice(*mention)], text[slice(*name)]):
         return probability > _SURE_OF_A_SHORT_FORM
-    return probability > _SURE and naming.rank(text, mention) < naming.MAIN_NAME
+    return probability > _SURE and rank < naming.MAIN_NAME
 
 
 def named(
