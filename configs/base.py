@@ -1,7 +1,8 @@
 """The default config and its variants. A setup calls `get_config`, then sets its `stages`.
 
 The variant is a list joined by commas: a reader (tase, span) or `resolver`, a size (large, base, medium, small, tiny),
-`fast` for bf16 and fused attention, and `published` for the faults and the data that the paper's numbers depend on.
+`fast`, which gives up attention dropout for a fused kernel, and `published` for the precision, the faults and the data
+that the paper's numbers depend on.
 `corefqa_jax/schema.py` declares each setting.
 """
 
@@ -83,7 +84,7 @@ def _short_run(config: ConfigDict) -> None:
 
 def _small(config: ConfigDict) -> None:
     _short_run(config)
-    config.update(learning_rate=8e-5, dtype="auto", frozen_layers=None, adapter_rank=16)
+    config.update(learning_rate=8e-5, frozen_layers=None, adapter_rank=16)
     config.optimizer.new_layer_factor = 10.0
     # Both checkpoints learnt QA on windows of some 384 tokens, and `small`'s misses most answers that stand later.
     config.decoding.window_length = 384
@@ -91,14 +92,14 @@ def _small(config: ConfigDict) -> None:
 
 def _tiny(config: ConfigDict) -> None:
     _short_run(config)
-    config.learning_rate = 1e-3
+    config.update(learning_rate=1e-3, dtype="float32")
     config.windows.max_question = 128  # A token is one byte.
 
 
 def _resolver(config: ConfigDict, size: str) -> None:
     """It learns through adapters at every size, since the public corpora are small."""
     _short_run(config)
-    config.update(learning_rate=6e-5, epochs=4, batch_size=2, dtype="auto", frozen_layers=None, adapter_rank=32)
+    config.update(learning_rate=6e-5, epochs=4, batch_size=2, frozen_layers=None, adapter_rank=32)
     config.data.update(train="", eval="")
     config.optimizer.update(warmup=0.05, new_layer_factor=10.0)
     config.windows.update(overlap=64, most=2)
@@ -110,11 +111,12 @@ def _resolver(config: ConfigDict, size: str) -> None:
 
 
 def _fast(config: ConfigDict) -> None:
-    config.update(dtype="bfloat16", attention="fused", remat=False)
+    config.update(dtype="bfloat16", attention="fused")
     config.dropout.attention = 0.0
 
 
 def _published(config: ConfigDict) -> None:
+    config.dtype = "float32"
     config.data.update(dec="conll_dec_published", bart="conll_bart_published", truncate=config.reader != "span")
     config.decoding.whole_words = config.reader == "span"
     config.windows.joined = False
@@ -142,7 +144,7 @@ def get_config(variant: str = "") -> ConfigDict:
         config.stages = [stage(config.data.get_ref("train"))]
     config.lock()
     config.variant = ",".join([reader, size, *(word for word in _OPTIONS if word in words)])
-    config.update(reader=reader, encoder=ENCODERS[size], remat=size == "large")
+    config.update(reader=reader, encoder=ENCODERS[size], dtype="auto")
     if reader == "resolver":
         _resolver(config, size)
     elif size == "tiny":
@@ -151,8 +153,8 @@ def get_config(variant: str = "") -> ConfigDict:
         _small(config)
     elif reader == "span":
         _paper_span(config)
-    if "fast" in words:
-        _fast(config)
     if "published" in words:
         _published(config)
+    if "fast" in words:
+        _fast(config)
     return config

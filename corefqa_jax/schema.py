@@ -143,9 +143,9 @@ class Config(Learning, Model):
 
     mesh: Mesh = Mesh()
     rows_per_device: Count = setting(0, "In one pass; larger updates accumulate. 0 suits it to the device.", True)
-    remat: bool = setting(False, "Recompute each layer in the backward pass, to save memory.", True)
-    attention: Literal["plain", "fused", "pallas"] = setting(
-        "plain", '"plain"; "fused" for cuDNN on a GPU and splash on a TPU; or "pallas" for Pallas on a GPU.', True
+    remat: bool | None = setting(None, "Recompute each layer in the backward pass. None: where memory is short.", True)
+    attention: Literal["auto", "plain", "fused", "pallas"] = setting(
+        "auto", '"plain"; "fused" (cuDNN, or splash on a TPU); "pallas"; or "auto": fused where it can train.', True
     )
     deterministic: bool = setting(False, "On a GPU, give up some speed so that a run repeats bit for bit.", True)
     log_every: Positive = setting(10, "Steps between writes of the log.", True)

@@ -95,9 +95,9 @@ def rounded(params: Params, dtype: str) -> Params:
     return params | {name: params[name].astype(dtype) for name in matrices}
 
 
-def unstacked(params: Params) -> dict[str, Any]:
+def unstacked(params: Params, most_layers: int = MOST_UNROLLED) -> dict[str, Any]:
     """The form to `apply` many times: where layers are unrolled, each pass would copy them out of their stacks."""
-    few = [name for name, w in params.items() if name.startswith(STACKED) and len(w) <= MOST_UNROLLED]
+    few = [name for name, w in params.items() if name.startswith(STACKED) and len(w) <= most_layers]
     return params | {name: jnp.unstack(params[name]) for name in few}
 
 

@@ -79,6 +79,7 @@ def update(
     batch_size: int,
     optimizer: optax.GradientTransformation,
     remat: bool,
+    most_unrolled: int,
     accumulate: Accumulate,
     state: State,
     frozen: Params,
@@ -87,7 +88,7 @@ def update(
 ) -> tuple[State, Metrics]:
     """Dropout depends on the seed and the step alone, so a resumed run has no random state to restore."""
     step_key = jax.random.fold_in(jax.random.key(inputs.seed), inputs.finished)
-    frozen = network.unstacked(frozen)
+    params, frozen = (network.unstacked(weights, most_unrolled) for weights in (state.params, frozen))
 
     def losses(params: Params, batch: Batch, index: Array) -> tuple[jax.Array, Metrics]:
         sums = summed_losses(spec, frozen | params, batch, jax.random.fold_in(step_key, index), remat)
@@ -96,8 +97,8 @@ def update(
         return means["loss"], means
 
     # Jitted so that it is traced once for each shape, however often it is called.
-    gradient = functools.partial(jax.jit(jax.grad(losses, has_aux=True)), network.unstacked(state.params))
-    gradients, metrics = accumulate(gradient, batch)
+    gradient = jax.jit(jax.grad(losses, has_aux=True))
+    gradients, metrics = accumulate(functools.partial(gradient, params), batch)
     gradients = network.restacked(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
     updates = optax.tree.scale(-inputs.learning_rate, updates)

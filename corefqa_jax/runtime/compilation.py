@@ -10,9 +10,11 @@ import jax
 from data_prep.common import locations
 from data_prep.errors import InputError
 
-CompilerOptions = tuple[tuple[str, bool], ...]
+CompilerOptions = tuple[tuple[str, bool | int], ...]
 DETERMINISTIC: CompilerOptions = (("xla_gpu_deterministic_ops", True),)
 """Without it, a GPU adds in whatever order its threads finish, and picks among kernels by timing them."""
+SEPARATE_PRODUCTS: CompilerOptions = (("xla_gpu_dot_merger_threshold_mb", 0),)
+"""A GPU would make queries, keys and values in one product, and then copy them apart, and their gradients together."""
 
 _LOCK_SECONDS = 10
 _DEFAULTS = {"jax_compilation_cache_max_size": 2 * 10**9, "jax_persistent_cache_min_compile_time_secs": 0.1}

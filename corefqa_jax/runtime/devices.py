@@ -10,9 +10,12 @@ import pathlib
 from collections.abc import Iterable, Iterator
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import Mesh
 
+from corefqa_jax.core import network
 from corefqa_jax.core.encoders.attention import has_pallas
+from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.recipe import NO_DROPOUT, ModelSpec, Windows
 from corefqa_jax.runtime import sharding
 from corefqa_jax.schema import Precision
@@ -30,6 +33,7 @@ _CUDA_EXTRAS = {"cuda": ("jax-cuda13-plugin", 580), "cuda12": ("jax-cuda12-plugi
 _TOKENS_A_PASS = 8192  # For answers. This many keep an accelerator busy.
 _LONG_ROW = 1024
 _LEAST_DEVICE_BYTES = 16 * 10**9  # For a device that does not say.
+_ROOM_TO_WORK = 1.5  # Times what a pass saves.
 
 _log = logging.getLogger(__name__)
 
@@ -87,6 +91,29 @@ def rows_per_device(spec: ModelSpec, mesh: Mesh) -> int:
     return 1 if is_cpu(mesh) else max(16 * min(spec.windows.length, 512) // spec.windows.length, 1)
 
 
+def most_unrolled(spec: ModelSpec, mesh: Mesh, remat: bool) -> int:
+    """The layers that training runs without a scan. On a GPU, its copies would be a third of all traffic."""
+    return spec.architecture.layers if mesh.devices.flat[0].platform == "gpu" and not remat else MOST_UNROLLED
+
+
+def memory_bytes(mesh: Mesh) -> int:
+    """Of one device."""
+    return (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", _LEAST_DEVICE_BYTES)
+
+
+def needs_remat(spec: ModelSpec, mesh: Mesh, rows: int, device_bytes: int) -> bool:
+    """Whether a pass of so many rows, over all devices, would not fit with what it saves for the backward pass."""
+    spec = for_training(spec, mesh)
+    shape, length, size = spec.architecture, spec.windows.length, jnp.dtype(spec.dtype).itemsize
+    attention_weights = shape.heads * length * (size + 5) * (spec.attention == "plain")
+    token_bytes = (8 * size + 2) * shape.width + 2 * size * shape.mlp_width + attention_weights
+    saved = (shape.layers - spec.frozen_layers) * token_bytes * length * rows / sharding.row_shards(mesh)
+    # In fp32, and what learns has a gradient and Adam's two moments too.
+    state = sum(4 * w.size for w in network.frozen_shapes(spec).values())
+    state += sum(16 * w.size for w in network.learning_shapes(spec).values())
+    return state * mesh.shape["data"] / mesh.size + _ROOM_TO_WORK * saved > device_bytes
+
+
 def rows_that_fit(spec: ModelSpec, length: int, device_bytes: int) -> int:
     """The rows in one device's pass for answers, such that a layer's values take at most a quarter of its memory."""
     shape = spec.architecture
@@ -99,8 +126,7 @@ def rows_for_answers(spec: ModelSpec, mesh: Mesh, length: int) -> int:
     """The rows in one pass, over all devices. `spec` is `for_answers`."""
     if is_cpu(mesh):
         return sharding.row_shards(mesh)
-    device_bytes = (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", _LEAST_DEVICE_BYTES)
-    return sharding.row_shards(mesh) * rows_that_fit(spec, length, device_bytes)
+    return sharding.row_shards(mesh) * rows_that_fit(spec, length, memory_bytes(mesh))
 
 
 def packed_length(mesh: Mesh, windowing: Windows) -> int:
@@ -138,7 +164,9 @@ def _fused_kernel(attention: str, device: jax.Device) -> str | None:
 def with_kernel(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
     """Names these devices' attention kernel. All give one result, so a model trained with one runs anywhere."""
     device = mesh.devices.flat[0]
-    if spec.attention != "plain" and (fused := _fused_kernel(spec.attention, device)):
+    has_bf16_kernel = not is_cpu(mesh) and _has_bf16(device) and dtype(spec, mesh) == "bfloat16"
+    is_wanted = has_bf16_kernel if spec.attention == "auto" else spec.attention != "plain"
+    if is_wanted and (fused := _fused_kernel(spec.attention, device)):
         return dataclasses.replace(spec, attention=fused)
     suits_cpu = device.platform == "cpu" and not spec.dropout.attention
     return dataclasses.replace(spec, attention="cpu" if suits_cpu else "plain")
@@ -149,18 +177,25 @@ def _cpu_has_bf16() -> bool:
     return _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text().split()
 
 
+def _has_bf16(device: jax.Device) -> bool:
+    return _cpu_has_bf16() if device.platform == "cpu" else device.platform == "tpu" or _is_a100_or_later(device)
+
+
 def dtype(spec: ModelSpec, mesh: Mesh) -> Precision:
     """The type of the encoder's products. "auto" is bf16 where these devices have instructions for it."""
     if spec.dtype != "auto":
         return spec.dtype
-    device = mesh.devices.flat[0]
-    has_bf16 = _cpu_has_bf16() if device.platform == "cpu" else device.platform == "tpu" or _is_a100_or_later(device)
-    return "bfloat16" if has_bf16 else "float32"
+    return "bfloat16" if _has_bf16(mesh.devices.flat[0]) else "float32"
+
+
+def for_training(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
+    return dataclasses.replace(with_kernel(spec, mesh), dtype=dtype(spec, mesh))
 
 
 def for_answers(spec: ModelSpec, mesh: Mesh) -> ModelSpec:
-    """As these devices run it: without dropout, and with the fused kernel that trained it if they have one."""
-    attention = "plain" if is_cpu(mesh) or dtype(spec, mesh) == "float32" else spec.attention
+    """As these devices run it: without dropout, and with any fused kernel that its config names."""
+    is_plain = is_cpu(mesh) or dtype(spec, mesh) == "float32" or spec.attention == "auto"
+    attention = "plain" if is_plain else spec.attention
     spec = with_kernel(dataclasses.replace(spec, attention=attention, dropout=NO_DROPOUT), mesh)
     return dataclasses.replace(spec, dtype=dtype(spec, mesh))
 

@@ -65,9 +65,10 @@ def train_stage(
     plan, mesh, settings = context.plan, context.mesh, context.plan.settings
     layout = data.layout(mesh, settings["rows_per_device"])
     _announce(context, stage, data, layout, folder, label)
-    stepper = Stepper(
-        plan.spec, stage, data.steps, mesh, settings["remat"], context.frozen, context.options, layout.accumulate
-    )
+    remat = settings["remat"]
+    if remat is None:
+        remat = hosts.on_leader(lambda: devices.needs_remat(data.spec, mesh, layout.rows, devices.memory_bytes(mesh)))
+    stepper = Stepper(plan.spec, stage, data.steps, mesh, remat, context.frozen, context.options, layout.accumulate)
     # Only saved weights are judged, so that a restart never replays a choice on other weights.
     epoch = data.order.steps_per_epoch
     pauses = [*(range(epoch, data.steps, epoch) if stage.dev else ()), data.steps]

@@ -182,13 +182,13 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
     for stage, own in sorted(zip(stages, layouts, strict=True), key=lambda pair: pair[1]["rows_per_microbatch"]):
         shape = own["microbatches"], own["rows_per_microbatch"]
         largest[shape[0] > 1, own["row_length"]] = stage, shape
-    needed, fits = 0, True
+    needed, fits, capacity = 0, True, _CHIP_BYTES[topology.split(":")[0]]
     for (_, length), (stage, shape) in largest.items():
-        update = stepper.Stepper(spec, stage, 1000, mesh, settings["remat"])
-        batch = example_batch(feed.with_rows_of(spec, length), shape)
+        fitted, remat = feed.with_rows_of(spec, length), settings["remat"]
+        remat = devices.needs_remat(fitted, mesh, shape[1], capacity) if remat is None else remat
+        update, batch = stepper.Stepper(spec, stage, 1000, mesh, remat), example_batch(fitted, shape)
         size, accepted = _bytes_needed(update, batch)
         needed, fits = max(needed, size), fits and accepted
-    capacity = _CHIP_BYTES[topology.split(":")[0]]
     rows_a_pass = max(own["rows_per_microbatch"] for own in layouts) // sharding.row_shards(mesh)
     return {
         "topology": topology,
@@ -198,6 +198,6 @@ def estimate(settings: Settings, topology: str, data_dir: PathLike | None) -> Es
         "state_bytes_per_device": state_bytes(update),
         "capacity_bytes": capacity,
         "fits": fits,
-        "remedies": [] if fits else _remedies(settings, mesh, rows_a_pass),
+        "remedies": [] if fits else _remedies(settings | {"remat": remat}, mesh, rows_a_pass),
         "stages": layouts,
     }

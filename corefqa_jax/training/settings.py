@@ -14,6 +14,7 @@ from ml_collections import ConfigDict, config_flags
 from corefqa_jax import schema
 from corefqa_jax.configs import base, removed
 from corefqa_jax.core import encoders, recipe, tasks
+from corefqa_jax.runtime.devices import KERNEL_BLOCK
 from corefqa_jax.storage import exports, stored_config
 from corefqa_jax.storage.pretrained import EncoderFiles
 from corefqa_jax.storage.stored_config import Settings, flattened
@@ -24,6 +25,8 @@ _SHIPPED = pathlib.Path(base.__file__).parent
 _NO_SETUPS = ("__init__", "base", "removed")
 _LEAST_ADAPTER_RATE = 5e-5
 """Adapters need several times the rate of a whole encoder, and the paper's rates for that are lower than this."""
+_HEAD = 64
+"""The size of head that nearly every encoder has, and that every fused kernel takes."""
 _OF_THE_SPAN_READER = ("decoding.central_start", "decoding.whole_words")
 _OF_TASE = ("tag_prior", "dropout.head", "head_loss")
 _UNUSED_BY = {
@@ -131,12 +134,30 @@ def _check_fusable(settings: Settings) -> None:
     values = dict(flattened(settings))
     conditions = {
         "no attention dropout: add --config.dropout.attention=0": not values["dropout.attention"],
-        "16 bits: add --config.dtype=bfloat16": values["dtype"] == "bfloat16",
+        "16 bits: add --config.dtype=bfloat16": values["dtype"] != "float32",
     }
     for key in ("windows.length", "decoding.window_length"):
-        conditions[f"whole blocks: make --config.{key} a multiple of 128"] = not values[key] % 128
+        conditions[f"whole blocks: make --config.{key} a multiple of {KERNEL_BLOCK}"] = not values[key] % KERNEL_BLOCK
     if unmet := [condition for condition, met in conditions.items() if not met]:
         raise InputError(f"Fused attention takes {'; and '.join(unmet)}. Or add --config.attention=plain.")
+
+
+def _attention(settings: Settings, architecture: recipe.Architecture) -> str:
+    """It stays "auto" if all but the devices allow a fused kernel."""
+    asked, obstacle = settings["attention"], encoders.get(architecture.family).NO_FUSED_ATTENTION
+    if asked == "auto":
+        # A fused kernel's backward pass sums in no fixed order.
+        needs_plain = obstacle or settings["dropout"]["attention"] or settings["deterministic"]
+        suits = not settings["windows"]["length"] % KERNEL_BLOCK and architecture.width == _HEAD * architecture.heads
+        return "auto" if suits and not needs_plain else "plain"
+    if asked != "plain" and obstacle:
+        raise InputError(
+            f"{settings['encoder']} cannot have attention={asked}: {obstacle}. Leave out the word of the "
+            "variant that sets it, or else set --config.attention=plain."
+        )
+    if asked != "plain":  # A resumed run and `init` bring lengths that `resolve` has not seen.
+        _check_fusable(settings)
+    return asked
 
 
 def resolve(config: ConfigDict) -> Settings:
@@ -154,7 +175,7 @@ def resolve(config: ConfigDict) -> Settings:
         )
     if len(stored_config.names(settings["data"]["watch"])) > 1:
         raise InputError(f"data.watch is {settings['data']['watch']!r}, but takes one set.")
-    if config.attention != "plain":
+    if config.attention not in ("auto", "plain"):
         _check_fusable(settings)
     if settings["reader"] == tasks.RESOLVER and not settings["windows"]["joined"]:
         raise InputError("A resolver links mentions across windows, so those must be joined. Use --config=resolver.")
@@ -196,19 +217,12 @@ def with_layers(settings: Settings, encoder: EncoderFiles) -> EncoderFiles:
 
 def model_spec(settings: Settings, architecture: recipe.Architecture) -> recipe.ModelSpec:
     frozen = architecture.layers // 2 if settings["frozen_layers"] is None else settings["frozen_layers"]
-    if settings["attention"] != "plain" and (reason := encoders.get(architecture.family).NO_FUSED_ATTENTION):
-        raise InputError(
-            f"{settings['encoder']} cannot have attention={settings['attention']}: {reason}. Leave out the word of the "
-            "variant that sets it, or else set --config.attention=plain."
-        )
-    if settings["attention"] != "plain":  # A resumed run and `init` bring lengths that `resolve` has not seen.
-        _check_fusable(settings)
     if frozen > architecture.layers:
         raise InputError(f"frozen_layers is {frozen}, but {settings['encoder']} has {architecture.layers} layers.")
     if frozen == architecture.layers and settings["adapter_rank"]:
         raise InputError(f"frozen_layers={frozen} leaves no layer for adapters. Add --config.adapter_rank=0.")
     derived = {"architecture": architecture, "frozen_layers": frozen, "truncate": settings["data"]["truncate"]}
-    return schema.from_json(recipe.ModelSpec, settings | derived)
+    return schema.from_json(recipe.ModelSpec, settings | derived | {"attention": _attention(settings, architecture)})
 
 
 def stages(settings: Settings) -> list[recipe.Stage]:

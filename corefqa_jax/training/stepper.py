@@ -1,6 +1,5 @@
 """The core's update, compiled for a mesh, with state that is sharded from the moment that it exists."""
 
-import dataclasses
 import functools
 
 import jax
@@ -13,7 +12,7 @@ from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec, Optimizer, Stage
 from corefqa_jax.core.step import Accumulate, Metrics, State, StepInputs
 from corefqa_jax.runtime import devices, sharding
-from corefqa_jax.runtime.compilation import CompilerOptions
+from corefqa_jax.runtime.compilation import SEPARATE_PRODUCTS, CompilerOptions
 
 
 def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh, frozen: bool = False) -> Params:
@@ -42,9 +41,10 @@ def _programs(
     optimizer, shapes = optimizers.build(spec, settings), network.learning_shapes(spec)
     abstract = sharding.abstract(State(shapes, jax.eval_shape(optimizer.init, shapes)), mesh)
     shardings = sharding.of_weights(abstract, mesh)
+    unrolled = devices.most_unrolled(spec, mesh, remat)
 
     def update(state: State, frozen: Params, batch: Batch, inputs: StepInputs) -> tuple[State, Metrics]:
-        return step.update(spec, batch_size, optimizer, remat, accumulate, state, frozen, batch, inputs)
+        return step.update(spec, batch_size, optimizer, remat, unrolled, accumulate, state, frozen, batch, inputs)
 
     return (
         abstract,
@@ -53,7 +53,7 @@ def _programs(
         jax.jit(
             update,
             donate_argnums=0,
-            compiler_options=dict(options),
+            compiler_options=dict(SEPARATE_PRODUCTS + options),
             out_shardings=(shardings, sharding.replicated(mesh)),
         ),
     )
@@ -72,7 +72,7 @@ class Stepper:
         accumulate: Accumulate = step.in_turn,
     ) -> None:
         """A spec that has `frozen` weights needs them to take a step, but not to be compiled."""
-        spec = dataclasses.replace(devices.with_kernel(spec, mesh), dtype=devices.dtype(spec, mesh))
+        spec = devices.for_training(spec, mesh)
         self._spec, self._mesh, self._seed = spec, mesh, stage.seed
         self._frozen = network.rounded(frozen or {}, spec.dtype)
         self.learning_rates = optimizers.learning_rates(stage, steps)

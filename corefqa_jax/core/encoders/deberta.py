@@ -11,7 +11,7 @@ from flax import nnx
 
 from corefqa_jax.core.batching.rows import Rows
 from corefqa_jax.core.encoders import ModelType, Theirs, attention, bert, has_answer_layer, require, stack
-from corefqa_jax.core.encoders.layers import BERT_INIT, Key, by_row, dropout, layer_norm, split_key
+from corefqa_jax.core.encoders.layers import BERT_INIT, Key, LayerNorm, by_row, dropout, split_key
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
 
@@ -104,8 +104,8 @@ class Encoder(nnx.Module):
         shape = spec.architecture
         embed = functools.partial(nnx.Embed, features=shape.width, embedding_init=BERT_INIT, rngs=rngs)
         self.spec = spec
-        self.words, self.norm = embed(shape.vocabulary), layer_norm(shape, rngs)
-        self.distances, self.distance_norm = embed(2 * shape.buckets), layer_norm(shape, rngs)
+        self.words, self.norm = embed(shape.vocabulary), LayerNorm(spec)
+        self.distances, self.distance_norm = embed(2 * shape.buckets), LayerNorm(spec)
         self.frozen, self.layers = stack.build(Layer, spec, rngs)
 
     def embed(self, rows: Rows) -> jax.Array:

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from flax import nnx
 from jax.sharding import PartitionSpec
 
-from corefqa_jax.core.recipe import Architecture
+from corefqa_jax.core.recipe import ModelSpec
 
 BATCH_AXES = ("data", "fsdp")
 MODEL_AXIS = "model"
 
 BERT_INIT = jax.nn.initializers.normal(0.02)
 
+Arrays = tuple[jax.Array, ...]
 Key = jax.Array | None
 """A dropout key; None turns dropout off."""
 
@@ -33,7 +34,7 @@ def dropout(x: jax.Array, rate: float, key: Key) -> jax.Array:
         return x
     *others, width = x.shape
     pairs = jax.random.bits(key, (*others, -(-width // 2)), jnp.uint32)
-    draws = jax.lax.bitcast_convert_type(pairs, jnp.uint16).reshape(*others, -1)[..., :width]
+    draws = (pairs[..., None] >> jnp.array([0, 16], jnp.uint32) & 0xFFFF).reshape(*others, -1)[..., :width]
     dropped = int(rate * 2**16)
     return jnp.where(draws >= dropped, x / (1 - dropped / 2**16), 0)
 
@@ -54,17 +55,46 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 """By the names that a Hugging Face config gives them."""
 
 
-class _LayerNorm(nnx.LayerNorm):
-    def __call__(self, x: jax.Array) -> jax.Array:  # type: ignore[override]
+def _standardised(x: jax.Array, epsilon: float) -> tuple[jax.Array, jax.Array]:
+    # The variance as a difference of means would cancel badly on the few very large activations that RoBERTa has.
+    centred = x - x.mean(-1, keepdims=True)
+    factor = jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + epsilon)
+    return centred * factor, factor
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _norm(epsilon: float, saved_as: str, x: jax.Array, scale: jax.Array) -> jax.Array:
+    """It saves one array for the backward pass, in the products' type, where JAX would save three in fp32."""
+    return _norm_forward(epsilon, saved_as, x, scale)[0]
+
+
+def _norm_forward(epsilon: float, saved_as: str, x: jax.Array, scale: jax.Array) -> tuple[jax.Array, Arrays]:
+    standard, factor = _standardised(x, epsilon)
+    return standard * scale, (standard.astype(saved_as), factor, scale)
+
+
+def _norm_backward(epsilon: float, saved_as: str, saved: Arrays, pull: jax.Array) -> Arrays:
+    standard, factor, scale = saved
+    scaled = pull * scale
+    on_x = scaled - scaled.mean(-1, keepdims=True) - standard * (scaled * standard).mean(-1, keepdims=True)
+    return on_x * factor, (pull * standard).sum(0)
+
+
+_norm.defvjp(_norm_forward, _norm_backward)
+
+
+class LayerNorm(nnx.Module):
+    """In fp32, whatever the products' type."""
+
+    def __init__(self, spec: ModelSpec, bias: bool = True) -> None:
+        self.epsilon, self.saved_as = spec.architecture.norm_epsilon, spec.dtype
+        self.scale = nnx.Param(jnp.ones(spec.architecture.width))
+        self.bias = nnx.Param(jnp.zeros(spec.architecture.width)) if bias else nnx.data(None)
+
+    def __call__(self, x: jax.Array) -> jax.Array:
         # With an axis of few rows in front, the sums of the backward pass take XLA's CPU thirty times as long.
-        return super().__call__(x.reshape(-1, x.shape[-1])).reshape(x.shape)
-
-
-def layer_norm(shape: Architecture, rngs: nnx.Rngs, bias: bool = True) -> nnx.LayerNorm:
-    # The fast variance cancels badly on the few very large activations that RoBERTa has.
-    return _LayerNorm(
-        shape.width, epsilon=shape.norm_epsilon, use_bias=bias, use_fast_variance=False, dtype=jnp.float32, rngs=rngs
-    )
+        y = _norm(self.epsilon, self.saved_as, x.reshape(-1, x.shape[-1]).astype(jnp.float32), self.scale[...])
+        return (y if self.bias is None else y + self.bias[...]).reshape(x.shape)
 
 
 def is_on_our_mesh() -> bool:

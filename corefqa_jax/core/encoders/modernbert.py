@@ -26,9 +26,9 @@ from corefqa_jax.core.encoders.layers import (
     BERT_INIT,
     MODEL_AXIS,
     Key,
+    LayerNorm,
     by_row,
     dropout,
-    layer_norm,
     split_key,
 )
 from corefqa_jax.core.recipe import Architecture, ModelSpec
@@ -115,9 +115,9 @@ class Layer(nnx.Module):
         shape = spec.architecture
         linear = functools.partial(Dense, dtype=spec.dtype, rank=rank, rngs=rngs, bias=False)
         self.spec = spec
-        self.attention_norm = layer_norm(shape, rngs, bias=False)
+        self.attention_norm = LayerNorm(spec, bias=False)
         self.query, self.key, self.value, self.attention_out = (linear(shape.width, shape.width) for _ in range(4))
-        self.mlp_norm = layer_norm(shape, rngs, bias=False)
+        self.mlp_norm = LayerNorm(spec, bias=False)
         self.mlp_in, self.mlp_gate = (linear(shape.width, shape.mlp_width) for _ in range(2))
         self.mlp_out = linear(shape.mlp_width, shape.width)
 
@@ -133,13 +133,9 @@ class Layer(nnx.Module):
         normed = jnp.where(number == 0, x, self.attention_norm(x))  # The embeddings have just been normalised.
         by_head = (*x.shape[:2], shape.heads, -1)
         qkv = [by_row(f(normed), MODEL_AXIS).reshape(by_head) for f in (self.query, self.key, self.value)]
-        is_global = number % shape.global_every == 0
-        if isinstance(is_global, bool):
-            attended = self._attend(is_global, rows, keys[0], *qkv)
-        else:
-            # Without the checkpoints, each layer would save room for the values of both branches.
-            branches = (jax.checkpoint(functools.partial(self._attend, each, rows, keys[0])) for each in (True, False))
-            attended = jax.lax.cond(is_global, *branches, *qkv)
+        # Without the checkpoints, each layer would save room for the values of both branches.
+        branches = (jax.checkpoint(functools.partial(self._attend, each, rows, keys[0])) for each in (True, False))
+        attended = jax.lax.cond(number % shape.global_every == 0, *branches, *qkv)
         x += dropout(by_row(self.attention_out(attended.reshape(x.shape))), self.spec.dropout.attention, keys[1])
         normed = self.mlp_norm(x)
         inner = ACTIVATIONS[shape.activation](by_row(self.mlp_in(normed), MODEL_AXIS))
@@ -152,9 +148,9 @@ class Encoder(nnx.Module):
         shape = spec.architecture
         self.spec = spec
         self.words = nnx.Embed(shape.vocabulary, shape.width, embedding_init=BERT_INIT, rngs=rngs)
-        self.norm = layer_norm(shape, rngs, bias=False)
+        self.norm = LayerNorm(spec, bias=False)
         self.frozen, self.layers = stack.build(Layer, spec, rngs)
-        self.final_norm = layer_norm(shape, rngs, bias=False)
+        self.final_norm = LayerNorm(spec, bias=False)
 
     def embed(self, rows: Rows) -> jax.Array:
         return self.norm(by_row(self.words(rows.ids)))

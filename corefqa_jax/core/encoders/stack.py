@@ -12,7 +12,10 @@ from corefqa_jax.core.encoders.layers import Key
 from corefqa_jax.core.recipe import ModelSpec
 
 MOST_UNROLLED = 6
-"""A scan copies each layer's weights and saved values as it goes. A few layers compile well without one."""
+"""A scan copies each layer's weights and saved values as it goes. A few layers compile well without one.
+
+More are unrolled only if their weights come `network.unstacked`.
+"""
 
 
 class Hidden(NamedTuple):
@@ -24,7 +27,7 @@ class Hidden(NamedTuple):
 
 Stack = nnx.Module | None
 Context = Callable[[Any], Any]
-"""From a layer's number, which is traced in a scan, to what it is called with between the states and a dropout key."""
+"""From a layer's number, which is traced, to what it is called with between the states and a dropout key."""
 
 
 def build(make_layer: Callable[[ModelSpec, int, nnx.Rngs], nnx.Module], spec: ModelSpec, rngs: nnx.Rngs) -> list[Stack]:
@@ -37,18 +40,21 @@ def build(make_layer: Callable[[ModelSpec, int, nnx.Rngs], nnx.Module], spec: Mo
     return [stacked(keys[: spec.frozen_layers], 0), stacked(keys[spec.frozen_layers :], spec.adapter_rank)]
 
 
+def _is_unstacked(weight: Any) -> bool:
+    return type(weight) is tuple
+
+
 def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key, remat: bool) -> Hidden:
     if layers is None:
         return Hidden(x, x)
     graph, stacked = nnx.split(layers)
-    unroll = len(numbers) <= MOST_UNROLLED
+    unroll = len(numbers) <= MOST_UNROLLED or any(map(_is_unstacked, jax.tree.leaves(stacked, _is_unstacked)))
 
-    def layer(number: Any, x: jax.Array, weights: Any, key: Key) -> jax.Array:
-        def call(x: jax.Array, weights: Any, key: Key) -> jax.Array:
-            return nnx.merge(graph, weights)(x, context(number), key)
+    def call(number: Any, x: jax.Array, weights: Any, key: Key) -> jax.Array:
+        return nnx.merge(graph, weights)(x, context(number), key)
 
-        return (jax.checkpoint(call, prevent_cse=unroll) if remat else call)(x, weights, key)
-
+    # Jitted so that unrolled layers are traced once.
+    layer = jax.jit(jax.checkpoint(call, prevent_cse=unroll) if remat else call)
     keys = None if key is None else jax.random.split(key, len(numbers))
     if not unroll:
         scanned = jnp.array(numbers), stacked, keys
@@ -56,7 +62,7 @@ def _run(layers: Stack, numbers: range, x: jax.Array, context: Context, key: Key
         return Hidden(x, of_each.mean(0))
     total = jnp.zeros_like(x)
     for index, number in enumerate(numbers):
-        x = layer(number, x, *jax.tree.map(itemgetter(index), [stacked, keys], is_leaf=lambda w: type(w) is tuple))
+        x = layer(number, x, *jax.tree.map(itemgetter(index), [stacked, keys], is_leaf=_is_unstacked))
         total += x
     return Hidden(x, total / len(numbers))
 

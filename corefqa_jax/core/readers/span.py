@@ -15,23 +15,24 @@ from corefqa_jax.core.batching import segments
 from corefqa_jax.core.batching.passage import Range
 from corefqa_jax.core.batching.rows import PerToken, Rows
 from corefqa_jax.core.batching.windows import Gold, Question, Window, most_central
-from corefqa_jax.core.encoders.layers import ACTIVATIONS, BERT_INIT, Key, layer_norm
+from corefqa_jax.core.encoders.layers import ACTIVATIONS, BERT_INIT, Key, LayerNorm
 from corefqa_jax.core.encoders.stack import Hidden
 from corefqa_jax.core.readers import occurrences, span_softmax
 from corefqa_jax.core.readers.decoding import Prediction, Span
-from corefqa_jax.core.recipe import Architecture, ModelSpec
+from corefqa_jax.core.recipe import ModelSpec
 
 
 class SpanHead(nnx.Module):
     """Two separate maps, as in TASE, whose optimiser clips each tensor's gradient by itself."""
 
-    def __init__(self, shape: Architecture, start: nnx.Linear, end: nnx.Linear, rngs: nnx.Rngs) -> None:
+    def __init__(self, spec: ModelSpec, start: nnx.Linear, end: nnx.Linear, rngs: nnx.Rngs) -> None:
+        shape = spec.architecture
         self.start = start
         self.end = end
         self.transforms, self.activation = shape.answer_transform, shape.answer_activation
         if self.transforms:
             self.inner = nnx.Linear(shape.width, shape.width, use_bias=False, kernel_init=BERT_INIT, rngs=rngs)
-            self.norm = layer_norm(shape, rngs, bias=False)
+            self.norm = LayerNorm(spec, bias=False)
 
     def __call__(self, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
         if self.transforms:
@@ -42,7 +43,7 @@ class SpanHead(nnx.Module):
 class Heads(nnx.Module):
     def __init__(self, spec: ModelSpec, rngs: nnx.Rngs) -> None:
         start, end = (nnx.Linear(spec.architecture.width, 1, kernel_init=BERT_INIT, rngs=rngs) for _ in range(2))
-        self.span = SpanHead(spec.architecture, start, end, rngs)
+        self.span = SpanHead(spec, start, end, rngs)
 
     def __call__(self, hidden: Hidden, rows: Rows, key: Key) -> PerToken:
         start, end = self.span(hidden.last)

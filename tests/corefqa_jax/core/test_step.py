@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ import torch
 
 import data_prep
 from corefqa_jax.core import network, optimizers, recipe
+from corefqa_jax.core import step as core_step
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.runtime import layout, sharding
 from corefqa_jax.runtime.layout import Layout
@@ -92,6 +94,24 @@ def test_packing_accumulation_and_remat_leave_the_update_as_it_is(reader):
     assert packed_loss == pytest.approx(loss, rel=1e-5)
     np.testing.assert_allclose(packed_gradient, gradient, atol=1e-6)
     assert np.abs(gradient).max() > 1e-3
+
+
+def test_unrolling_all_layers_as_on_a_gpu_leaves_the_update_as_it_is():
+    spec, tokenizer = helpers.model_parts(length=96, overlap=8, dropout=recipe.Dropout(attention=0.0))
+    layers = MOST_UNROLLED + 1
+    spec = dataclasses.replace(spec, architecture=dataclasses.replace(spec.architecture, layers=layers))
+    batch = feed.batch_of(spec, [short_windows(tokenizer)[:3]], Layout(1, 1))
+    params, descent = network.random_weights(spec, jax.random.key(0)), optax.identity()
+
+    def updated(most_unrolled):
+        update = jax.jit(functools.partial(core_step.update, spec, 3, descent, False, most_unrolled, core_step.in_turn))
+        lowered = update.lower(*(inputs := (core_step.State(params, ()), {}, batch, core_step.StepInputs(0, 0, 1.0))))
+        return lowered.compile()(*inputs)[0].params, lowered.as_text().count("stablehlo.dynamic_update_slice")
+
+    (scanned, copies), (unrolled, fewer) = updated(MOST_UNROLLED), updated(layers)
+    assert fewer == 0 < copies
+    for name, before in params.items():
+        np.testing.assert_allclose(unrolled[name] - before, scanned[name] - before, atol=1e-5)
 
 
 def test_bfloat16_is_close_and_dropout_follows_the_step():

@@ -24,7 +24,7 @@ def test_the_papers_recipes(size):
     keys = ("name", "schedule", "warmup", "weight_decay", "clip")
     assert [tase["optimizer"][key] for key in keys] == ["bert_adam", "constant", 0, 0.01, 1]
     assert [span["optimizer"][key] for key in keys] == ["adamw", "linear", 0, 0, 1]
-    assert (tase["batch_unit"], tase["windows"]["step"], tase["dtype"]) == ("questions", 0, "float32")
+    assert (tase["batch_unit"], tase["windows"]["step"], tase["dtype"]) == ("questions", 0, "auto")
     assert (span["batch_unit"], span["windows"]["step"], span["decoding"]["max_answer"]) == ("windows", 128, 30)
 
 

@@ -35,7 +35,7 @@ class Heads(nnx.Module):
         self.passage_summary = linear(width, 1, rngs)
         self.question_summary = linear(width, 1, rngs)
         self.selector = _Classifier(2 * width, width, spec.dropout.head, rngs)
-        self.span = SpanHead(spec.architecture, linear(width, 1, rngs), linear(width, 1, rngs), rngs)
+        self.span = SpanHead(spec, linear(width, 1, rngs), linear(width, 1, rngs), rngs)
         self.tagger = _Classifier(width, min(width, 1024), spec.dropout.head, rngs)
         if spec.tag_prior:
             self.tagger.out.bias = nnx.Param(jnp.log(jnp.array([1 - spec.tag_prior, spec.tag_prior])))
