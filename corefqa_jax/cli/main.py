@@ -1,8 +1,10 @@
 """Parsing the command line, printing the result, and turning bad input into status 2."""
 
 import argparse
+import atexit
 import contextlib
 import errno
+import gc
 import importlib.metadata
 import io
 import json
@@ -128,6 +130,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Without `argv`, this is the process's own command, and a signal ends the process."""
     if argv is None:
         signals.end_the_process_from_now_on()
+        # The libraries make a million objects that live to the end, and looking through them is a tenth of an `ask`.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         # With no room for a compiled program, it is just compiled again next time.
         warnings.filterwarnings("ignore", "Error writing persistent compilation cache")
     args = parse(argv)

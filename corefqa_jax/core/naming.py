@@ -1,11 +1,11 @@
-"""Between our weights and a Hugging Face checkpoint's tensors. Ours are those of a plain encoder and its span head."""
+"""Between our weights and a Hugging Face checkpoint's tensors. Those hold a plain encoder and its span head."""
 
 import collections
 from collections.abc import Mapping
 
 import numpy as np
 
-from corefqa_jax.core import adapting, encoders, network
+from corefqa_jax.core import encoders, network
 from corefqa_jax.core.encoders import Theirs
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
@@ -27,12 +27,12 @@ def tensors_of(weight: str, shape: Architecture) -> tuple[Theirs, list[str]]:
 def from_theirs(tensors: Mapping[str, np.ndarray], spec: ModelSpec, checkpoint: str) -> Params:
     """The weights that a checkpoint gives, in fp32. Its tensors' names have lost any prefix for the encoder."""
     params = {}
-    for ours, expected in network.shapes(adapting.plain(spec)).items():
+    for ours, expected in network.shapes(spec).items():
         if not network.is_pretrained(ours, spec):
             continue
-        theirs, names = tensors_of(ours, spec.architecture)
+        theirs, names = tensors_of(ours.replace(network.FROZEN_LAYERS, network.LAYERS), spec.architecture)
         own_shape = expected.shape[ours.startswith(network.STACKED) :]
-        parts = [np.ones(own_shape, np.float32)] * theirs.first_layer
+        parts = [np.ones(own_shape, np.float32) for _ in range(theirs.first_layer)]
         for name in names:
             if name not in tensors:
                 raise InputError(f"{checkpoint} lacks the weight {name}. Download or save the model again.")
@@ -40,9 +40,11 @@ def from_theirs(tensors: Mapping[str, np.ndarray], spec: ModelSpec, checkpoint: 
             if whole.shape != (implied := (*own_shape[:-1], own_shape[-1] * theirs.parts)):
                 raise InputError(f"{checkpoint}: {name} has shape {whole.shape}, but config.json implies {implied}.")
             parts.append(np.split(whole, theirs.parts, -1)[theirs.part])
-        params[ours] = (np.stack(parts) if ours.startswith(network.STACKED) else parts[0]).astype(
-            np.float32, copy=False
-        )
+        if ours.startswith(network.STACKED):
+            below, above = parts[: spec.frozen_layers], parts[spec.frozen_layers :]
+            params[ours] = np.stack(above if ours.startswith(network.LAYERS) else below, dtype=np.float32)
+        else:
+            params[ours] = parts[0].astype(np.float32, copy=False)
     return params
 
 

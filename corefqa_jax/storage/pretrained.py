@@ -14,7 +14,7 @@ import safetensors
 import safetensors.numpy
 import tokenizers
 
-from corefqa_jax.core import adapting, encoders, naming
+from corefqa_jax.core import encoders, naming
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from corefqa_jax.storage import exports, hub, run_folder
@@ -207,4 +207,4 @@ def weights(name: str, spec: ModelSpec, revision: str = "") -> Params:
     """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them."""
     if name == TINY:
         return {}
-    return adapting.divided(naming.from_theirs(dict(_tensors(name, revision, spec.architecture)), spec, name), spec)
+    return naming.from_theirs(dict(_tensors(name, revision, spec.architecture)), spec, name)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -22,6 +23,23 @@ from data_prep.example import ANAPHOR_CLOSE, ANAPHOR_OPEN, Example, QASet
 _TEXTS_AT_ONCE = 1000  # An Encoding takes some 200 bytes a token, so they are not all held together.
 
 
+@functools.lru_cache(maxsize=1)  # The ready model's two parts have one tokenizer.
+def _parsed(tokenizer_json: str) -> tuple[tokenizers.Tokenizer, tokenizers.Encoding]:
+    """The tokenizer, and a pair of texts with the special tokens that it would have added."""
+    try:
+        tokenizer = tokenizers.Tokenizer.from_str(tokenizer_json)
+    except Exception as error:  # The library raises nothing narrower.
+        raise InputError(f"The model's tokenizer.json cannot be read ({error}). Copy it again.") from error
+    # A saved tokenizer remembers how it last truncated, and would cut passages in silence.
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # A literal "</s>" in a passage is text.
+    pair = tokenizer.encode("a", "b")
+    # It would also trim offsets, and with a prefix space can trim a passage's first letter. Passage trims them.
+    tokenizer.post_processor = tokenizers.processors.Sequence([])
+    return tokenizer, pair
+
+
 class Tokenizer:
     """An encoder's own tokenizer, applied to each whole passage once."""
 
@@ -29,17 +47,8 @@ class Tokenizer:
         """A `row_length` takes the place of the spec's, for the windows that are answered."""
         self._spec = spec
         self._answering = dataclasses.replace(spec.answer_windows, length=row_length or spec.answer_windows.length)
-        try:
-            self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer_json)
-        except Exception as error:  # The library raises nothing narrower.
-            raise InputError(f"The model's tokenizer.json cannot be read ({error}). Copy it again.") from error
-        # A saved tokenizer remembers how it last truncated, and would cut passages in silence.
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True  # A literal "</s>" in a passage is text.
-        self.template = self._find_template()
-        # It would also trim offsets, and with a prefix space can trim a passage's first letter. Passage trims them.
-        self._tokenizer.post_processor = tokenizers.processors.Sequence([])
+        self._tokenizer, pair = _parsed(tokenizer_json)
+        self.template = self._find_template(pair)
         windows.check(spec.windows, self.template, spec.architecture.max_length)
         windows.check(spec.answer_windows, self.template, spec.architecture.max_length, "decoding.window_length")
         if self._tokenizer.get_vocab_size() > spec.architecture.vocabulary:
@@ -54,8 +63,7 @@ class Tokenizer:
         other._spec = spec
         return other
 
-    def _find_template(self) -> Template:
-        pair = self._tokenizer.encode("a", "b")
+    def _find_template(self, pair: tokenizers.Encoding) -> Template:
         first, second = ([at for at, owner in enumerate(pair.sequence_ids) if owner == side] for side in (0, 1))
         if first[0] == 0:
             raise InputError("The tokenizer puts no special token before a question, and the readers need one.")
