@@ -83,5 +83,4 @@ test-gpu:
 	COREFQA_TEST_GPU=1 $(PYTHON) -m pytest -m gpu tests/gpu
 
 benchmark-gpu:
-	$(PYTHON) -m benchmarks.train_step --remat
-	for kernel in plain fused pallas; do $(PYTHON) -m benchmarks.train_step --dtype bfloat16 --attention $$kernel || exit; done
+	for kernel in plain fused pallas; do $(PYTHON) -m benchmarks.train_step --attention $$kernel || exit; done

@@ -1,11 +1,12 @@
-"""Times the real training step at RoBERTa-large's size, with random weights and Quoref-like lengths.
+"""Times the real training step at RoBERTa-large's size, with random weights and joined windows of Quoref's lengths.
 
-    python -m benchmarks.train_step [--dtype bfloat16] [--attention fused] [--remat] [--layers 24] [--steps 20]
+    python -m benchmarks.train_step [--dtype float32] [--attention plain] [--remat] [--layers 24] [--steps 20]
 
 It downloads nothing, and needs neither ml-collections nor TFDS.
 """
 
 import argparse
+import itertools
 import json
 import time
 
@@ -13,7 +14,7 @@ import jax
 import numpy as np
 
 from corefqa_jax.core import recipe
-from corefqa_jax.core.batching import packing, windows
+from corefqa_jax.core.batching import windows
 from corefqa_jax.core.batching.passage import Passage
 from corefqa_jax.runtime import devices, layout, sharding
 from corefqa_jax.schema import Precision
@@ -28,15 +29,15 @@ def large_spec(
     return recipe.ModelSpec(
         reader=reader,
         architecture=recipe.Architecture(50265, 1024, layers, 16, 4096, 514, 2, 1, 1e-5, has_answer_layer=False),
-        windows=recipe.Windows(max_question=64, joined=False),
+        windows=recipe.Windows(max_question=64, joined=True),
         dtype=dtype,
         dropout=recipe.Dropout(hidden=dropout, attention=dropout * (attention == "plain"), head=dropout),
         attention=attention,
     )
 
 
-def random_windows(spec: recipe.ModelSpec, questions: int) -> list[windows.Window]:
-    """Inputs of some 460 tokens, a third of them over 512, as in Quoref."""
+def random_questions(spec: recipe.ModelSpec, questions: int) -> list[list[windows.Window]]:
+    """The windows of inputs of some 460 tokens, a third of them over 512, as in Quoref."""
     random = np.random.default_rng(0)
     template = windows.Template((0,), (2, 2), (2,), 0)
     made = []
@@ -45,19 +46,17 @@ def random_windows(spec: recipe.ModelSpec, questions: int) -> list[windows.Windo
         passage = Passage("x" * size, ids[:size], np.arange(size), np.arange(size) + 1)
         start = int(random.integers(size - 2))
         gold = (windows.Gold("xx", (start, start + 2)),)
-        made += windows.cut(windows.Question(ids[size:], passage, template, gold), spec.windows)
+        made.append(windows.cut(windows.Question(ids[size:], passage, template, gold), spec.windows))
     return made
 
 
 def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: int = 0) -> dict[str, object]:
     stage = PAPER_STAGE
     mesh = sharding.make_mesh(sharding.mesh_shape(jax.device_count(), spec.architecture, stage.batch_size))
-    questions = stage.batch_size * (steps + 1)
-    made = random_windows(spec, questions)
-    order = packing.DataOrder(list(map(len, made)), spec.windows.length, questions, stage.batch_size, stage.seed)
-    passes = layout.fewest(
-        order.max_rows, sharding.row_shards(mesh), rows_per_device or devices.rows_per_device(spec, mesh)
-    )
+    questions = random_questions(spec, stage.batch_size * (steps + 1))
+    order, made = feed.data_order(spec, stage, questions), list(itertools.chain(*questions))
+    per_device = rows_per_device or devices.rows_per_device(spec, mesh)
+    passes = layout.fewest(order.max_rows, sharding.row_shards(mesh), per_device, order.group_size)
     update = stepper.Stepper(spec, stage, steps + 1, mesh, remat)
     state = update.start(stepper.initial_weights(spec, {}, stage.seed, mesh))
 
@@ -69,26 +68,27 @@ def measure(spec: recipe.ModelSpec, steps: int, remat: bool, rows_per_device: in
         if step in (0, steps):
             jax.block_until_ready(state)
             times.append(time.perf_counter())
-    seconds = times[2] - times[1]
+    seconds, last = times[2] - times[1], itertools.chain(*rows)
     return {
         "devices": devices.describe(mesh),
         "dtype": spec.dtype,
         "attention": devices.with_kernel(spec, mesh).attention,
         "remat": remat,
+        "rows": passes.microbatches * passes.rows,
         "first_step_seconds": times[1] - times[0],
         "seconds_per_step": seconds / steps,
         "real_tokens_per_second": tokens / seconds,
         "peak_device_bytes": devices.peak_bytes(),
         "last_loss": float(metrics["loss"]),
-        "last_lengths": [len(window) for row in rows for window in row],
+        "last_lengths": [len(question.passage) for question in {id(w.question): w.question for w in last}.values()],
     }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--reader", default="tase")
-    parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32")
-    parser.add_argument("--attention", choices=("plain", "fused", "pallas"), default="plain")
+    parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="bfloat16")
+    parser.add_argument("--attention", choices=("plain", "fused", "pallas"), default="fused")
     parser.add_argument("--layers", type=int, default=24)
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--rows-per-device", type=int, default=0)

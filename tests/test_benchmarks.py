@@ -36,8 +36,8 @@ def in_process(cli, monkeypatch):
 
 def test_the_peers_make_our_updates_and_the_check_notices_when_they_do_not(model, tmp_path, monkeypatch):
     overrides = f"encoder={model}", f"data.train={TEST}", "learning_rate=0.01"
-    Training("small", overrides, 1, "unpadded", tmp_path).check(tolerance=1e-4)
-    packed = Training("small", overrides, 1, "packed", tmp_path)
+    Training("span,small", overrides, 1, "unpadded", tmp_path).check(tolerance=1e-4)
+    packed = Training("span,small", overrides, 1, "packed", tmp_path)
     packed.check(tolerance=5e-3)
     monkeypatch.setattr("torch.optim.AdamW.step", lambda _: None)
     with pytest.raises(work.Disagreement, match="loss"):
@@ -49,7 +49,7 @@ def test_the_peers_make_our_updates_and_the_check_notices_when_they_do_not(model
 
 def test_training_rates_count_the_tokens_of_the_timed_updates(model, tmp_path):
     overrides = f"encoder={model}", f"data.train={TEST}", "batch_size=2", "max_steps=3"
-    training = Training("small", overrides, 1, "unpadded", tmp_path)
+    training = Training("span,small", overrides, 1, "unpadded", tmp_path)
     timed = [len(w["ids"]) for rows in reading.read_json(training._planned[3])["updates"][1:] for r in rows for w in r]
     figures = training._figures(lambda rows: 512 * sum(map(len, rows)), seconds=4)
     assert figures["tokens_per_second"] == sum(timed) / 4

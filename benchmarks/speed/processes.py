@@ -17,21 +17,18 @@ _PEERS = pathlib.Path(__file__).with_name("peers.py")
 _KEEP_MEMORY = ("mmap_max=0", "trim_threshold=17179869184", "arena_max=1", "hugetlb=1")
 
 _PRODUCT_RATE = """
-import json, time, numpy, torch, jax
-gpu = torch.cuda.is_available()
-rows, inner, columns = (8192,) * 3 if gpu else (2048, 768, 3072)
-a, b = (torch.randn(n, inner).to(*(("cuda", torch.bfloat16) if gpu else ("cpu",))) for n in (rows, columns))
-products = [lambda: (a @ b.T)[0, 0].item()]
-if not gpu:
-    x, y, product = jax.device_put(a.numpy()), jax.device_put(b.numpy()), jax.jit(lambda x, y: x @ y.T)
-    products += [lambda: product(x, y).block_until_ready(), lambda: a.numpy() @ b.numpy().T]
+import time, numpy, torch, jax
+rows, inner, columns = 2048, 768, 3072
+a, b = torch.randn(rows, inner), torch.randn(columns, inner)
+x, y, product = jax.device_put(a.numpy()), jax.device_put(b.numpy()), jax.jit(lambda x, y: x @ y.T)
+products = [lambda: a @ b.T, lambda: product(x, y).block_until_ready(), lambda: a.numpy() @ b.numpy().T]
 seconds = []
 for product_of in products:
     for _ in range(20):
         start = time.perf_counter()
         product_of()
         seconds.append(time.perf_counter() - start)
-print(json.dumps([2 * rows * inner * columns / min(seconds), torch.cuda.get_device_name() if gpu else "cpu"]))
+print(2 * rows * inner * columns / min(seconds))
 """
 
 
@@ -93,7 +90,6 @@ def peer(task: str, model: str, layout: str, dtype: str, work: pathlib.Path) -> 
     return python([_PEERS, task, model, layout, dtype, work], tunables if layout == "unpadded" else None)
 
 
-def product_rate() -> tuple[float, str]:
-    """The best FLOP/s that any library here reaches on one product (bf16 on a GPU), and the device's name."""
-    rate, device = python(["-c", _PRODUCT_RATE], {"JAX_PLATFORMS": "cpu"}).output
-    return rate, device
+def product_rate() -> float:
+    """The best FLOP/s that any library reaches on one product in fp32 on this CPU."""
+    return python(["-c", _PRODUCT_RATE]).output

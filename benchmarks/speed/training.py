@@ -24,7 +24,8 @@ from data_prep.common import hashing, reading, writing
 
 
 def _for_peers(spec: ModelSpec, window: Window) -> dict[str, Any]:
-    (marks,) = readers.get("span").targets(spec, [window])
+    separate = dataclasses.replace(spec, reader="span", windows=dataclasses.replace(spec.windows, joined=False))
+    (marks,) = readers.get("span").targets(separate, [window])
     # The first occurrence is the only one. With none, the target is the window's first token.
     return {"ids": window.ids().tolist(), **{side: int(marks[side][:, 0].argmax()) for side in ("start", "end")}}
 
@@ -35,7 +36,7 @@ def _tokens(rows: Sequence[Row]) -> int:
 
 @dataclasses.dataclass(frozen=True)
 class Training:
-    """`corefqa train` with the span reader, which transformers also has, and the peers on the very same updates.
+    """`corefqa train`, and the peers on the very same updates. They have the span reader alone, window by window.
 
     The rates leave out the first `untimed` steps, which compile and warm up.
     """
@@ -48,7 +49,7 @@ class Training:
 
     @functools.cached_property
     def _planned(self) -> tuple[ModelSpec, str, feed.Feed, pathlib.Path]:
-        resolved, spec, tokenizer = work.plan_of(f"baseline:span,{self.variant}", self.overrides)
+        resolved, spec, tokenizer = work.plan_of(f"baseline:{self.variant}", self.overrides)
         (stage,) = settings.stages(resolved)
         data = feed.Feed(spec, stage, {name: data_prep.read(name) for name in stage.datasets}, tokenizer, {})
         updates = {
@@ -68,16 +69,17 @@ class Training:
         spec, _, data, _ = self._planned
         updates = [data.rows(step) for step in range(self.untimed, data.steps)]
         lengths = [len(window) for rows in updates for row in rows for window in row]
-        whole = data.summary(Layout(1, 1))
+        whole = data.summary(Layout(1, data.order.max_rows))
         questions = sum(lengths) * whole["questions"] / whole["tokens"]
         operations = 3 * work.forward_operations(spec.architecture, lengths)
-        return work.rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
+        rates = work.rates(sum(lengths), questions, operations, sum(map(slots, updates)), seconds)
+        return rates | {"seconds_per_update": seconds / len(updates)}
 
     def run(self, *flags: str, stop_at: int = 0) -> tuple[processes.Finished, pathlib.Path, list[dict[str, Any]]]:
         """The process, its stage's folder and its log. With `stop_at`, a whole epoch is begun, and stopped there."""
         stage = self.scratch / f"run-{hashing.digest(self.overrides)[:8]}/stage-1"
         shutil.rmtree(stage.parent, ignore_errors=True)
-        command = "train", f"--config=baseline:span,{self.variant}", "--workdir", stage.parent, "--config.data.eval="
+        command = "train", f"--config=baseline:{self.variant}", "--workdir", stage.parent, "--config.data.eval="
         overrides = (f"--config.{each}" for each in work.with_the_peers_recipe(self.variant, self.overrides))
         watch = [stage / "metrics.jsonl"]
         if stop_at:
@@ -107,7 +109,7 @@ class Training:
         slots: dict[str, Callable[[list[Row]], int]] = {
             "padded": lambda rows: 512 * sum(map(len, rows)),
             "unpadded": _tokens,
-            "packed": lambda _: 512 * data.order.max_rows,
+            "packed": lambda _: 512 * max(len(data.rows(step)) for step in range(data.steps)),
         }
         return self._figures(slots[layout], done.output["seconds"]) | {
             "first_step_seconds": done.output["first_step_at"] - done.started_at,

@@ -30,8 +30,8 @@ def one_update(reader, dtype, devices, kernel="plain"):
     spec = train_step.large_spec(reader, dtype, layers=2, dropout=0.0, attention=kernel)
     mesh = sharding.make_mesh(sharding.mesh_shape(len(devices), spec.architecture, 12), devices)
     update = stepper.Stepper(spec, train_step.PAPER_STAGE, 1, mesh, remat=False)
-    rows = [[window] for window in train_step.random_windows(spec, 2)]
-    batch = feed.batch_of(spec, rows, layout.fewest(len(rows), sharding.row_shards(mesh), 2))
+    rows = [[window] for windows in train_step.random_questions(spec, 2) for window in windows]
+    batch = feed.batch_of(spec, rows, layout.fewest(len(rows), sharding.row_shards(mesh), len(rows)))
     state, metrics = update(update.start(stepper.initial_weights(spec, {}, 0, mesh)), batch, 0)
     return float(metrics["loss"]), np.asarray(optax.tree.get(state.optimizer, "mu")["encoder.layers.mlp_in.kernel"])
 
@@ -48,10 +48,9 @@ def test_an_update_equals_the_cpus(reader, dtype, kernel):
     assert np.linalg.norm(gradient - expected) < tolerance * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize(("dtype", "remat"), [("float32", True), ("bfloat16", False)])
-def test_the_papers_batch_trains_at_full_size(dtype, remat):
-    result = train_step.measure(train_step.large_spec("span", dtype, layers=24, dropout=0.1), steps=2, remat=remat)
-    # Random weights spread each softmax almost evenly, so a window of n tokens has a loss near log n.
+def test_the_papers_batch_trains_at_full_size_with_recomputation():
+    result = train_step.measure(train_step.large_spec("span", "float32", layers=24, dropout=0.1), steps=2, remat=True)
+    # Random weights spread each softmax almost evenly, so a passage of n tokens has a loss near log n.
     assert result["last_loss"] == pytest.approx(np.log(result["last_lengths"]).sum() / 12, rel=0.2)
 
 
