@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.sharding import PartitionSpec
 
 from corefqa_jax.core.recipe import ModelSpec
@@ -34,7 +35,7 @@ def dropout(x: jax.Array, rate: float, key: Key) -> jax.Array:
         return x
     *others, width = x.shape
     pairs = jax.random.bits(key, (*others, -(-width // 2)), jnp.uint32)
-    draws = (pairs[..., None] >> jnp.array([0, 16], jnp.uint32) & 0xFFFF).reshape(*others, -1)[..., :width]
+    draws = jax.lax.bitcast_convert_type(pairs, jnp.uint16).reshape(*others, -1)[..., :width]
     dropped = int(rate * 2**16)
     return jnp.where(draws >= dropped, x / (1 - dropped / 2**16), 0)
 
@@ -55,11 +56,10 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 """By the names that a Hugging Face config gives them."""
 
 
-def _standardised(x: jax.Array, epsilon: float) -> tuple[jax.Array, jax.Array]:
-    # The variance as a difference of means would cancel badly on the few very large activations that RoBERTa has.
-    centred = x - x.mean(-1, keepdims=True)
-    factor = jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + epsilon)
-    return centred * factor, factor
+def _kept(x: jax.Array) -> jax.Array:
+    """XLA's CPU would not store the residual stream, but work it out again through all the layers for each use."""
+    # It drops an optimisation barrier before it fuses, and keeps this.
+    return jax.lax.platform_dependent(x, cpu=lambda x: with_layout_constraint(x, Layout((0, 1))), default=lambda x: x)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
@@ -69,7 +69,10 @@ def _norm(epsilon: float, saved_as: str, x: jax.Array, scale: jax.Array) -> jax.
 
 
 def _norm_forward(epsilon: float, saved_as: str, x: jax.Array, scale: jax.Array) -> tuple[jax.Array, Arrays]:
-    standard, factor = _standardised(x, epsilon)
+    # The variance as a difference of means would cancel badly on the few very large activations that RoBERTa has.
+    centred = x - x.mean(-1, keepdims=True)
+    factor = jax.lax.rsqrt(jnp.square(centred).mean(-1, keepdims=True) + epsilon)
+    standard = _kept(centred * factor)
     return standard * scale, (standard.astype(saved_as), factor, scale)
 
 
@@ -77,7 +80,7 @@ def _norm_backward(epsilon: float, saved_as: str, saved: Arrays, pull: jax.Array
     standard, factor, scale = saved
     scaled = pull * scale
     on_x = scaled - scaled.mean(-1, keepdims=True) - standard * (scaled * standard).mean(-1, keepdims=True)
-    return on_x * factor, (pull * standard).sum(0)
+    return _kept(on_x * factor), (pull * standard).sum(0)
 
 
 _norm.defvjp(_norm_forward, _norm_backward)
