@@ -103,7 +103,9 @@ def add_commands(commands: options.Commands) -> None:
         metavar="KEY=a,b,c",
         help="run each value of a setting; repeat it for a grid",
     )
-    parser.add_argument("--fast", action="store_true", help="use the variant `fast`: bf16 and fused attention")
+    parser.add_argument(
+        "--fast", action="store_true", help="use the variant `fast`: fused attention, without its dropout"
+    )
     parser.add_argument("--as-published", action="store_true", help="use the variant `published`")
     parser.add_argument("--dry-run", action="store_true", help="list the runs, their steps and any missing data")
     parser.set_defaults(overrides=[])
