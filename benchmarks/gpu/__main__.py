@@ -1,18 +1,17 @@
 """Checks and times corefqa on one GPU, with random weights. Run it in the folder that `benchmarks.gpu.pack` made.
 
-    python -m benchmarks.gpu [--attention pallas] [--profile] [--rehearse]
+    python -m benchmarks.gpu [--only times] [--attention pallas] [--profile] [--rehearse]
 
-First, side by side: the GPU tests, a run that is killed and resumed, a resolver's training and `resolve`, a check
-that the peers have our losses, and each contender's compiling. Then, one at a time, it times `tase,large,fast` with
-joined windows, PyTorch compiled in bf16 with SDPA and fused AdamW, and transformers' stock recipe. The peers get the
-same windows, under a span loss, which is less work than TASE's.
+The times come first, each with the GPU to itself: `tase,large,fast` with joined windows, PyTorch compiled in bf16 with
+SDPA and fused AdamW, and transformers' stock recipe. The peers get the same windows, under a span loss, which is less
+work than TASE's. Then the checks run side by side: the GPU tests, a run that is killed and resumed, a resolver's
+training and `resolve`, and whether the peers have our losses.
 
 Each result is a line of JSON as soon as it is known, and a failure stops nothing else.
 """
 
 import argparse
 import concurrent.futures
-import dataclasses
 import functools
 import json
 import logging
@@ -41,6 +40,10 @@ _UNTIMED = 9
 """The last of the steps that are logged together. CUDA graphs are recorded before it."""
 _NARROW = {"hidden_size": 64, "num_attention_heads": 1, "intermediate_size": 64, "num_hidden_layers": 1}
 
+Outcome = dict[str, Any]
+"""A `result`, or else a `failure`."""
+Report = Callable[[str, Callable[[], Any]], Outcome]
+
 
 def _random_encoder(folder: pathlib.Path, **changes: int) -> pathlib.Path:
     """With an answer layer, so that all contenders start from one and their losses compare."""
@@ -54,7 +57,7 @@ def _random_encoder(folder: pathlib.Path, **changes: int) -> pathlib.Path:
 
 def _gpu_tests(needs_gpu: bool) -> str:
     variables = os.environ | {"COREFQA_TEST_GPU": "1" * needs_gpu, "JAX_PLATFORMS": "cuda,cpu" if needs_gpu else "cpu"}
-    command = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", "-m", "gpu", "tests/gpu"]
+    command = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", "--numprocesses=4", "-m", "gpu", "tests/gpu"]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stdout[-6000:] + done.stderr[-1000:])
@@ -82,7 +85,7 @@ def _resolved(encoder: pathlib.Path, run: pathlib.Path) -> dict[str, int]:
     return {"clusters": len(found["clusters"])}
 
 
-def _report(started: float, name: str, work: Callable[[], Any]) -> dict[str, Any]:
+def _report(started: float, name: str, work: Callable[[], Any]) -> Outcome:
     try:
         outcome = {"result": work()}
     except Exception:  # Time on a GPU is scarce, so all the rest still runs.
@@ -91,43 +94,43 @@ def _report(started: float, name: str, work: Callable[[], Any]) -> dict[str, Any
     return outcome
 
 
-def run(args: argparse.Namespace, scratch: pathlib.Path) -> bool:
-    """Returns whether all went well."""
-    report = functools.partial(_report, time.monotonic())
-    whole = _random_encoder(scratch / "whole", **(_NARROW if args.rehearse else {}))
-    shallow = whole if args.rehearse else _random_encoder(scratch / "shallow", num_hidden_layers=2)
-    steps = _UNTIMED + (10 if args.rehearse else 80)
-    common = f"data.train={INPUTS / 'questions.json'}", f"attention={args.attention}", *_PAPERS_BATCH
+def _contest(reader: str, encoder: pathlib.Path, *overrides: str) -> training.Training:
+    settings = f"encoder={encoder}", f"data.train={INPUTS / 'questions.json'}", *_PAPERS_BATCH, *overrides
+    return training.Training(f"{reader},large,fast", settings, _UNTIMED, "packed", encoder.parent)
 
-    def contest(encoder: pathlib.Path, *own: str) -> training.Training:
-        return training.Training("span,large,fast", (f"encoder={encoder}", *common, *own), _UNTIMED, "packed", scratch)
 
-    timed = dataclasses.replace(contest(whole, f"max_steps={steps}", "windows.joined=True"), variant="tase,large,fast")
-    contenders = timed.contenders()
-    untimed: dict[str, Callable[[], Any]] = {
-        "our compiling": contenders["ours"],
-        "PyTorch's compiling": contenders["tuned"],
-        "the GPU tests": functools.partial(_gpu_tests, not args.rehearse),
-        "equal losses": functools.partial(contest(shallow).check, 3e-2),
-        "kill and resume": functools.partial(_killed_and_resumed, shallow, scratch / "killed", 12),
-        "resolve": functools.partial(_resolved, shallow, scratch / "resolver"),
-    }
-    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        outcomes = dict(zip(untimed, pool.map(report, untimed, untimed.values()), strict=True))
-    outcomes |= {name: report(name, contender) for name, contender in contenders.items()}
-    if args.profile:
-        outcomes["idle"] = report("the GPU's idle share", functools.partial(training.device_idle, timed))
+def _times(args: argparse.Namespace, scratch: pathlib.Path, report: Report) -> list[Outcome]:
+    encoder = _random_encoder(scratch / "whole", **(_NARROW if args.rehearse else {}))
+    steps = _UNTIMED + (10 if args.rehearse else 60)
+    contest = _contest("tase", encoder, f"max_steps={steps}", "windows.joined=True", f"attention={args.attention}")
+    outcomes = {name: report(name, contender) for name, contender in contest.contenders().items()}
 
     def ratios() -> dict[str, float]:
-        rates = {name: outcomes[name]["result"]["tokens_per_second"] for name in contenders}
+        rates = {name: outcome["result"]["tokens_per_second"] for name, outcome in outcomes.items()}
         return {peer: rates["ours"] / rates[peer] for peer in ("tuned", "stock")}
 
-    outcomes["ratios"] = report("times as fast as", ratios)
-    return not any("failure" in outcome for outcome in outcomes.values())
+    idle = [report("the GPU's idle share", lambda: training.device_idle(contest))] if args.profile else []
+    return [*outcomes.values(), report("times as fast as", ratios), *idle]
+
+
+def _checks(args: argparse.Namespace, scratch: pathlib.Path, report: Report) -> list[Outcome]:
+    encoder = _random_encoder(scratch / "shallow", **(_NARROW if args.rehearse else {"num_hidden_layers": 2}))
+    checks: dict[str, Callable[[], Any]] = {
+        "the GPU tests": lambda: _gpu_tests(not args.rehearse),
+        "equal losses": lambda: _contest("span", encoder, f"attention={args.attention}").check(3e-2),
+        "kill and resume": lambda: _killed_and_resumed(encoder, scratch / "killed", 12),
+        "resolve": lambda: _resolved(encoder, scratch / "resolver"),
+    }
+    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(report, checks, checks.values()))
+
+
+_PARTS = {"times": _times, "checks": _checks}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", choices=_PARTS)
     parser.add_argument("--attention", choices=("fused", "pallas", "plain"), default="fused", help="of our timed run")
     parser.add_argument("--profile", action="store_true", help="in one more run, see how much the GPU waits")
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, with a narrow encoder; the GPU tests skip")
@@ -139,13 +142,15 @@ def main() -> None:
     # Every contender gets the same one device, and ours fails where it would have fallen back to the CPU.
     gpu = "" if args.rehearse else os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     os.environ.update(JAX_PLATFORMS="cuda" if gpu else "cpu", CUDA_VISIBLE_DEVICES=gpu, HF_HUB_OFFLINE="1")
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The untimed runs share the GPU.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The checks share the GPU.
     logging.disable(logging.WARNING)
     if not args.rehearse and not shutil.which("nvidia-smi"):
         parser.error("this machine has no NVIDIA driver. To try the command on its CPU, add --rehearse")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["COREFQA_CACHE"] = f"{scratch}/cache"
-        sys.exit(not run(args, pathlib.Path(scratch)))
+        report, parts = functools.partial(_report, time.monotonic()), [args.only] if args.only else _PARTS
+        outcomes = [outcome for part in parts for outcome in _PARTS[part](args, pathlib.Path(scratch), report)]
+    sys.exit(any("failure" in outcome for outcome in outcomes))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
     python -m benchmarks.gpu.pack QUOREF OUT [--python 3.12]
 
-That machine has its own JAX, Flax, Optax, Orbax, PyTorch, transformers, pytest, psutil, PyArrow and lazy-loader, on
-x86-64 Linux. There, run `python -m benchmarks.gpu` in OUT, which needs no install.
+That machine has its own JAX, Flax, Optax, Orbax, PyTorch, transformers, pytest-xdist, psutil, PyArrow and lazy-loader,
+on x86-64 Linux. There, run `python -m benchmarks.gpu` in OUT, which needs no install.
 """
 
 import argparse

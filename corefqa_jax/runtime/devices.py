@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 
 import jax
 import jax.numpy as jnp
+import psutil
 from jax.sharding import Mesh
 
 from corefqa_jax.core import network
@@ -98,6 +99,8 @@ def most_unrolled(spec: ModelSpec, mesh: Mesh, remat: bool) -> int:
 
 def memory_bytes(mesh: Mesh) -> int:
     """Of one device."""
+    if is_cpu(mesh):
+        return psutil.virtual_memory().total // len(mesh.local_devices)
     return (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit", _LEAST_DEVICE_BYTES)
 
 
@@ -108,9 +111,9 @@ def needs_remat(spec: ModelSpec, mesh: Mesh, rows: int, device_bytes: int) -> bo
     attention_weights = shape.heads * length * (size + 5) * (spec.attention == "plain")
     token_bytes = (8 * size + 2) * shape.width + 2 * size * shape.mlp_width + attention_weights
     saved = (shape.layers - spec.frozen_layers) * token_bytes * length * rows / sharding.row_shards(mesh)
-    # In fp32, and what learns has a gradient and Adam's two moments too.
+    # In fp32, and what learns has Adam's two moments, a gradient and a sum of gradients too.
     state = sum(4 * w.size for w in network.frozen_shapes(spec).values())
-    state += sum(16 * w.size for w in network.learning_shapes(spec).values())
+    state += sum(20 * w.size for w in network.learning_shapes(spec).values())
     return state * mesh.shape["data"] / mesh.size + _ROOM_TO_WORK * saved > device_bytes
 
 

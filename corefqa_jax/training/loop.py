@@ -68,6 +68,10 @@ def train_stage(
     remat = settings["remat"]
     if remat is None:
         remat = hosts.on_leader(lambda: devices.needs_remat(data.spec, mesh, layout.rows, devices.memory_bytes(mesh)))
+        if remat:
+            _log.info("%s: memory is short, so layers are recomputed (remat).", label)
+    if (kernel := devices.for_training(plan.spec, mesh).attention) not in ("plain", "cpu"):
+        _log.info("%s: attention is fused (%s). Should that kernel fail, add --config.attention=plain.", label, kernel)
     stepper = Stepper(plan.spec, stage, data.steps, mesh, remat, context.frozen, context.options, layout.accumulate)
     # Only saved weights are judged, so that a restart never replays a choice on other weights.
     epoch = data.order.steps_per_epoch

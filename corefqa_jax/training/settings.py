@@ -5,6 +5,7 @@ import os
 import pathlib
 import runpy
 import traceback
+import typing
 from collections.abc import Sequence
 
 import pydantic
@@ -34,6 +35,7 @@ _UNUSED_BY = {
     "span": (*_OF_TASE, "decoding.mentions"),
     "resolver": (*_OF_THE_SPAN_READER, *_OF_TASE, "decoding.max_answer", "data.truncate"),
 }
+_MAY_BE_NONE = [key for key, field in schema.declared() if type(None) in typing.get_args(field.type)]
 _NEEDS = {"windows.most": "windows.joined", "watch_every": "data.watch", "watch_questions": "data.watch"}
 
 
@@ -74,6 +76,10 @@ def _override(config: ConfigDict, override: str) -> None:
     if override.partition("=")[0] == "variant":
         raise InputError(f"--config.{override}: the variant follows the setup, as in --config=baseline:tase,small.")
     _check_setting(config, override)
+    config.overridden += (key := override.partition("=")[0],)
+    if key in _MAY_BE_NONE and override == f"{key}=None":  # A flag cannot say that.
+        config.update_from_flattened_dict({key: None})
+        return
     arguments = ["corefqa", f"--config.{override}"]
     values = flags.FlagValues()
     try:
@@ -82,7 +88,6 @@ def _override(config: ConfigDict, override: str) -> None:
     except (flags.Error, LookupError, AttributeError, TypeError, ValueError, SyntaxError) as error:
         reason = " ".join(str(error.args[0] if error.args else error).split())
         raise InputError(f"--config.{override}: {reason}") from error
-    config.overridden += (override.partition("=")[0],)
 
 
 def _with_a_size(variant: str, overrides: Sequence[str]) -> str:

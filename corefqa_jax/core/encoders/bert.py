@@ -83,10 +83,10 @@ class Layer(nnx.Module):
         self.key = linear(width, width)
         self.value = linear(width, width)
         self.attention_out = linear(width, width)
-        self.attention_norm = LayerNorm(spec)
+        self.attention_norm = LayerNorm(spec, rngs)
         self.mlp_in = linear(width, mlp_width)
         self.mlp_out = linear(mlp_width, width)
-        self.mlp_norm = LayerNorm(spec)
+        self.mlp_norm = LayerNorm(spec, rngs)
 
     def attend(self, q: jax.Array, k: jax.Array, v: jax.Array, segments: Any, key: Key) -> jax.Array:
         return attend(self.spec.attention, q, k, v, segments, self.spec.dropout.attention, key)
@@ -109,7 +109,7 @@ class Encoder(nnx.Module):
         self.words = embed(shape.vocabulary)
         self.positions = embed(shape.positions)
         self.types = embed(shape.token_types) if shape.token_types else None
-        self.norm = LayerNorm(spec)
+        self.norm = LayerNorm(spec, rngs)
         self.frozen, self.layers = stack.build(Layer, spec, rngs)
 
     def embed(self, rows: Rows) -> jax.Array:

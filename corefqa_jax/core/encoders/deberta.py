@@ -104,8 +104,8 @@ class Encoder(nnx.Module):
         shape = spec.architecture
         embed = functools.partial(nnx.Embed, features=shape.width, embedding_init=BERT_INIT, rngs=rngs)
         self.spec = spec
-        self.words, self.norm = embed(shape.vocabulary), LayerNorm(spec)
-        self.distances, self.distance_norm = embed(2 * shape.buckets), LayerNorm(spec)
+        self.words, self.norm = embed(shape.vocabulary), LayerNorm(spec, rngs)
+        self.distances, self.distance_norm = embed(2 * shape.buckets), LayerNorm(spec, rngs)
         self.frozen, self.layers = stack.build(Layer, spec, rngs)
 
     def embed(self, rows: Rows) -> jax.Array:

@@ -58,6 +58,8 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 
 def _kept(x: jax.Array) -> jax.Array:
     """XLA's CPU would not store the residual stream, but work it out again through all the layers for each use."""
+    if jax.device_count() > 1:  # They would gather it.
+        return x
     # It drops an optimisation barrier before it fuses, and keeps this.
     return jax.lax.platform_dependent(x, cpu=lambda x: with_layout_constraint(x, Layout((0, 1))), default=lambda x: x)
 
@@ -86,15 +88,15 @@ def _norm_backward(epsilon: float, saved_as: str, saved: Arrays, pull: jax.Array
 _norm.defvjp(_norm_forward, _norm_backward)
 
 
-class LayerNorm(nnx.Module):
+class LayerNorm(nnx.LayerNorm):
     """In fp32, whatever the products' type."""
 
-    def __init__(self, spec: ModelSpec, bias: bool = True) -> None:
-        self.epsilon, self.saved_as = spec.architecture.norm_epsilon, spec.dtype
-        self.scale = nnx.Param(jnp.ones(spec.architecture.width))
-        self.bias = nnx.Param(jnp.zeros(spec.architecture.width)) if bias else nnx.data(None)
+    def __init__(self, spec: ModelSpec, rngs: nnx.Rngs, bias: bool = True) -> None:
+        super().__init__(spec.architecture.width, epsilon=spec.architecture.norm_epsilon, use_bias=bias, rngs=rngs)
+        self.saved_as = spec.dtype
 
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array) -> jax.Array:  # type: ignore[override]
+        assert self.scale is not None
         # With an axis of few rows in front, the sums of the backward pass take XLA's CPU thirty times as long.
         y = _norm(self.epsilon, self.saved_as, x.reshape(-1, x.shape[-1]).astype(jnp.float32), self.scale[...])
         return (y if self.bias is None else y + self.bias[...]).reshape(x.shape)

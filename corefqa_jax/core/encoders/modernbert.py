@@ -115,9 +115,9 @@ class Layer(nnx.Module):
         shape = spec.architecture
         linear = functools.partial(Dense, dtype=spec.dtype, rank=rank, rngs=rngs, bias=False)
         self.spec = spec
-        self.attention_norm = LayerNorm(spec, bias=False)
+        self.attention_norm = LayerNorm(spec, rngs, bias=False)
         self.query, self.key, self.value, self.attention_out = (linear(shape.width, shape.width) for _ in range(4))
-        self.mlp_norm = LayerNorm(spec, bias=False)
+        self.mlp_norm = LayerNorm(spec, rngs, bias=False)
         self.mlp_in, self.mlp_gate = (linear(shape.width, shape.mlp_width) for _ in range(2))
         self.mlp_out = linear(shape.mlp_width, shape.width)
 
@@ -148,9 +148,9 @@ class Encoder(nnx.Module):
         shape = spec.architecture
         self.spec = spec
         self.words = nnx.Embed(shape.vocabulary, shape.width, embedding_init=BERT_INIT, rngs=rngs)
-        self.norm = LayerNorm(spec, bias=False)
+        self.norm = LayerNorm(spec, rngs, bias=False)
         self.frozen, self.layers = stack.build(Layer, spec, rngs)
-        self.final_norm = LayerNorm(spec, bias=False)
+        self.final_norm = LayerNorm(spec, rngs, bias=False)
 
     def embed(self, rows: Rows) -> jax.Array:
         return self.norm(by_row(self.words(rows.ids)))

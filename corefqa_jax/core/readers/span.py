@@ -32,7 +32,7 @@ class SpanHead(nnx.Module):
         self.transforms, self.activation = shape.answer_transform, shape.answer_activation
         if self.transforms:
             self.inner = nnx.Linear(shape.width, shape.width, use_bias=False, kernel_init=BERT_INIT, rngs=rngs)
-            self.norm = LayerNorm(spec, bias=False)
+            self.norm = LayerNorm(spec, rngs, bias=False)
 
     def __call__(self, hidden: jax.Array) -> tuple[jax.Array, jax.Array]:
         if self.transforms:

@@ -2,14 +2,17 @@
 
 import types
 
+import jax
 import numpy as np
 import pytest
 
 import corefqa_jax
+from corefqa_jax.core import network
 from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.runtime import devices
 from corefqa_jax.storage import pretrained
 from corefqa_jax.training import run_plan, settings
+from tests import helpers
 
 H100, T4, TPU, CPU = ("gpu", "9.0"), ("gpu", "7.5"), ("tpu", None), ("cpu", None)
 
@@ -76,3 +79,14 @@ def test_only_a_gpu_that_saves_every_layers_values_unrolls_them_all():
     assert devices.most_unrolled(spec, mesh_of(*H100), remat=False) == 24
     for device, remat in ((H100, True), (TPU, False), (CPU, False)):
         assert devices.most_unrolled(spec, mesh_of(*device), remat) == MOST_UNROLLED
+
+
+@pytest.mark.parametrize("key", ["remat", "frozen_layers", "windows.joined"])
+def test_a_setting_can_be_put_back_to_none(key):
+    assert corefqa_jax.load_config("baseline", [f"{key}=1", f"{key}=None"])[key] is None
+
+
+def test_a_seed_draws_the_new_layers_that_it_drew_in_the_last_release():
+    spec, _ = helpers.model_parts()
+    drawn = network.random_weights(spec, jax.random.key(0))["heads.tagger.out.kernel"]
+    assert float(drawn[0, 0]) == pytest.approx(-0.0569994, abs=1e-6)

@@ -32,7 +32,7 @@ def test_a_16_bit_adapter_of_any_shape_has_the_gradients_of_32_bits(rank, tokens
 def test_layer_norm_has_pytorchs_gradients_and_saves_one_array_in_the_products_type(dtype, tolerance):
     spec, _ = helpers.model_parts(dtype=dtype)
     x, pull = np.random.default_rng(0).normal(3, 2, (2, 2, 50, spec.architecture.width)).astype(np.float32)
-    norm, theirs = layers.LayerNorm(spec), torch.nn.LayerNorm(x.shape[-1], spec.architecture.norm_epsilon)
+    norm, theirs = layers.LayerNorm(spec, nnx.Rngs(0)), torch.nn.LayerNorm(x.shape[-1], spec.architecture.norm_epsilon)
     norm.scale[...], theirs.weight.data = jax.device_put(x[0, 0]), torch.tensor(x[0, 0])
     y, back = jax.vjp(lambda norm, x: norm(x), norm, x)
     on_norm, on_x = back(pull)
