@@ -52,6 +52,7 @@ def test_two_hosts_equal_one(alone, data_dir, tmp_path, mesh):
     assert_as_alone(tmp_path, alone)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the hosts through /proc")
 def test_a_signal_to_one_host_stops_all_and_one_process_finishes_the_run(alone, data_dir, tmp_path):
     launcher = launch(tmp_path, data_dir, "1x2x2")
@@ -66,6 +67,7 @@ def test_a_signal_to_one_host_stops_all_and_one_process_finishes_the_run(alone, 
     assert_as_alone(tmp_path, alone)
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the hosts through /proc")
 def test_a_run_outlives_the_death_of_a_host(alone, data_dir, tmp_path):

@@ -106,7 +106,7 @@ def test_help_config_lists_every_setting_with_its_default_and_its_help(cli, caps
     lines = capsys.readouterr().out.splitlines()
     helps = {flag.removeprefix("--config."): text.strip() for flag, text in zip(lines[::2], lines[1::2], strict=True)}
     assert all(helps.values())
-    assert "may change when a run resumes" in helps["remat=False"] and "may change" not in helps["seed=0"]
+    assert "may change when a run resumes" in helps["remat=None"] and "may change" not in helps["seed=0"]
 
     config = cli("train", "--config=baseline", "--print-config", "--json").json
     keys = {key for key, _ in stored_config.flattened(config | {"stages": []})}

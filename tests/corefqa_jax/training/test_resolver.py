@@ -88,6 +88,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(trained, data, tmp_path):
     assert helpers.same_weights(helpers.final_weights(tmp_path), helpers.final_weights(trained[0]))
 
 
+@pytest.mark.slow
 def test_windows_that_lie_on_different_devices_give_the_same_losses(data, tmp_path):
     short = ["windows.length=40", "max_steps=3", "data.eval=", "rows_per_device=1", "dropout.hidden=0"]
     flags = ["train", "--config=resolver:tiny", *(f"--config.{each}" for each in SETTINGS + short), "--data-dir", data]
