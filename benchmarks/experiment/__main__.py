@@ -1,87 +1,113 @@
-"""Does training on coreference first help a reader of Quoref? docs/results.md gives the design and the result.
+"""Does training on coreference first help a reader of Quoref?
 
+    corefqa prepare quoref-train-part.json --name quoref_part
+    corefqa prepare CORPORA --name corpora
+    corefqa convert CORPORA --questions rules --name corpora_questions
+    python -m benchmarks.experiment train runs/experiment
     python -m benchmarks.experiment report runs/experiment
 
-`report` needs no run folder: it scores the kept predictions, and writes a page and its tables for each row that others
-are compared with: against-baseline.html and against-control.html. Its tables by shortcut need the `torch` extra.
+CORPORA are LitBank and the academic, bio, court, interview, news and voyage documents in coref/ontogum/conll of
+github.com/amir-zeldes/gum at 72ce5ac.
 
-    corefqa prepare quoref-train-part.json quoref-train-extra.json --name quoref_both
-    corefqa convert data/corpora/litbank ontogum --questions rules --sample 2000 --name conll_bart
-    python -m benchmarks.experiment train runs/experiment
+Each row has a first stage with as many tokens as an epoch of Quoref: `control` reads Quoref, `questions` those made
+from the corpora, as in the paper, and `clusters` learns the resolver's task on them. That stage is trained once, and
+three seeds go on from it for an epoch of Quoref. All is `medium`, in fp32 unless `--dtype` says otherwise.
+The two primary comparisons are each transfer against the control, on the dev questions that neither of PROBES solves.
 
-`train` goes seed by seed through the runs that are not yet kept beside this file, and keeps each as it finishes. It
-resumes. The nine kept runs had shared layers, so only commit 8d085d2 repeats them, and to run the design with today's
-reader they must be moved away. `ontogum` is the academic, bio, court, interview, news and voyage documents in
-coref/ontogum/conll of github.com/amir-zeldes/gum at 72ce5ac. With other questions, change the control's `max_steps`.
+`train` resumes, and keeps each finished run beside this file. **It has only run on tiny models.** The nine runs that
+are kept now are of the design in docs/results.md, and must be moved away first.
+
+`report` needs no run folder: it scores the kept predictions, and writes report.html and its tables. Those by shortcut
+need the `torch` extra.
 """
 
 import argparse
+import itertools
 import logging
 import pathlib
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from ml_collections import ConfigDict
 
 import corefqa_jax
 import data_prep
 from benchmarks.experiment import kept
 from corefqa_jax.reporting import page
+from corefqa_jax.training import run_plan, settings
 from data_prep.errors import InputError
 
 SEEDS = (0, 1, 2)
-SETS = ("quoref_dev", "challenge", "contrast", "multirc")
+SETS = ("quoref_dev", "challenge", "contrast")
 PROBES = ("random-entity", "semantic-overlap")
-VARIANT = "tase,medium"
-EVERY_RUN = ("data.train=quoref_both", f"data.eval={','.join(SETS)}")
-
-# Each row's setup, and its own settings. The control has the 250 + 475 updates of transfer_bart's two stages.
-ROWS = {
-    "baseline": ("baseline", ()),
-    "transfer_bart": ("transfer_bart", ()),
-    "control": ("baseline", ("setup=control", "epochs=2", "max_steps=725")),
+SIZE, QUOREF = "medium", "quoref_part"
+# The resolver gets the reader's layers and adapters, so that a token costs the same and nothing is lost between them.
+EVERY_RUN: tuple[str, ...] = ("layers=0", "frozen_layers=None", "adapter_rank=16")
+FIRST_STAGES = {
+    "control": ("baseline:tase", QUOREF),
+    "questions": ("baseline:tase", "corpora_questions"),
+    "clusters": ("baseline:resolver", "corpora"),
 }
+_ENOUGH_EPOCHS = 100
 
 
-def check_comparable() -> None:
+def check_comparable(dtype: str) -> None:
     """New runs are pooled with the kept ones, so a difference should be known before hours of training."""
-    experiments = [kept.record(folder)["run"]["experiment"] for folder in kept.folders()]
+    records = list(map(kept.record, kept.folders()))
+    experiments, remedy = [each["run"]["experiment"] for each in records], f"move the runs out of {kept.FOLDER}."
     if any(each.get("shared_layers") for each in experiments):
-        raise InputError(
-            "The kept runs had shared layers, which are no longer trained. Commit 8d085d2 can repeat them. "
-            f"To start again with today's reader, move the runs out of {kept.FOLDER}."
-        )
-    for name in ("quoref_both", "conll_bart"):
-        checksum = data_prep.read(name).checksum[:8]
-        if any(each.get(f"data in {name}", checksum) != checksum for each in experiments):
-            raise InputError(
-                f"{name} holds other questions than the kept runs were trained on. "
-                f"To start again on these, move the runs out of {kept.FOLDER}."
-            )
+        raise InputError(f"The kept runs had shared layers, which are no longer trained. To start again, {remedy}")
+    if any(each["dtypes"] != [dtype] for each in records):
+        raise InputError(f"The kept runs were not trained in {dtype}. Give their --dtype, or {remedy}")
+    checksum = data_prep.read(QUOREF).checksum[:8]
+    if any(each[f"data in {QUOREF}"] != checksum for each in experiments):
+        raise InputError(f"{QUOREF} holds other questions than the kept runs had. To start again on these, {remedy}")
 
 
-def train(workdir: pathlib.Path, rows: Sequence[str] = tuple(ROWS), seeds: Sequence[int] = SEEDS) -> None:
-    check_comparable()
-    for seed in seeds:
-        for row in rows:
-            setup, own = ROWS[row]
-            name = f"{row}-tase-seed{seed}"
-            if kept.FOLDER / name not in kept.folders():
-                config = corefqa_jax.load_config(f"{setup}:{VARIANT}", [*EVERY_RUN, *own, f"seed={seed}"])
-                corefqa_jax.train(config, workdir / name)
-                kept.keep(workdir / name)
+def _config(setup: str, dataset: str, dtype: str, *overrides: str) -> ConfigDict:
+    shared = (*EVERY_RUN, f"dtype={dtype}", f"data.train={dataset}", "data.eval=")
+    return corefqa_jax.load_config(f"{setup},{SIZE}", [*shared, *overrides])
 
 
-def report(workdir: pathlib.Path, sets: Sequence[str], divide: bool) -> list[page.Report]:
+def _tokens_by_step(config: ConfigDict) -> Iterator[int]:
+    plan = run_plan.build(settings.resolve(config), None)
+    feed = plan.feed(plan.stages[0])
+    return (sum(len(window) for row in feed.rows(step) for window in row) for step in range(feed.steps))
+
+
+def first_stage(row: str, dtype: str) -> ConfigDict:
+    """It ends with the update that brings it to the tokens of an epoch of Quoref."""
+    wanted = sum(_tokens_by_step(_config(*FIRST_STAGES["control"], dtype)))
+    config = _config(*FIRST_STAGES[row], dtype, f"epochs={_ENOUGH_EPOCHS}")
+    totals = enumerate(itertools.accumulate(_tokens_by_step(config)), 1)
+    config.max_steps = next((steps for steps, total in totals if total >= wanted), 0)
+    if not config.max_steps:
+        raise InputError(f"{config.data.train} is too small: {_ENOUGH_EPOCHS} epochs have fewer tokens than {QUOREF}.")
+    return config
+
+
+def train(workdir: pathlib.Path, rows: Sequence[str], seeds: Sequence[int], dtype: str) -> None:
+    """Row by row, since a first stage's weights are not kept, and another machine would have to train it again."""
+    check_comparable(dtype)
+    first_stages = {row: first_stage(row, dtype) for row in rows}
+    for row, seed in itertools.product(rows, seeds):
+        first, run = workdir / f"{row}-first", workdir / f"{row}-tase-seed{seed}"
+        if kept.FOLDER / run.name not in kept.folders():
+            corefqa_jax.train(first_stages[row], first)
+            own = f"setup={row}", f"seed={seed}", f"init={first}", f"data.eval={','.join(SETS)}"
+            corefqa_jax.train(_config("baseline:tase", QUOREF, dtype, *own), run)
+            kept.keep(run)
+
+
+def report(workdir: pathlib.Path, sets: Sequence[str], divide: bool) -> page.Report:
     audits = [workdir / "audits" / name for name in sets if divide]
     for audit in audits:
         if not audit.exists():
             corefqa_jax.audit(audit.name, audit, probes=PROBES)
     with tempfile.TemporaryDirectory() as scratch:
         runs = [kept.rescored(folder, sets, pathlib.Path(scratch)) for folder in kept.folders()]
-    return [
-        page.write(runs, [], workdir / f"against-{row}.html", by=audits, slices=divide, baseline=row)
-        for row in ("baseline", "control")
-        if any(run.setup == row for run in runs)
-    ]
+    control = "control" if any(run.setup == "control" for run in runs) else None
+    return page.write(runs, [], workdir / "report.html", by=audits, slices=divide, baseline=control)
 
 
 if __name__ == "__main__":
@@ -90,7 +116,8 @@ if __name__ == "__main__":
     training, reporting = actions.add_parser("train"), actions.add_parser("report")
     for action in (training, reporting):
         action.add_argument("workdir", type=pathlib.Path)
-    training.add_argument("--rows", nargs="+", choices=ROWS, default=tuple(ROWS), help="train only these rows")
+    training.add_argument("--rows", nargs="+", choices=FIRST_STAGES, default=tuple(FIRST_STAGES), help="only these")
+    training.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="the same for all runs")
     training.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS, help="train only these seeds")
     reporting.add_argument("--whole-sets", action="store_true", help="leave out the tables by shortcut and by slice")
     args = parser.parse_args()
@@ -98,9 +125,8 @@ if __name__ == "__main__":
     logging.getLogger("corefqa_jax").setLevel(logging.INFO)
     try:
         if args.action == "train":
-            train(args.workdir, args.rows, args.seeds)
+            train(args.workdir, args.rows, args.seeds, args.dtype)
         else:
-            for written in report(args.workdir, SETS, not args.whole_sets):
-                print("Wrote", ", ".join(written["files"]))
+            print("Wrote", ", ".join(report(args.workdir, SETS, not args.whole_sets)["files"]))
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
