@@ -27,6 +27,7 @@ ENCODERS = {
 }
 READY_REVISION = "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4"
 """Of `medium`'s encoder, under both parts of the ready model, so that one download serves them."""
+READY_LARGE_REVISION = "722cf37b1afa9454edce342e7895e588b6ff1d59"
 _OPTIONS = ("fast", "published")
 VARIANT_WORDS = (*READERS, *ENCODERS, *_OPTIONS)
 
@@ -71,7 +72,7 @@ def _paper_span(config: ConfigDict) -> None:
     config.decoding.update(max_answer=30, central_start=True)
 
 
-def _short_run(config: ConfigDict) -> None:
+def short_run(config: ConfigDict) -> None:
     config.update(epochs=1, batch_size=8, checkpoint_every=50)
     config.data.dev = ""
     config.optimizer.update(name="adamw", schedule="linear", warmup=0.1, weight_decay=0.0)
@@ -83,7 +84,7 @@ def _short_run(config: ConfigDict) -> None:
 
 
 def _small(config: ConfigDict) -> None:
-    _short_run(config)
+    short_run(config)
     config.update(learning_rate=8e-5, frozen_layers=None, adapter_rank=16)
     config.optimizer.new_layer_factor = 10.0
     # Both checkpoints learnt QA on windows of some 384 tokens, and `small`'s misses most answers that stand later.
@@ -91,14 +92,14 @@ def _small(config: ConfigDict) -> None:
 
 
 def _tiny(config: ConfigDict) -> None:
-    _short_run(config)
+    short_run(config)
     config.update(learning_rate=1e-3, dtype="float32")
     config.windows.max_question = 128  # A token is one byte.
 
 
 def _resolver(config: ConfigDict, size: str) -> None:
     """It learns through adapters at every size, since the public corpora are small."""
-    _short_run(config)
+    short_run(config)
     config.update(learning_rate=6e-5, epochs=4, batch_size=2, frozen_layers=None, adapter_rank=32)
     config.data.update(train="", eval="")
     config.optimizer.update(warmup=0.05, new_layer_factor=10.0)

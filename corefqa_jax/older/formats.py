@@ -14,6 +14,7 @@ _Json = dict[str, Any]
 # Each key that some release lacked, with the value that does what that release did.
 _MODEL: _Json = {
     "head_loss": "marginal",
+    "head_width": 0,
     "frozen_layers": 0,
     "adapter_rank": 0,
     "windows": {"joined": False, "most": 4},
@@ -71,7 +72,7 @@ def model(stored: Mapping[str, Any]) -> _Json:
 
 def config(stored: Mapping[str, Any]) -> _Json:
     if "init" in stored:
-        return dict(stored)
+        return _completed(stored, _CONFIG)
     values = _completed(stored, _CONFIG)
     values.pop("shared_memory_gb", None)
     values["init"] = values.pop("teacher", "")  # A student started from its teacher's weights.

@@ -29,7 +29,7 @@ _LEAST_ADAPTER_RATE = 5e-5
 _HEAD = 64
 """The size of head that nearly every encoder has, and that every fused kernel takes."""
 _OF_THE_SPAN_READER = ("decoding.central_start", "decoding.whole_words")
-_OF_TASE = ("tag_prior", "dropout.head", "head_loss")
+_OF_TASE = ("tag_prior", "dropout.head", "head_loss", "head_width")
 _UNUSED_BY = {
     "tase": (*_OF_THE_SPAN_READER, "decoding.mentions"),
     "span": (*_OF_TASE, "decoding.mentions"),

@@ -1,4 +1,4 @@
-"""Makes the ready reader: its sets, its training and its export. The same command resumes it.
+"""Makes the reader `ready` or `ready-large`: its sets, its training and its export. The same command resumes it.
 
 It downloads each set for which no file is given, and writes the model to WORKDIR/export.
 Any --config.KEY=VALUE or --stage-cache=DIR goes to `corefqa train`.
@@ -15,10 +15,12 @@ from data_prep.datasets import records
 from data_prep.errors import InputError
 from launch.ready_reader import mix, sources
 
+_CONFIGS = {"ready": "ready_reader:tase,medium", "ready-large": "ready_reader:tase,large"}
+
 
 def _prepare(args: argparse.Namespace, data_dir: pathlib.Path) -> None:
     """A set that is there is only compared, since a stopped run could not resume from other questions."""
-    *stages, held_out = mix.sets({name: sources.read(name, getattr(args, name)) for name in sources.MODES})
+    *stages, held_out = mix.sets({name: sources.read(name, getattr(args, name)) for name in sources.MODES}, args.model)
     if len(held_out) < calibrating.FEWEST:
         raise InputError(f"Only {len(held_out)} questions are held out, too few to calibrate on. Give more of Quoref.")
     for qa_set in (*stages, held_out):
@@ -36,6 +38,7 @@ def _prepare(args: argparse.Namespace, data_dir: pathlib.Path) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m launch.ready_reader", description=__doc__, allow_abbrev=False)
     parser.add_argument("workdir", type=pathlib.Path, metavar="WORKDIR")
+    parser.add_argument("--model", choices=_CONFIGS, default="ready", help="the one to make (default: ready)")
     for name in sources.MODES:
         parser.add_argument(f"--{name}", nargs="+", default=[], metavar="FILE", help="stands in for the download")
     args, overrides = parser.parse_known_args(argv)
@@ -47,7 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
-    if status := corefqa(["train", "--config=ready_reader", f"--workdir={run}", f"--data-dir={data}", *overrides]):
+    train = ["train", f"--config={_CONFIGS[args.model]}", f"--workdir={run}", f"--data-dir={data}", *overrides]
+    if status := corefqa(train):
         return status
     return corefqa(
         ["export", str(run), "--adapter", f"--out={export}", f"--calibrate={mix.HELD_OUT}", f"--data-dir={data}"]

@@ -8,13 +8,17 @@ from typing import NamedTuple
 
 from data_prep.common import hashing, passages
 from data_prep.example import Example, QASet
-from launch.ready_reader import unanswerable
+from launch.ready_reader import excerpts, unanswerable
 
 _SEED = 0
 _HELD_OUT_SHARE = 0.05
 _SPLIT_BY_DOCUMENT = ("quoref", "fairytaleqa")
 """The others are split by passage. SQuAD and AdversarialQA share some, and those must fall on the same side."""
-STAGES, HELD_OUT = ("ready_stage_1", "ready_stage_2", "ready_stage_3"), "ready_held_out"
+_SHORT = 120
+"""The most words in a short passage."""
+HELD_OUT = "ready_held_out"
+
+Selection = Callable[[Sequence[Example]], Iterable[Example]]
 
 
 def _answerable(examples: Sequence[Example]) -> Iterable[Example]:
@@ -38,27 +42,76 @@ def _elsewhere(examples: Sequence[Example]) -> Iterable[Example]:
     return unanswerable.against_other_passages(examples, _SEED)
 
 
+def _short(select: Selection) -> Selection:
+    return lambda examples: (e for e in select(examples) if len(e.passage.split()) <= _SHORT)
+
+
 class Ingredient(NamedTuple):
-    """`shares` are its questions for each of Quoref's, in each stage and then in the held-out set."""
-
     source: str
-    select: Callable[[Sequence[Example]], Iterable[Example]]
-    shares: tuple[float, ...]
+    select: Selection
 
 
-# The last stage has the most SQuAD, since the earlier ones wear away the base model's "no answer".
-# That model has trained on all of SQuAD, so none of it can be held out.
 INGREDIENTS = {
-    "quoref": Ingredient("quoref", _answerable, (1, 1, 1, 1)),
-    "quoref_elsewhere": Ingredient("quoref", _elsewhere, (0.06, 0.06, 0.06, 0.3)),
-    "squad2": Ingredient("squad2", _answerable, (0.16, 0.14, 0.45, 0)),
-    "squad2_unanswerable": Ingredient("squad2", _unanswerable, (0.16, 0.16, 0.55, 0)),
-    "adversarialqa": Ingredient("adversarialqa", _answerable, (0.18, 0, 0, 0.2)),
-    "fairytaleqa": Ingredient("fairytaleqa", _answerable, (0.16, 0.14, 0.18, 0.8)),
-    "fairytaleqa_elsewhere": Ingredient("fairytaleqa", _elsewhere, (0.04, 0.04, 0.08, 0.4)),
-    "drop": Ingredient("drop", _one_span_of_words, (0.05, 0, 0, 0.1)),
-    "drop_several": Ingredient("drop", _several_spans, (0.1, 0.04, 0.03, 0.1)),
-    "multispanqa": Ingredient("multispanqa", _answerable, (0.16, 0.07, 0.04, 0.2)),
+    "quoref": Ingredient("quoref", _answerable),
+    "quoref_elsewhere": Ingredient("quoref", _elsewhere),
+    "quoref_several": Ingredient("quoref", _several_spans),
+    "quoref_excerpts": Ingredient("quoref", excerpts.of_the_near),
+    "quoref_excerpts_elsewhere": Ingredient("quoref", lambda each: _elsewhere(list(excerpts.of_the_near(each)))),
+    "quoref_far": Ingredient("quoref", excerpts.the_far),
+    "squad2": Ingredient("squad2", _answerable),
+    "squad2_unanswerable": Ingredient("squad2", _unanswerable),
+    "adversarialqa": Ingredient("adversarialqa", _answerable),
+    "fairytaleqa": Ingredient("fairytaleqa", _answerable),
+    "fairytaleqa_elsewhere": Ingredient("fairytaleqa", _elsewhere),
+    "drop": Ingredient("drop", _one_span_of_words),
+    "drop_several": Ingredient("drop", _several_spans),
+    "multispanqa": Ingredient("multispanqa", _answerable),
+}
+INGREDIENTS |= {f"{name}_short": Ingredient(source, _short(select)) for name, (source, select) in INGREDIENTS.items()}
+
+Shares = Mapping[str, tuple[float, ...]]
+"""An ingredient's questions for each of Quoref's, in each stage."""
+
+RECIPES: dict[str, Shares] = {
+    # The last stage has the most SQuAD, since the earlier ones wear away the base model's "no answer".
+    "ready": {
+        "quoref": (1, 1, 1),
+        "quoref_elsewhere": (0.06, 0.06, 0.06),
+        "squad2": (0.16, 0.14, 0.45),
+        "squad2_unanswerable": (0.16, 0.16, 0.55),
+        "adversarialqa": (0.18, 0, 0),
+        "fairytaleqa": (0.16, 0.14, 0.18),
+        "fairytaleqa_elsewhere": (0.04, 0.04, 0.08),
+        "drop": (0.05, 0, 0),
+        "drop_several": (0.1, 0.04, 0.03),
+        "multispanqa": (0.16, 0.07, 0.04),
+    },
+    # Its encoder has never seen a question, and short passages teach the most for the time. So it starts on general
+    # questions, goes on to Quoref's excerpts, and meets whole passages last.
+    "ready-large": {
+        "quoref_excerpts": (0, 1, 0),
+        "quoref_excerpts_elsewhere": (0, 0.025, 0.01),
+        "quoref": (0, 0, 0.06),
+        "quoref_far": (0, 0, 0.05),
+        "quoref_several": (0, 0, 0.02),
+        "squad2_short": (0.16, 0.015, 0.02),
+        "squad2_unanswerable_short": (0.06, 0.025, 0.03),
+        "fairytaleqa_short": (0.05, 0.015, 0.02),
+        "fairytaleqa_elsewhere_short": (0.015, 0.01, 0.01),
+        "drop_several_short": (0.015, 0.015, 0.005),
+        "multispanqa_short": (0.01, 0.005, 0),
+    },
+}
+# `ready`'s base model has trained on all of SQuAD, so none of it can be held out.
+_HELD_OUT_SHARES: Shares = {
+    "quoref": (1,),
+    "quoref_elsewhere": (0.3,),
+    "adversarialqa": (0.2,),
+    "fairytaleqa": (0.8,),
+    "fairytaleqa_elsewhere": (0.4,),
+    "drop": (0.1,),
+    "drop_several": (0.1,),
+    "multispanqa": (0.2,),
 }
 
 
@@ -77,23 +130,23 @@ def _is_held_out(source: str, example: Example) -> bool:
     return int(hashing.digest([_SEED, key])[:8], 16) < _HELD_OUT_SHARE * 16**8
 
 
-def pools(sources: Mapping[str, QASet], held_out: bool) -> dict[str, list[Example]]:
+def _pools(sources: Mapping[str, QASet], shares: Shares, held_out: bool) -> dict[str, list[Example]]:
     """Each ingredient's questions on one side of the split, shuffled. An id starts with its ingredient's name."""
     sides = {name: [e for e in _usable(each) if _is_held_out(name, e) == held_out] for name, each in sources.items()}
     found = {}
-    for name, ingredient in INGREDIENTS.items():
-        selected = ingredient.select(sides[ingredient.source])
+    for name in dict.fromkeys(["quoref", *shares]):
+        selected = INGREDIENTS[name].select(sides[INGREDIENTS[name].source])
         found[name] = [dataclasses.replace(e, id=f"{name}/{number}") for number, e in enumerate(selected)]
         random.Random(_SEED).shuffle(found[name])
     return found
 
 
-def _drawn(pools: Mapping[str, Sequence[Example]], columns: Iterable[int]) -> Iterator[dict[str, list[Example]]]:
-    """For each column of the shares, each ingredient's next questions. They come round again only when all are used."""
+def _drawn(pools: Mapping[str, Sequence[Example]], shares: Shares) -> Iterator[dict[str, list[Example]]]:
+    """For each stage, each ingredient's next questions. They come round again only when all are used."""
     cycles = {name: itertools.cycle(pool) for name, pool in pools.items()}
-    for column in columns:
-        wanted = {name: round(each.shares[column] * len(pools["quoref"])) for name, each in INGREDIENTS.items()}
-        yield {name: list(itertools.islice(cycles[name], min(wanted[name], len(pools[name])))) for name in pools}
+    for column in zip(*shares.values(), strict=True):
+        wanted = {name: round(share * len(pools["quoref"])) for name, share in zip(shares, column, strict=True)}
+        yield {name: list(itertools.islice(cycles[name], min(wanted[name], len(pools[name])))) for name in shares}
 
 
 def _as_set(name: str, drawn: Mapping[str, Sequence[Example]], sources: Mapping[str, QASet]) -> QASet:
@@ -105,12 +158,12 @@ def _as_set(name: str, drawn: Mapping[str, Sequence[Example]], sources: Mapping[
     return QASet(name, examples, "parts", provenance=provenance)
 
 
-def sets(sources: Mapping[str, QASet]) -> list[QASet]:
-    """One for each stage, and the held-out one."""
-    drawn = _drawn(pools(sources, held_out=False), range(len(STAGES)))
-    stages = [_as_set(name, each, sources) for name, each in zip(STAGES, drawn, strict=True)]
-    held_out = pools(sources, held_out=True)
+def sets(sources: Mapping[str, QASet], model: str) -> list[QASet]:
+    """One for each of the model's stages, and the held-out one."""
+    drawn = _drawn(_pools(sources, RECIPES[model], held_out=False), RECIPES[model])
+    stages = [_as_set(f"{model.replace('-', '_')}_stage_{n}", each, sources) for n, each in enumerate(drawn, 1)]
+    held_out = _pools(sources, _HELD_OUT_SHARES, held_out=True)
     trained_on = passages.fingerprints(example.passage for stage in stages for example in stage)
     copies = passages.among((example.passage for pool in held_out.values() for example in pool), trained_on)
     unseen = {name: [e for e in pool if e.passage not in copies] for name, pool in held_out.items()}
-    return [*stages, _as_set(HELD_OUT, next(_drawn(unseen, [len(STAGES)])), sources)]
+    return [*stages, _as_set(HELD_OUT, next(_drawn(unseen, _HELD_OUT_SHARES)), sources)]

@@ -11,7 +11,7 @@ import data_prep
 from data_prep.common import passages
 from data_prep.example import Answer, Example
 from launch.ready_reader import __main__ as command
-from launch.ready_reader import mix, sources, unanswerable
+from launch.ready_reader import excerpts, mix, sources, unanswerable
 from tests import helpers, layouts
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
@@ -84,7 +84,7 @@ def test_fairytales_keep_the_explicit_answers_that_stand_in_their_sections(downl
 
 
 def test_every_stage_has_all_of_quoref_and_nothing_that_is_held_out(downloads):
-    *stages, held_out = mix.sets({name: sources.read(name, []) for name in sources.MODES})
+    *stages, held_out = mix.sets({name: sources.read(name, []) for name in sources.MODES}, "ready")
 
     def of_quoref(qa_set):
         return {(e.passage, e.question) for e in qa_set if e.id.startswith("quoref/")}
@@ -94,6 +94,31 @@ def test_every_stage_has_all_of_quoref_and_nothing_that_is_held_out(downloads):
         assert of_quoref(stage) == of_quoref(stages[0]) and any(example.is_unanswerable for example in stage)
         assert not passages.among(held_out.passages, passages.fingerprints(stage.passages))
         assert all(e.passage.startswith(a.text, a.start) for e in stage for a in e.answers)
+
+
+def test_the_large_reader_meets_general_questions_then_excerpts_and_then_whole_passages(downloads):
+    *stages, held_out = mix.sets({name: sources.read(name, []) for name in sources.MODES}, "ready-large")
+    config = corefqa_jax.load_config("ready_reader:tase,large")
+    assert [stage.datasets for stage in config.stages] == [(stage.name,) for stage in stages]
+    assert config.encoder == "FacebookAI/roberta-large" and len(config.encoder_revision) == 40
+    of_quoref = [{e.id.split("/")[0] for e in stage} & {"quoref", "quoref_excerpts"} for stage in stages]
+    assert of_quoref == [set(), {"quoref_excerpts"}, {"quoref"}]
+    for stage in stages:
+        assert any(example.is_unanswerable for example in stage)
+        assert not passages.among(held_out.passages, passages.fingerprints(stage.passages))
+
+
+def test_an_excerpt_runs_from_the_answer_to_what_is_asked_about_with_a_sentence_to_spare():
+    def asked(gap):
+        needed = f"Rain fell. Ada Reed came. {'Gulls cried. ' * gap}She tarred the hull. Night came."
+        passage = f"It was May. {needed} All slept."
+        return needed, Example("q", "Who tars hulls that are tarred?", passage, (Answer("Ada Reed", 23),))
+
+    (needed, near), (_, far) = asked(2), asked(100)
+    examples = [near, far, Example("other", "Why?", "Nothing happened.", ())]
+    [excerpt] = excerpts.of_the_near(examples)
+    assert (excerpt.passage, excerpt.answers) == (needed, (Answer("Ada Reed", 11),))
+    assert list(excerpts.the_far(examples)) == [far]
 
 
 def test_a_question_is_set_against_a_passage_that_has_its_people_and_not_its_answer():
@@ -126,6 +151,6 @@ def test_one_command_goes_from_the_downloads_to_a_calibrated_adapter(cli, downlo
     assert model.origin.abstains and model.scales["questions"].questions > 10
     assert (
         len(downloads.requests) == 5
-        and story("own3")[2] in data_prep.read(mix.STAGES[0], data_dir=tmp_path / "work/data").passages
+        and story("own3")[2] in data_prep.read("ready_stage_1", data_dir=tmp_path / "work/data").passages
     )
     assert command.main(arguments) == 2

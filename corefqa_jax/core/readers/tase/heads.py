@@ -34,9 +34,9 @@ class Heads(nnx.Module):
         width = spec.architecture.width
         self.passage_summary = linear(width, 1, rngs)
         self.question_summary = linear(width, 1, rngs)
-        self.selector = _Classifier(2 * width, width, spec.dropout.head, rngs)
+        self.selector = _Classifier(2 * width, spec.head_width or width, spec.dropout.head, rngs)
         self.span = SpanHead(spec, linear(width, 1, rngs), linear(width, 1, rngs), rngs)
-        self.tagger = _Classifier(width, min(width, 1024), spec.dropout.head, rngs)
+        self.tagger = _Classifier(width, spec.head_width or min(width, 1024), spec.dropout.head, rngs)
         if spec.tag_prior:
             self.tagger.out.bias = nnx.Param(jnp.log(jnp.array([1 - spec.tag_prior, spec.tag_prior])))
         if spec.head_loss == "separate":
