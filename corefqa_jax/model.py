@@ -96,7 +96,7 @@ class FlaxModel:
 
     def with_params(self, params: Params) -> Model:
         """What `corefqa_jax.load` gives, with these weights: it can `answer` and `resolve`, and be evaluated."""
-        weights = sharding.put_weights(jax.device_get(self._with_frozen(params)), self._source.mesh)
+        weights = sharding.put_weights(jax.device_get(self._with_frozen(params)).items(), self._source.mesh)
         return dataclasses.replace(self._source, params=weights)
 
     def _with_frozen(self, params: Params) -> Params:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
+from corefqa_jax.storage.exports import READY, SHIPPED
 from data_prep.common import limits, locations
 from data_prep.common.tally import Tally
 from data_prep.coref import mentions
@@ -19,7 +20,6 @@ from data_prep.parsing.fields import checked_text
 if TYPE_CHECKING:
     from corefqa_jax.inference.results import Candidate
 
-READY = "ready"
 MODEL_HELP = f"{options.MODEL_HELP} (default: the ready model, which knows English only)"
 
 _log = logging.getLogger(__name__)
@@ -35,14 +35,14 @@ def _read(path: str) -> str:
 
 def warn_unless_english(text: str, path: str, model: str) -> None:
     # A few words, or a list of names, say too little about their language.
-    if model == READY and len(words := re.findall(r"\w+", text)) > 30 and not mentions.are_english(words):
+    if model in SHIPPED and len(words := re.findall(r"\w+", text)) > 30 and not mentions.are_english(words):
         _log.warning("%s does not look like English, and the ready model knows no other language.", path)
 
 
 def _model_and_questions(args: argparse.Namespace) -> tuple[str, list[str]]:
     model, question = args.model, args.question
     if model and question is None and args.questions is None:
-        is_a_model = model == READY or re.fullmatch(r"[\w.~:-]*/[^\s?]*", model)
+        is_a_model = model in SHIPPED or re.fullmatch(r"[\w.~:-]*/[^\s?]*", model)
         if not (is_a_model or (len(model) < 100 and locations.absolute(model).is_dir())):
             model, question = None, model
     if (question is None) == (args.questions is None) or (model or "").endswith("?"):

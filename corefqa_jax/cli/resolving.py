@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from corefqa_jax.cli import asking, display, options, resolved_files
+from corefqa_jax.storage import exports
 from data_prep.common import locations, progress, terminal
 from data_prep.common.tally import Tally
 from data_prep.parsing import texts
@@ -110,7 +111,7 @@ def add_commands(commands: options.Commands) -> None:
     )
     parser.add_argument("--field", metavar="NAME", help="the field or column that holds the text (default: text)")
     parser.add_argument("--rewrite", action="store_true", help="replace third-person pronouns by what they refer to")
-    parser.add_argument("--model", default=asking.READY, metavar="M", help=asking.MODEL_HELP)
+    parser.add_argument("--model", default=exports.READY, metavar="M", help=asking.MODEL_HELP)
     parser.add_argument(
         "--out", metavar="F", help="gets the clusters: F.jsonl, F.conll, or F.html for a page in colour"
     )

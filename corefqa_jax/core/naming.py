@@ -1,7 +1,7 @@
 """Between our weights and a Hugging Face checkpoint's tensors. Those hold a plain encoder and its span head."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from corefqa_jax.core.encoders import Theirs
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import Architecture, ModelSpec
 from data_prep.errors import InputError
+
+Readers = dict[str, Callable[[], np.ndarray]]
+"""For each tensor of a checkpoint, what reads it."""
 
 
 def tensors_of(weight: str, shape: Architecture) -> tuple[Theirs, list[str]]:
@@ -24,28 +27,26 @@ def tensors_of(weight: str, shape: Architecture) -> tuple[Theirs, list[str]]:
     return theirs, list(map(name.format, layers)) if weight.startswith(network.STACKED) else [name]
 
 
-def from_theirs(tensors: Mapping[str, np.ndarray], spec: ModelSpec, checkpoint: str) -> Params:
+def from_theirs(readers: Readers, spec: ModelSpec, checkpoint: str) -> Iterator[tuple[str, np.ndarray]]:
     """The weights that a checkpoint gives, in fp32. Its tensors' names have lost any prefix for the encoder."""
-    params = {}
     for ours, expected in network.shapes(spec).items():
         if not network.is_pretrained(ours, spec):
             continue
         theirs, names = tensors_of(ours.replace(network.FROZEN_LAYERS, network.LAYERS), spec.architecture)
-        own_shape = expected.shape[ours.startswith(network.STACKED) :]
-        parts = [np.ones(own_shape, np.float32) for _ in range(theirs.first_layer)]
-        for name in names:
-            if name not in tensors:
+        is_stacked = ours.startswith(network.STACKED)
+        weight = np.empty(expected.shape, np.float32)
+        first = spec.frozen_layers if ours.startswith(network.LAYERS) else 0
+        for layer, part in enumerate(weight if is_stacked else [weight], first):
+            if layer < theirs.first_layer:
+                part[...] = 1
+                continue
+            if (name := names[layer - theirs.first_layer]) not in readers:
                 raise InputError(f"{checkpoint} lacks the weight {name}. Download or save the model again.")
-            whole = tensors[name].T if ours.endswith(".kernel") else tensors[name]
-            if whole.shape != (implied := (*own_shape[:-1], own_shape[-1] * theirs.parts)):
+            whole = readers[name]().T if ours.endswith(".kernel") else readers[name]()
+            if whole.shape != (implied := (*part.shape[:-1], part.shape[-1] * theirs.parts)):
                 raise InputError(f"{checkpoint}: {name} has shape {whole.shape}, but config.json implies {implied}.")
-            parts.append(np.split(whole, theirs.parts, -1)[theirs.part])
-        if ours.startswith(network.STACKED):
-            below, above = parts[: spec.frozen_layers], parts[spec.frozen_layers :]
-            params[ours] = np.stack(above if ours.startswith(network.LAYERS) else below, dtype=np.float32)
-        else:
-            params[ours] = parts[0].astype(np.float32, copy=False)
-    return params
+            part[...] = np.split(whole, theirs.parts, -1)[theirs.part]
+        yield ours, weight
 
 
 def to_theirs(params: Params, shape: Architecture, prefix: str) -> dict[str, np.ndarray]:

@@ -138,6 +138,6 @@ def export(
         about["model"] = schema.to_json(spec if adapter else _write_whole(folder, stored, weights))
         about[checksums.FILES] = checksums.of_files(folder, [path.name for path in locations.children(folder)])
         writing.write_json(folder / exports.MARKER, checksums.added(about))
-    if models.is_shipped(model) and model == exports.READY:
+    if models.is_ready_reader(model):
         _log.info("This is the ready model's reader. Its resolver is exported as `%s`.", exports.READY_RESOLVER)
     return {"path": str(out), "reader": spec.reader, "unfinished": stored.origin.unfinished, "calibration": scales}

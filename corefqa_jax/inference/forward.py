@@ -38,11 +38,12 @@ def _merged(layers: Params, dtype: str) -> dict[str, Any]:
 
 def _for_many_passes(spec: ModelSpec, params: Params) -> tuple[ModelSpec, dict[str, Any]]:
     """Adapters would add a tenth to each pass. They stay only if their matrices are too coarse to take them in."""
-    layers = {name: weight for name, weight in params.items() if name.startswith(network.STACKED)}
+    layers = {name: weight for name, weight in params.items() if name.startswith(network.LAYERS)}
     if not spec.adapter_rank or any(weight.dtype != np.float32 for weight in layers.values()):
         return spec, network.unstacked(network.rounded(params, spec.dtype))
-    others = {name: weight for name, weight in params.items() if name not in layers}
-    return dataclasses.replace(spec, adapter_rank=0), others | _merged(layers, spec.dtype)
+    # The frozen layers stay out of `_merged`, which would copy them.
+    others = network.rounded({name: weight for name, weight in params.items() if name not in layers}, spec.dtype)
+    return dataclasses.replace(spec, adapter_rank=0), network.unstacked(others) | _merged(layers, spec.dtype)
 
 
 def _filled(row: Row) -> int:

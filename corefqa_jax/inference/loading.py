@@ -54,11 +54,12 @@ def copies() -> Mesh:
 def load(model: PathLike = exports.READY, *, reader: str | None = None) -> Model:
     """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device.
 
-    With no argument, it is the ready model, which knows English only. Its base model is downloaded once.
+    With no argument, it is the ready model, and "ready-large" has a larger reader. They know English only, and each
+    downloads its base model once.
     A model with a reader of your own opens only if `reader` names that module.
     """
     stored, mesh = models.find(model, reader), copies()
-    if not (models.is_shipped(model) and model == exports.READY):
+    if not models.is_ready_reader(model):
         return on_mesh(stored, mesh)
     pretrained.weight_files(stored.base, stored.encoder.revision)  # Whoever loads it may mean to go offline afterwards.
     resolver = on_mesh(models.shipped(exports.READY_RESOLVER), mesh, lazily=True)

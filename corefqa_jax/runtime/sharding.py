@@ -6,7 +6,7 @@ MLP, so it can use more devices than an update has rows.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -108,5 +108,6 @@ def put_rows(arrays: Any, mesh: Mesh, leading_axes: int = 0) -> Any:
     return jax.tree.map(lambda array: put(array, by_rows(mesh, leading_axes)), arrays)
 
 
-def put_weights(weights: dict[str, np.ndarray], mesh: Mesh) -> dict[str, jax.Array]:
-    return jax.tree.map(put, weights, of_weights(weights, mesh))
+def put_weights(weights: Iterable[tuple[str, np.ndarray]], mesh: Mesh) -> dict[str, jax.Array]:
+    """One at a time, so that the host need not hold them all."""
+    return {name: put(w, of_weights({name: w}, mesh)[name]).block_until_ready() for name, w in weights}

@@ -1,5 +1,6 @@
 """Fetching a model's files from Hugging Face, and saying what a failure means."""
 
+import contextlib
 import sys
 import time
 from typing import Any
@@ -39,6 +40,16 @@ def _explained(error: Exception, name: str, revision: str) -> InputError:
         f"{name} is not a folder, and could not be fetched from Hugging Face ({cause}). "
         f"Check {wanted}{'' if status else ', and the network'}."
     )
+
+
+def say_size(name: str, revision: str, file: str) -> None:
+    """Unless the file is cached. Like the progress bar, this goes to stderr, where a Python program shows it too."""
+    import huggingface_hub
+
+    with contextlib.suppress(Exception):  # `fetch` meets the same fault, and explains it.
+        if huggingface_hub.try_to_load_from_cache(name, file, revision=revision or None) is None:
+            size = huggingface_hub.hf_hub_download(name, file, revision=revision or None, dry_run=True).file_size or 0
+            print(f"Downloading {name} from Hugging Face, once: {size / 1e6:,.0f} MB.", file=sys.stderr)
 
 
 def fetch(name: str, revision: str, patterns: list[str]) -> Path:

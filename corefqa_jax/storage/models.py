@@ -141,13 +141,14 @@ def _from_export(folder: Path, about: dict[str, Any], name: str) -> StoredModel:
     spec = dataclasses.replace(spec, architecture=encoders.architecture(encoder.config, str(folder)))
 
     def read(mesh: Mesh, learning: Params, _: Params) -> Params:
-        weights = pretrained.weights(source, spec, revision)
+        weights = sharding.put_weights(pretrained.each_weight(source, spec, revision), mesh)
         own = folder / (exports.ADAPTER if "base" in about else exports.HEADS)
         if "base" in about or not spec.architecture.has_answer_layer:
-            weights |= {key: tensor.astype(np.float32) for key, tensor in pretrained.read_tensors(own).items()}
+            learnt = pretrained.read_tensors(own)
+            weights |= sharding.put_weights(((key, learnt[key].astype(np.float32)) for key in learnt), mesh)
         if lacking := learning.keys() - weights.keys():
             raise InputError(f"{own} lacks the weight {min(lacking)}. Export the run again.")
-        return sharding.put_weights(weights, mesh)
+        return weights
 
     origin = Origin(name, **about["origin"] | {"training_passages": frozenset(about["origin"]["training_passages"])})
     if origin.unfinished:
@@ -174,7 +175,7 @@ def _from_hugging_face(name: str) -> StoredModel:
         Origin(name, weights=encoder.revision, abstains=pretrained.knows_no_answer(name, encoder.revision)),
         base=name,
         identity=lambda: pretrained.checksum(name, encoder.revision),
-        read=lambda mesh, *_: sharding.put_weights(pretrained.weights(name, spec, encoder.revision), mesh),
+        read=lambda mesh, *_: sharding.put_weights(pretrained.each_weight(name, spec, encoder.revision), mesh),
     )
 
 
@@ -182,6 +183,10 @@ def is_shipped(model: PathLike) -> bool:
     """A model of the user's own that has such a name keeps it."""
     own = RunFolder(model).path
     return model in exports.SHIPPED and not any((own / name).exists() for name in ("config.json", exports.MARKER))
+
+
+def is_ready_reader(model: PathLike) -> bool:
+    return model in exports.READY_READERS and is_shipped(model)
 
 
 def shipped(name: str) -> StoredModel:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import importlib.metadata
 import os
 import re
@@ -11,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 import tokenizers
 
 from corefqa_jax.core import encoders, naming
@@ -152,31 +152,42 @@ def describe_offline(name: str, revision: str = "") -> EncoderFiles:
     return describe(name, revision)
 
 
-def read_tensors(path: Path) -> dict[str, np.ndarray]:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[naming.Readers]:
+    """The file is not mapped into memory, where each tensor that had been read would stay beside its copy."""
     try:
         # The library reads bf16 from a file alone, and not from bytes.
         with locations.explained("read", path), tempfile.TemporaryDirectory() as folder:
             local = Path(folder) / path.name if locations.is_remote(path) else path
             if local != path:
                 path.copy(local)
-            return safetensors.numpy.load_file(local)
+            with safetensors.safe_open(os.fspath(local), "numpy", backend="pread") as file:
+                yield {key: functools.partial(file.get_tensor, key) for key in file.offset_keys()}
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged or cut off ({error}). Download or copy it again.") from error
 
 
-def _read_pickled(path: Path) -> dict[str, np.ndarray]:
+def read_tensors(path: Path) -> dict[str, np.ndarray]:
+    with _opened(path) as readers:
+        return {key: read() for key, read in readers.items()}
+
+
+def _read_pickled(path: Path) -> naming.Readers:
     """Some checkpoints, DeBERTa-v3's among them, are on the hub in PyTorch's own format alone."""
     torch = extras.torch_module("torch")
     with locations.explained("read", path), path.open("rb") as stream:
         try:
             tensors = torch.load(stream, map_location="cpu", weights_only=True)
-            return {key: tensor.float().numpy() for key, tensor in tensors.items()}
+            return {key: tensor.float().numpy for key, tensor in tensors.items()}
         except Exception as error:  # Its archive and its unpickler each fail in many ways.
             raise InputError(f"{path} is damaged, or holds more than weights. Download or save it again.") from error
 
 
 def weight_files(name: str, revision: str) -> list[Path]:
     """Downloaded, if need be."""
+    if not locations.absolute(name).is_dir():
+        locations.check_model_name(name)
+        hub.say_size(name, revision, "model.safetensors")
     folder = _folder(name, revision, ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"])
     if (folder / "model.safetensors").exists():
         return [folder / "model.safetensors"]
@@ -193,18 +204,28 @@ def checksum(name: str, revision: str = "") -> str:
     return TINY if name == TINY else hashing.digest(list(map(hashing.file_checksum, weight_files(name, revision))))
 
 
-def _tensors(name: str, revision: str, shape: Architecture) -> Iterator[tuple[str, np.ndarray]]:
-    for path in weight_files(name, revision):
-        for key, tensor in (_read_pickled(path) if path.name == _PICKLED else read_tensors(path)).items():
-            # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
-            key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
-            for model_type in encoders.get(shape.family).MODEL_TYPES.values():
-                key = key.removeprefix(model_type.weight_prefix)
-            yield key, tensor
+def _plain_name(key: str, shape: Architecture) -> str:
+    # The first BERT checkpoints kept TensorFlow's names for LayerNorm.
+    key = key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
+    for model_type in encoders.get(shape.family).MODEL_TYPES.values():
+        key = key.removeprefix(model_type.weight_prefix)
+    return key
+
+
+def each_weight(name: str, spec: ModelSpec, revision: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them.
+
+    Each is read when its turn comes, so that a caller who moves them to a device never holds the model twice.
+    """
+    if name == TINY:
+        return
+    with contextlib.ExitStack() as files:
+        readers: naming.Readers = {}
+        for path in weight_files(name, revision):
+            own = _read_pickled(path) if path.name == _PICKLED else files.enter_context(_opened(path))
+            readers |= {_plain_name(key, spec.architecture): read for key, read in own.items()}
+        yield from naming.from_theirs(readers, spec, name)
 
 
 def weights(name: str, spec: ModelSpec, revision: str = "") -> Params:
-    """The checkpoint's weights under our names, in fp32. The reader's new layers are not among them."""
-    if name == TINY:
-        return {}
-    return naming.from_theirs(dict(_tensors(name, revision, spec.architecture)), spec, name)
+    return dict(each_weight(name, spec, revision))

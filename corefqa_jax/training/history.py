@@ -93,7 +93,9 @@ class History:
         rows = [row | {"tokens_per_second": round(rate, 1)} for row in rows]
         self._pending, self._since = self._pending[len(ended) :], now
         loss = sum(row["loss"] for row in rows) / len(rows)
-        self._bar.set_postfix_str(f"loss {loss:.3f}, {rate:,.0f} tokens/s", refresh=False)
+        # The first step's time is mostly that of compiling.
+        speed = "" if rows[0]["step"] == self._bar.initial + 1 else f", {rate:,.0f} tokens/s"
+        self._bar.set_postfix_str(f"loss {loss:.3f}{speed}", refresh=False)
         if not hosts.is_leader():
             return
         self._metrics.extend(rows)

@@ -3,7 +3,7 @@
 import jax
 from jax.sharding import Mesh
 
-from corefqa_jax.core import adapting, tasks
+from corefqa_jax.core import adapting, network, tasks
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.runtime import hosts, sharding
@@ -46,8 +46,9 @@ def inherited(asked: Settings, model: StoredModel) -> Settings:
         # An adapter of a higher rank moves its matrix further at the same rate.
         for key, rate in stored_config.flattened(asked):
             if key.endswith("learning_rate"):
-                changes[key] = rate * asked["adapter_rank"] / spec.adapter_rank
+                changes[key] = rate * min(asked["adapter_rank"] / spec.adapter_rank, 1)
     if spec.reader == asked["reader"]:
+        changes["head_width"] = spec.head_width
         changes["decoding.window_length"] = spec.decoding.window_length
     return stored_config.replaced(asked, {key: value for key, value in changes.items() if key not in own} | encoder)
 
@@ -58,4 +59,8 @@ def given_weights(settings: Settings, spec: ModelSpec, revision: str, model: Sto
         return hosts.everywhere(lambda: pretrained.weights(settings["encoder"], spec, revision))
     gathered = jax.jit(lambda weights: weights, out_shardings=sharding.replicated(mesh))
     stored = jax.device_get(gathered(model.weights(mesh)))
-    return adapting.carried_over(stored, model.spec, spec)
+    given = adapting.carried_over(stored, model.spec, spec)
+    if any(network.is_pretrained(name, spec) for name in network.shapes(spec).keys() - given.keys()):
+        # A resolver has no use for its base model's answer layer, but a reader does.
+        return hosts.everywhere(lambda: pretrained.weights(model.base, spec, revision)) | given
+    return given

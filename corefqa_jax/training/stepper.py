@@ -24,7 +24,7 @@ def initial_weights(spec: ModelSpec, given: Params, seed: int, mesh: Mesh, froze
         return {name: w for name, w in network.random_weights(spec, jax.random.key(seed)).items() if name in new}
 
     drawn = jax.jit(draw, out_shardings=new)(np.int32(seed)) if new else {}
-    return drawn | sharding.put_weights({name: given[name] for name in shardings if name in given}, mesh)
+    return drawn | sharding.put_weights(((name, given[name]) for name in shardings if name in given), mesh)
 
 
 @functools.cache

@@ -1,14 +1,18 @@
 import json
 import re
 import shutil
+import tracemalloc
 from unittest import mock
 
 import huggingface_hub
+import jax.numpy as jnp
 import pytest
 import tokenizers
 
 import corefqa_jax
-from corefqa_jax.storage import hub, pretrained
+from corefqa_jax.inference import loading
+from corefqa_jax.runtime import sharding
+from corefqa_jax.storage import hub, models, pretrained
 from data_prep import InputError
 from data_prep.errors import Transient
 from tests import helpers
@@ -46,6 +50,7 @@ def test_a_revision_is_asked_for_and_its_commit_is_recorded(data_dir, tmp_path, 
     monkeypatch.setattr(
         huggingface_hub, "snapshot_download", lambda _, revision, **__: asked.append(revision) or snapshot
     )
+    monkeypatch.setattr(hub, "say_size", lambda *_: None)
     with monkeypatch.context() as patch, pytest.raises(helpers.Crash):
         patch.setattr("corefqa_jax.training.stages._run_stages", mock.Mock(side_effect=helpers.Crash))
         corefqa_jax.train(
@@ -55,6 +60,30 @@ def test_a_revision_is_asked_for_and_its_commit_is_recorded(data_dir, tmp_path, 
     assert json.loads((tmp_path / "run/run.json").read_text())["encoder_revision"] == snapshot.name
     with pytest.raises(InputError, match="has no revisions"):
         pretrained.describe(str(snapshot), "v1")
+
+
+def test_a_download_says_its_size_and_a_cached_model_does_not(tmp_path, monkeypatch, capsys):
+    (file,) = pretrained.weight_files(helpers.TINYROBERTA, "")
+    capsys.readouterr()
+    assert pretrained.weight_files(helpers.TINYROBERTA, "") == [file] and not capsys.readouterr().err
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(hub, "fetch", lambda *_: file.parent)
+    pretrained.weight_files(helpers.TINYROBERTA, "")
+    assert (
+        f"{helpers.TINYROBERTA} from Hugging Face, once: {file.stat().length / 1e6:.0f} MB" in capsys.readouterr().err
+    )
+
+
+def test_weights_go_to_the_device_without_the_host_holding_them_all(tmp_path):
+    helpers.save_torch_model(tmp_path, hidden_size=128, intermediate_size=128, num_hidden_layers=8)
+    stored, mesh = models.find(tmp_path), loading.copies()
+    total = sum(weight.nbytes for weight in stored.weights(mesh).values())
+    with mock.patch.object(sharding, "put", lambda *_: jnp.zeros(())):
+        tracemalloc.start()
+        stored.weights(mesh)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert peak < total / 2
 
 
 def refusal(status):

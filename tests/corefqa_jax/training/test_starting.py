@@ -2,15 +2,19 @@
 
 import json
 import shutil
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import corefqa_jax
 import data_prep
 from corefqa_jax.inference import export
-from corefqa_jax.storage import exports
+from corefqa_jax.storage import exports, stored_config
+from corefqa_jax.training import starting
+from corefqa_jax.training.settings import resolve
 from tests import adapters, helpers
 from tests.adapters import ADAPTED
 
@@ -79,9 +83,28 @@ def test_tase_keeps_a_span_readers_head_and_draws_its_others(folder):
     assert learnt["heads.tagger.inner.kernel"].std() > 0
 
 
-def test_a_reader_starts_from_a_resolvers_encoder_and_says_which_heads_are_new(train, folder, tmp_path):
-    told = train(f"init={folder}/resolver", *ADAPTED, "learning_rate=0")
-    assert f"These start afresh, since {folder}/resolver lacks them: heads.span." in told
+def test_narrow_heads_go_on_as_they_are(folder, tmp_path):
+    narrow = adapters.save_random(tmp_path / "narrow", folder / "base", "tase", "head_width=3")
+    model = corefqa_jax.model.load(helpers.tiny_config(f"init={narrow}", *ADAPTED))
+    assert model.params["heads.tagger.inner.kernel"].shape[1] == model.params["heads.selector.out.kernel"].shape[0] == 3
+    assert helpers.same_weights(jax.device_get(model.frozen | model.params), helpers.final_weights(narrow))
+
+
+@pytest.mark.parametrize(("rank", "rate"), [(1, 0.5e-3), (2, 1e-3), (8, 1e-3)])
+def test_only_a_higher_rank_changes_the_recipes_rate(folder, rank, rate):
+    config = helpers.tiny_config(f"init={folder}/reader", reader="span")
+    asked = resolve(config) | {"adapter_rank": rank}
+    with mock.patch.object(stored_config, "set_by_user", return_value=set()):
+        found = starting.inherited(asked, starting.find(asked))
+    assert (found["adapter_rank"], found["stages"][0]["learning_rate"]) == (2, pytest.approx(rate))
+
+
+def test_a_reader_starts_from_a_resolvers_encoder_and_from_its_bases_answer_layer(train, folder, tmp_path):
+    told = train(f"init={folder}/resolver", *ADAPTED, "learning_rate=0", "reader=tase")
+    assert f"These start afresh, since {folder}/resolver lacks them: heads.passage_summary," in told
+    assert "heads.span" not in told
+    start = helpers.final_weights(tmp_path / "run")["heads.span.start.kernel"][:, 0]
+    assert np.array_equal(start, load_file(folder / "base/model.safetensors")["qa_outputs.weight"][0])
     ours, theirs = (
         {name: weight for name, weight in helpers.final_weights(run).items() if name.startswith("encoder.")}
         for run in (tmp_path / "run", folder / "resolver")
