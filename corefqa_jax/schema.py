@@ -123,7 +123,7 @@ class Model:
         "marginal", '"marginal" is the paper\'s. "separate" gives each of TASE\'s heads its own loss.'
     )
     tag_prior: Share = setting(0.0, "If not 0, the probability of I that TASE's tag head starts with.")
-    head_width: Count = setting(0, "Of the hidden layers in TASE's heads. 0 is the encoder's, as in the paper.")
+    head_width: Count = setting(0, "Of the hidden layers in TASE's heads. 0 is the paper's: as wide as the encoder.")
     dropout: Dropout = Dropout()
     windows: Windows = Windows()
     decoding: Decoding = Decoding()

@@ -11,7 +11,8 @@ github.com/amir-zeldes/gum at 72ce5ac.
 
 Each row has a first stage with as many tokens as an epoch of Quoref: `control` reads Quoref, `questions` those made
 from the corpora, as in the paper, and `clusters` learns the resolver's task on them. That stage is trained once, and
-three seeds go on from it for an epoch of Quoref. All is `medium`, in fp32 unless `--dtype` says otherwise.
+three seeds go on from it for an epoch of Quoref, so the intervals leave out the first stage's own luck. All is
+`medium`, in fp32 unless `--dtype` says otherwise.
 The two primary comparisons are each transfer against the control, on the dev questions that neither of PROBES solves.
 
 `train` resumes, and keeps each finished run beside this file. **It has only run on tiny models.** The nine runs that
@@ -41,8 +42,8 @@ SEEDS = (0, 1, 2)
 SETS = ("quoref_dev", "challenge", "contrast")
 PROBES = ("random-entity", "semantic-overlap")
 SIZE, QUOREF = "medium", "quoref_part"
-# The resolver gets the reader's layers and adapters, so that a token costs the same and nothing is lost between them.
-EVERY_RUN: tuple[str, ...] = ("layers=0", "frozen_layers=None", "adapter_rank=16")
+# The resolver gets the reader's layers, adapters and rate, so that a token costs the same and no layer is lost.
+EVERY_RUN: tuple[str, ...] = ("layers=0", "frozen_layers=None", "adapter_rank=16", "learning_rate=8e-5")
 FIRST_STAGES = {
     "control": ("baseline:tase", QUOREF),
     "questions": ("baseline:tase", "corpora_questions"),

@@ -1,6 +1,9 @@
 """Everything that decides a model's weights and answers, as frozen values. `schema.py` has the settings."""
 
 import dataclasses
+from typing import Annotated
+
+import pydantic
 
 from corefqa_jax import schema
 from corefqa_jax.schema import Decoding as Decoding
@@ -66,6 +69,8 @@ class ModelSpec(schema.Model):
     """
 
     architecture: Architecture
+    # Stored descriptions identify models, and those of the usual width have never had this key.
+    head_width: Annotated[int, pydantic.Field(exclude_if=lambda width: not width)] = 0
     frozen_layers: int = 0
     truncate: bool = False
     attention: str = "plain"

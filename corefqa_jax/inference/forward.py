@@ -14,6 +14,7 @@ from corefqa_jax.core import adapting, network
 from corefqa_jax.core.batching import packing, rows
 from corefqa_jax.core.batching.rows import PerToken, Row, Rows
 from corefqa_jax.core.batching.windows import Window
+from corefqa_jax.core.encoders.stack import MOST_UNROLLED
 from corefqa_jax.core.network import Params
 from corefqa_jax.core.recipe import ModelSpec
 from corefqa_jax.runtime import devices, sharding
@@ -21,6 +22,8 @@ from corefqa_jax.runtime.compilation import CompilerOptions
 from data_prep.errors import InputError
 
 _NOT_FINITE = "The model's outputs are not finite: its weights are damaged, or its training diverged."
+_CHEAP_RANK_SHARE = 1 / 64
+"""Of the width. Adapters can add a tenth to each pass, but thinner ones are not worth a second copy of their layers."""
 
 
 @functools.cache
@@ -30,20 +33,26 @@ def _program(spec: ModelSpec, mesh: Mesh, options: CompilerOptions) -> Callable[
     return jax.jit(apply, out_shardings=sharding.replicated(mesh), compiler_options=dict(options))
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _merged(layers: Params, dtype: str) -> dict[str, Any]:
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _merged(layers: Params, dtype: str, most_unrolled: int) -> dict[str, Any]:
     with jax.default_matmul_precision("highest"):
-        return network.unstacked(network.rounded(adapting.without_adapters(layers), dtype))
+        return network.unstacked(network.rounded(adapting.without_adapters(layers), dtype), most_unrolled)
 
 
-def _for_many_passes(spec: ModelSpec, params: Params) -> tuple[ModelSpec, dict[str, Any]]:
-    """Adapters would add a tenth to each pass. They stay only if their matrices are too coarse to take them in."""
+def _for_many_passes(spec: ModelSpec, params: Params, mesh: Mesh) -> tuple[ModelSpec, dict[str, Any]]:
+    """Adapters are merged, unless they cost little, or their matrices are too coarse to take them in."""
+    # Before it scans a stack of 16-bit layers, a CPU widens all of it, in every pass.
+    widens = devices.is_cpu(mesh) and spec.dtype != "float32"
+    most_unrolled = spec.architecture.layers if widens else MOST_UNROLLED
     layers = {name: weight for name, weight in params.items() if name.startswith(network.LAYERS)}
-    if not spec.adapter_rank or any(weight.dtype != np.float32 for weight in layers.values()):
-        return spec, network.unstacked(network.rounded(params, spec.dtype))
-    # The frozen layers stay out of `_merged`, which would copy them.
-    others = network.rounded({name: weight for name, weight in params.items() if name not in layers}, spec.dtype)
-    return dataclasses.replace(spec, adapter_rank=0), network.unstacked(others) | _merged(layers, spec.dtype)
+    are_cheap = spec.adapter_rank < _CHEAP_RANK_SHARE * spec.architecture.width
+    prepared: dict[str, Any] = {}
+    if not are_cheap and all(weight.dtype == np.float32 for weight in layers.values()):
+        spec, prepared = dataclasses.replace(spec, adapter_rank=0), _merged(layers, spec.dtype, most_unrolled)
+        params = {name: weight for name, weight in params.items() if name not in layers}
+    for name, weight in params.items():  # One at a time, since each step may copy it.
+        prepared |= jax.block_until_ready(network.unstacked(network.rounded({name: weight}, spec.dtype), most_unrolled))
+    return spec, prepared
 
 
 def _filled(row: Row) -> int:
@@ -53,7 +62,7 @@ def _filled(row: Row) -> int:
 class Forward:
     def __init__(self, spec: ModelSpec, params: Params, mesh: Mesh, options: CompilerOptions) -> None:
         with jax.set_mesh(mesh):  # In place of any that the caller has set.
-            self._spec, self._weights = _for_many_passes(devices.for_answers(spec, mesh), params)
+            self._spec, self._weights = _for_many_passes(devices.for_answers(spec, mesh), params, mesh)
         self._mesh, self._program = mesh, _program(self._spec, mesh, options)
 
     def _launched(self, windows: Sequence[Window]) -> Iterator[tuple[list[list[Window]], PerToken]]:

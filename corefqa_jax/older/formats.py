@@ -14,7 +14,6 @@ _Json = dict[str, Any]
 # Each key that some release lacked, with the value that does what that release did.
 _MODEL: _Json = {
     "head_loss": "marginal",
-    "head_width": 0,
     "frozen_layers": 0,
     "adapter_rank": 0,
     "windows": {"joined": False, "most": 4},
@@ -26,6 +25,7 @@ _CONFIG: _Json = _MODEL | {
     "encoder_revision": "",
     "init": "",
     "layers": 0,
+    "head_width": 0,
     "data": {"watch": "", "weights": "", "question_weights": "", "shortcut_weight": 0.3},
     "watch_every": 100,
     "watch_questions": 200,

@@ -66,7 +66,7 @@ class History:
             for message in _hyperparameters(settings):
                 self._send(summary=message)
         self._written_at = -math.inf
-        self._rates = rates
+        self._rates, self._first_step = rates, start + 1
         self._pending: list[dict[str, Any]] = []
         self._since = self._began = time.monotonic()
         self._bar = progress.bar(label, len(rates), "step", initial=start)
@@ -94,7 +94,7 @@ class History:
         self._pending, self._since = self._pending[len(ended) :], now
         loss = sum(row["loss"] for row in rows) / len(rows)
         # The first step's time is mostly that of compiling.
-        speed = "" if rows[0]["step"] == self._bar.initial + 1 else f", {rate:,.0f} tokens/s"
+        speed = "" if rows[0]["step"] == self._first_step else f", {rate:,.0f} tokens/s"
         self._bar.set_postfix_str(f"loss {loss:.3f}{speed}", refresh=False)
         if not hosts.is_leader():
             return

@@ -14,8 +14,8 @@ _SEED = 0
 _HELD_OUT_SHARE = 0.05
 _SPLIT_BY_DOCUMENT = ("quoref", "fairytaleqa")
 """The others are split by passage. SQuAD and AdversarialQA share some, and those must fall on the same side."""
-_SHORT = 120
-"""The most words in a short passage."""
+_SHORT, _ONE_WINDOW = 120, 365
+"""The most words in a short passage, and in one that nearly always fits a window."""
 HELD_OUT = "ready_held_out"
 
 Selection = Callable[[Sequence[Example]], Iterable[Example]]
@@ -42,8 +42,8 @@ def _elsewhere(examples: Sequence[Example]) -> Iterable[Example]:
     return unanswerable.against_other_passages(examples, _SEED)
 
 
-def _short(select: Selection) -> Selection:
-    return lambda examples: (e for e in select(examples) if len(e.passage.split()) <= _SHORT)
+def _at_most(words: int, select: Selection) -> Selection:
+    return lambda examples: (e for e in select(examples) if len(e.passage.split()) <= words)
 
 
 class Ingredient(NamedTuple):
@@ -54,10 +54,11 @@ class Ingredient(NamedTuple):
 INGREDIENTS = {
     "quoref": Ingredient("quoref", _answerable),
     "quoref_elsewhere": Ingredient("quoref", _elsewhere),
-    "quoref_several": Ingredient("quoref", _several_spans),
+    "quoref_one_window": Ingredient("quoref", _at_most(_ONE_WINDOW, _answerable)),
+    "quoref_several": Ingredient("quoref", _at_most(_ONE_WINDOW, _several_spans)),
     "quoref_excerpts": Ingredient("quoref", excerpts.of_the_near),
     "quoref_excerpts_elsewhere": Ingredient("quoref", lambda each: _elsewhere(list(excerpts.of_the_near(each)))),
-    "quoref_far": Ingredient("quoref", excerpts.the_far),
+    "quoref_far": Ingredient("quoref", _at_most(_ONE_WINDOW, excerpts.the_far)),
     "squad2": Ingredient("squad2", _answerable),
     "squad2_unanswerable": Ingredient("squad2", _unanswerable),
     "adversarialqa": Ingredient("adversarialqa", _answerable),
@@ -67,7 +68,9 @@ INGREDIENTS = {
     "drop_several": Ingredient("drop", _several_spans),
     "multispanqa": Ingredient("multispanqa", _answerable),
 }
-INGREDIENTS |= {f"{name}_short": Ingredient(source, _short(select)) for name, (source, select) in INGREDIENTS.items()}
+INGREDIENTS |= {
+    f"{name}_short": Ingredient(source, _at_most(_SHORT, select)) for name, (source, select) in INGREDIENTS.items()
+}
 
 Shares = Mapping[str, tuple[float, ...]]
 """An ingredient's questions for each of Quoref's, in each stage."""
@@ -90,15 +93,15 @@ RECIPES: dict[str, Shares] = {
     # questions, goes on to Quoref's excerpts, and meets whole passages last.
     "ready-large": {
         "quoref_excerpts": (0, 1, 0),
-        "quoref_excerpts_elsewhere": (0, 0.025, 0.01),
-        "quoref": (0, 0, 0.06),
-        "quoref_far": (0, 0, 0.05),
-        "quoref_several": (0, 0, 0.02),
-        "squad2_short": (0.16, 0.015, 0.02),
-        "squad2_unanswerable_short": (0.06, 0.025, 0.03),
-        "fairytaleqa_short": (0.05, 0.015, 0.02),
-        "fairytaleqa_elsewhere_short": (0.015, 0.01, 0.01),
-        "drop_several_short": (0.015, 0.015, 0.005),
+        "quoref_excerpts_elsewhere": (0, 0.025, 0),
+        "quoref_one_window": (0, 0, 0.035),
+        "quoref_far": (0, 0, 0.04),
+        "quoref_several": (0, 0, 0.012),
+        "squad2_short": (0.16, 0.015, 0.015),
+        "squad2_unanswerable_short": (0.06, 0.025, 0.022),
+        "fairytaleqa_short": (0.05, 0.015, 0.01),
+        "fairytaleqa_elsewhere_short": (0.015, 0.01, 0.008),
+        "drop_several_short": (0.015, 0.015, 0),
         "multispanqa_short": (0.01, 0.005, 0),
     },
 }

@@ -88,6 +88,7 @@ def test_narrow_heads_go_on_as_they_are(folder, tmp_path):
     model = corefqa_jax.model.load(helpers.tiny_config(f"init={narrow}", *ADAPTED))
     assert model.params["heads.tagger.inner.kernel"].shape[1] == model.params["heads.selector.out.kernel"].shape[0] == 3
     assert helpers.same_weights(jax.device_get(model.frozen | model.params), helpers.final_weights(narrow))
+    assert "head_width" not in exports.about(folder / "adapter")["model"]  # It would change stored models' identities.
 
 
 @pytest.mark.parametrize(("rank", "rate"), [(1, 0.5e-3), (2, 1e-3), (8, 1e-3)])
