@@ -10,6 +10,8 @@ from data_prep.common import terminal
 
 _SECONDS_A_LINE = 30
 _LINE = "{desc}: {n:,} of {total:,} {unit}s, {remaining} left{postfix}"
+_SMOOTHING = 0.02
+"""Batches differ in size, so the time left goes by the last fifty or so. By tqdm's three, it swings by a quarter."""
 
 _hidden = False
 
@@ -38,7 +40,6 @@ class _Lines(tqdm.tqdm):
 
 
 def bar(description: str, total: int, unit: str, initial: int = 0, **options: Any) -> tqdm.tqdm:
-    shared = {"desc": terminal.inert(description), "total": total, "initial": initial, "unit": unit, "disable": _hidden}
-    if sys.stderr.isatty():
-        return tqdm.tqdm(**shared, mininterval=0.2, dynamic_ncols=True, **options)
-    return _Lines(**shared, **options)
+    options |= {"desc": terminal.inert(description), "total": total, "initial": initial, "unit": unit}
+    options |= {"disable": _hidden, "smoothing": _SMOOTHING}
+    return tqdm.tqdm(**options, mininterval=0.2, dynamic_ncols=True) if sys.stderr.isatty() else _Lines(**options)

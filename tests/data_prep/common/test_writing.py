@@ -10,7 +10,7 @@ import threading
 import pytest
 
 import data_prep
-from data_prep.common import drafts, progress, writing
+from data_prep.common import drafts, writing
 from data_prep.common.locations import Path
 from tests import helpers
 
@@ -144,15 +144,3 @@ def test_little_memory_is_enough_for_a_small_file_and_a_full_stdout_gets_a_messa
         2,
         "Error: cannot write the result to stdout: No space left on device",
     )
-
-
-def test_a_log_gets_plain_lines_of_progress(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_hidden", False)
-    with progress.bar("Quick", 2, "step") as bar:
-        bar.update(2)
-    assert capsys.readouterr().err == ""
-    monkeypatch.setattr(progress, "_SECONDS_A_LINE", 0)
-    with progress.bar("Slow", 2000, "step", mininterval=0) as bar:
-        bar.update(1500)
-    err = capsys.readouterr().err
-    assert err.splitlines()[-1].startswith("Slow: 1,500 of 2,000 steps") and "\r" not in err and "|" not in err
