@@ -24,7 +24,7 @@ from data_prep.example import QASet
 _WAYS = {"always": False, "may abstain": True}
 
 
-def _every_nth_passage(qa_set: QASet, step: int) -> QASet:
+def every_nth_passage(qa_set: QASet, step: int) -> QASet:
     kept = set(list(dict.fromkeys(example.passage for example in qa_set))[::step])
     return dataclasses.replace(qa_set, examples=tuple(e for e in qa_set if e.passage in kept))
 
@@ -65,7 +65,7 @@ def main() -> None:
     table = [["", "", "questions", "F1", "several spans", "unanswerable", "declined", "calibration error", "AUROC"]]
     for given in args.sets:
         source, _, step = given.partition(":")
-        qa_set, name = _every_nth_passage(data_prep.read(source), int(step or 1)), pathlib.Path(source).stem
+        qa_set, name = every_nth_passage(data_prep.read(source), int(step or 1)), pathlib.Path(source).stem
         answers = _answers(model, qa_set)
         table += [[name, way, *_row(qa_set, [each[way] for each in answers])] for way in _WAYS]
         if args.out:

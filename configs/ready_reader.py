@@ -1,4 +1,4 @@
-"""The recipes of the shipped readers: `ready`, and at the size `large`, `ready-large`.
+"""The recipes of the reader `ready` and, at the size `large`, of `ready-large`, which is too weak to ship.
 
 `python -m launch.ready_reader WORKDIR` makes their sets, which mix Quoref with general questions, trains and exports.
 """

@@ -14,6 +14,7 @@ import pytest
 
 import corefqa_jax
 import data_prep
+from benchmarks import reader_card
 from benchmarks.experiment import kept
 from corefqa_jax.cli import main
 from corefqa_jax.inference import loading
@@ -322,6 +323,18 @@ def test_a_readers_scores_are_what_its_predictions_give(shared, model):
     figures = ("{f1:.1f} [{low:.1f}, {high:.1f}]".format(**s) for s in (dev, dev["by_kind"]["multi_span"], challenge))
     assert " | ".join([f"`{model}`", *figures]) in (ROOT / "docs/results.md").read_text()
     assert model != "ready" or f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in README.read_text()
+
+
+def test_the_large_readers_table_is_what_the_predictions_give(shared):
+    fifth = reader_card.every_nth_passage(data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"]), 5)
+    for label, predictions in {
+        "that reader": ROOT / "benchmarks/large/quoref_dev_fifth.json.gz",
+        "`ready`, on those": ROOT / "benchmarks/ready/quoref_dev.json.gz",
+        "TASE's published predictions": shared / "golden/tase_dev_predictions.json",
+    }.items():
+        found = corefqa_jax.score(fifth, predictions)
+        both = found, found["by_kind"]["multi_span"]
+        assert cells(label) == ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in both]
 
 
 def test_the_experiment_quotes_the_papers_gains(shared):

@@ -89,8 +89,8 @@ RECIPES: dict[str, Shares] = {
         "drop_several": (0.1, 0.04, 0.03),
         "multispanqa": (0.16, 0.07, 0.04),
     },
-    # Its encoder has never seen a question, and short passages teach the most for the time. So it starts on general
-    # questions, goes on to Quoref's excerpts, and meets whole passages last.
+    # Its encoder has never seen a question, and short passages cost the least. So it starts on general questions, goes
+    # on to Quoref's excerpts, and meets whole passages last. It needs more of those: it is weakest on late answers.
     "ready-large": {
         "quoref_excerpts": (0, 1, 0),
         "quoref_excerpts_elsewhere": (0, 0.025, 0),
