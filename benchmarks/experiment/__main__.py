@@ -76,9 +76,8 @@ def _tokens_by_step(config: ConfigDict) -> Iterator[int]:
     return (sum(len(window) for row in feed.rows(step) for window in row) for step in range(feed.steps))
 
 
-def first_stage(row: str, dtype: str) -> ConfigDict:
-    """It ends with the update that brings it to the tokens of an epoch of Quoref."""
-    wanted = sum(_tokens_by_step(_config(*FIRST_STAGES["control"], dtype)))
+def _first_stage(row: str, dtype: str, wanted: int) -> ConfigDict:
+    """It ends with the update that brings it to `wanted` tokens."""
     config = _config(*FIRST_STAGES[row], dtype, f"epochs={_ENOUGH_EPOCHS}")
     totals = enumerate(itertools.accumulate(_tokens_by_step(config)), 1)
     config.max_steps = next((steps for steps, total in totals if total >= wanted), 0)
@@ -90,7 +89,8 @@ def first_stage(row: str, dtype: str) -> ConfigDict:
 def train(workdir: pathlib.Path, rows: Sequence[str], seeds: Sequence[int], dtype: str) -> None:
     """Row by row, since a first stage's weights are not kept, and another machine would have to train it again."""
     check_comparable(dtype)
-    first_stages = {row: first_stage(row, dtype) for row in rows}
+    epoch_tokens = sum(_tokens_by_step(_config(*FIRST_STAGES["control"], dtype)))
+    first_stages = {row: _first_stage(row, dtype, epoch_tokens) for row in rows}
     for row, seed in itertools.product(rows, seeds):
         first, run = workdir / f"{row}-first", workdir / f"{row}-tase-seed{seed}"
         if kept.FOLDER / run.name not in kept.folders():
