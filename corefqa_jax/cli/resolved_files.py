@@ -67,7 +67,7 @@ def _layout(out: str, rewrite: bool) -> tuple[_JsonLines | _Conll | _Page, bytes
     if out.lower().endswith((".csv", ".tsv", ".parquet", ".conllu", ".gz")):
         raise InputError(f"{out}: that format is not written. End the name in .jsonl, .conll or .html.")
     if rewrite and out.lower().endswith((".txt", ".md")):
-        raise InputError(f"--out writes clusters. For the rewritten text alone, use `> {out}` in its place.")
+        raise InputError(f"For one rewritten text, use `> {out}` in place of --out. For several, name a folder.")
     return _JsonLines(rewrite), rb'\{"doc_key"'
 
 

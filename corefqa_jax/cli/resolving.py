@@ -10,10 +10,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from corefqa_jax.cli import asking, display, options, resolved_files
+from corefqa_jax.cli import asking, display, options, resolved_files, rewritten_folder
 from corefqa_jax.storage import exports
 from data_prep.common import locations, progress, terminal
 from data_prep.common.tally import Tally
+from data_prep.common.wording import counted
 from data_prep.parsing import texts
 from data_prep.parsing.texts import Text
 
@@ -30,11 +31,14 @@ class _Input:
         self._files, self._field = files, field
         self._kept: dict[int, list[Text]] = {}
         self.documents = self.characters = 0
+        self.with_records: list[str] = []
         for number, path in enumerate(files):
             own = texts.read(path, field, tally := Tally())
             tally.warn(texts.name_of(path))
             asking.warn_unless_english(" ".join(each.text[:20_000] for each in own[:50]), texts.name_of(path), model)
             self.documents += len(own)
+            if own[0].record:
+                self.with_records.append(path)
             self.characters += sum(len(each.text) for each in own)
             if len(files) == 1 or path == texts.STANDARD_INPUT or locations.is_stream(path):
                 self._kept[number] = own
@@ -65,12 +69,18 @@ def _as_text(text: Text, found: "Resolved", rewrite: bool, is_alone: bool) -> st
 def _resolve(args: argparse.Namespace) -> Iterator[str]:
     files = texts.files(args.files)
     with contextlib.ExitStack() as stack:
-        write = stack.enter_context(resolved_files.writer(args.out, files, args.rewrite)) if args.out else None
-        given = _Input(files, args.field, args.model)
+        given, write = _Input(files, args.field, args.model), None
+        if args.out and args.rewrite and rewritten_folder.is_meant(args.out):
+            write = stack.enter_context(rewritten_folder.writer(args.out, args.files, files, given.with_records))
+        elif args.out:
+            write = stack.enter_context(resolved_files.writer(args.out, files, args.rewrite))
         from corefqa_jax.inference import resolving
+        from corefqa_jax.storage import models
 
         bar = stack.enter_context(progress.bar("Resolving", given.characters, "character", delay=3, unit_scale=True))
-        model = functools.cache(lambda: options.load(args.model, args))
+        # The ready readers share a resolver, so a larger one would be downloaded for nothing.
+        name = exports.READY if models.is_ready_reader(args.model) else args.model
+        model = functools.cache(lambda: options.load(name, args))
         documents, ahead = itertools.tee(given)
         results = resolving.streamed(model, (each.text for each in ahead), bar.update, not (args.json or args.out))
         pronouns = unlinked = 0
@@ -92,7 +102,7 @@ def _resolve(args: argparse.Namespace) -> Iterator[str]:
         yield "]" + (f', "path": {json.dumps(args.out)}' if args.out else "") + "}\n"
         return
     if unlinked:
-        _log.info("No antecedent was found for %s of the %s pronouns.", f"{unlinked:,}", f"{pronouns:,}")
+        _log.info("No antecedent was found for %s of the %s.", f"{unlinked:,}", counted(pronouns, "pronoun"))
     if args.out and args.rewrite:  # Whatever is printed would be taken for the text.
         _log.info("Wrote %s", args.out)
     elif args.out:
@@ -113,7 +123,10 @@ def add_commands(commands: options.Commands) -> None:
     parser.add_argument("--rewrite", action="store_true", help="replace third-person pronouns by what they refer to")
     parser.add_argument("--model", default=exports.READY, metavar="M", help=asking.MODEL_HELP)
     parser.add_argument(
-        "--out", metavar="F", help="gets the clusters: F.jsonl, F.conll, or F.html for a page in colour"
+        "--out",
+        metavar="F",
+        help="gets the clusters: F.jsonl, F.conll, or F.html for a page in colour. "
+        "With --rewrite, a folder F/ gets each text under its own name, and F.jsonl has them too",
     )
     options.add_reader(parser)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")

@@ -155,3 +155,53 @@ def test_a_text_file_is_not_filled_with_json_in_place_of_the_rewritten_text(cli,
     (tmp_path / "in.txt").write_text("Ada said she ran.")
     assert "`> new.txt`" in cli("resolve", "in.txt", "--rewrite", "--out", "new.txt", status=2).err
     assert not (tmp_path / "new.txt").exists()
+
+
+def save(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+
+
+def held(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+@pytest.mark.parametrize("out", ["My Rewritten", "out.d/", "in/out"])
+def test_a_folder_gets_each_rewritten_text_under_its_own_name(cli, tmp_path, out):
+    windows = "Ada said she ran to the café.\r\n".encode("utf-8-sig")
+    save(tmp_path / "in", {"a/one b.TXT": windows, "a/b/c.md.gz": gzip.compress(b"Bo said he ran."), "a/d.txt": b""})
+    cli("resolve", "in", "--rewrite", "--out", out)
+    expected = {"a/one b.TXT": "Ada said Ada ran to the café.\n".encode(), "a/b/c.md": b"Bo said Bo ran."}
+    assert held(tmp_path / out) == expected | {"a/d.txt": b""}
+
+
+def test_texts_from_several_folders_keep_apart_and_replace_the_last_runs(cli, tmp_path):
+    save(tmp_path, {"x/a.txt": b"Ada said she ran.", "y/a.txt": b"Bo said he ran."})
+    cli("resolve", "x/a.txt", "--rewrite", "--out", "out")
+    assert held(tmp_path / "out") == {"a.txt": b"Ada said Ada ran."}
+    cli("resolve", "x/../x/a.txt", "y", "--rewrite", "--out", "out")
+    assert held(tmp_path / "out") == {"x/a.txt": b"Ada said Ada ran.", "y/a.txt": b"Bo said Bo ran."}
+
+
+@pytest.mark.parametrize(
+    ("given", "out", "message"),
+    [
+        (["in"], "in", "holds the input in/a.txt"),
+        (["earlier"], "earlier", "holds the input earlier/a.txt"),
+        (["in"], "mine", "notes.txt, which corefqa did not write"),
+        (["in"], "file", "file"),
+        (["in", "rows.csv"], "new", "rows.csv has records"),
+        (["in", "in/a.txt"], "new", "would both be written to a.txt"),
+        (["-"], "new", "Standard input has no name"),
+    ],
+)
+def test_a_folder_that_would_lose_a_text_is_refused_before_any_work(
+    cli, model, tmp_path, monkeypatch, given, out, message
+):
+    save(tmp_path, {"in/a.txt": b"Bo said he ran.", "mine/notes.txt": b"x", "file": b"x", "rows.csv": stored("csv")})
+    cli("resolve", "in", "--rewrite", "--out", "earlier")
+    before, calls = held(tmp_path), len(model.calls)
+    pipe_in(monkeypatch, b"Bo said he ran.")
+    assert message in cli("resolve", *given, "--rewrite", "--out", out, status=2).err
+    assert held(tmp_path) == before and len(model.calls) == calls and not (tmp_path / "new").exists()
