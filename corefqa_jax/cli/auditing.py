@@ -7,6 +7,7 @@ import corefqa_jax
 from corefqa_jax.auditing import probes
 from corefqa_jax.cli import display, options
 from corefqa_jax.reporting import paper
+from data_prep.common.wording import counted
 
 if TYPE_CHECKING:
     from corefqa_jax.auditing.running import AuditResult
@@ -34,7 +35,7 @@ def _show(result: "AuditResult") -> str:
     for name, share in result["apart"].items():
         rows.append([f"apart from those: {name}", display.estimate_of(share, "percent"), ""])
     lines = [
-        f"{result['set']}: {result['questions']:,} questions. {display.answer_mode(result['answer_mode'])}",
+        f"{result['set']}: {counted(result['questions'], 'question')}. {display.answer_mode(result['answer_mode'])}",
         display.table([row if any(each[2] for each in rows[1:]) else row[:2] for row in rows]),
         *breakdown.models(result),
         *breakdown.caveats(result),

@@ -4,6 +4,7 @@ import argparse
 
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
+from data_prep.common.wording import counted
 
 _SHOWN = 3
 
@@ -18,7 +19,7 @@ def _show_ranking(result: Result) -> str:
     rows = [
         [str(r["entities"]), str(r["pronouns"]), display.quoted(r["title"] or r["opening"])] for r in result["ranked"]
     ]
-    wrote = f"Wrote {len(rows):,} of {result['passages']:,} passages to {result['path']}, without their questions."
+    wrote = f"Wrote {len(rows):,} of {counted(result['passages'], 'passage')} to {result['path']}, without questions."
     return f"{display.table([['entities', 'pronouns', 'passage'], *rows])}\n{wrote}"
 
 
@@ -29,9 +30,8 @@ def _page(args: argparse.Namespace) -> Result:
 
 
 def _show_page(result: Result) -> str:
-    return "Wrote {path}, with {passages:,} passages and {questions:,} questions. Open it in a browser.".format(
-        **result
-    )
+    passages, questions = counted(result["passages"], "passage"), counted(result["questions"], "question")
+    return f"Wrote {result['path']}, with {passages} and {questions}. Open it in a browser."
 
 
 def _check(args: argparse.Namespace) -> Result:
@@ -44,9 +44,9 @@ def _check(args: argparse.Namespace) -> Result:
 
 def _account(result: Result) -> str:
     """What became of all that was read."""
-    fates = [f"{result['questions']:,} questions" + (f", written to {result['path']}" if result["path"] else "")]
+    fates = [counted(result["questions"], "question") + (f", written to {result['path']}" if result["path"] else "")]
     if second := result["agreement"]["questions"]:
-        fates.append(f"{second:,} second answers")
+        fates.append(counted(second, "second answer"))
     if left_out := result["left_out"]:
         reasons = ", ".join(f"{reason.replace('_', ' ')}: {count:,}" for reason, count in left_out.items())
         fates.append(f"{sum(left_out.values()):,} left out ({reasons})")
@@ -63,7 +63,8 @@ def _show_check(result: Result) -> str:
             lines.append(f"    and {count - _SHOWN:,} more, which --json lists")
     if result["without_anaphor"]:
         lines.append(
-            f"{result['without_anaphor']:,} questions do not mark their referring expression, "
+            f"{counted(result['without_anaphor'], 'question does not mark its', 'questions do not mark their')} "
+            "referring expression, "
             "so the guideline's rules on sentences and informativeness could not be checked for them."
         )
     if (agreed := result["agreement"])["questions"]:

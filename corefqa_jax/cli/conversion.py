@@ -5,6 +5,7 @@ import argparse
 import data_prep
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
+from data_prep.common.wording import counted
 from data_prep.conversion import converting, pairs
 from data_prep.conversion.seq2seq import finetuning
 from data_prep.datasets import splitting
@@ -19,7 +20,8 @@ def _convert(args: argparse.Namespace) -> Result:
 
 
 def _show_conversion(result: Result) -> str:
-    skipped = f"Of {result['mentions']:,} mentions in {result['documents']:,} documents, these gave no question:"
+    mentions, documents = counted(result["mentions"], "mention"), counted(result["documents"], "document")
+    skipped = f"Of {mentions} in {documents}, these gave no question:"
     return "\n".join([display.written(result), skipped, *display.counts(result["skipped"])])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import data_prep
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
+from data_prep.common.wording import counted
 from data_prep.datasets import catalog, download, inspection
 from data_prep.errors import InputError
 
@@ -14,13 +15,13 @@ _ABSENT_SHOWN = 50
 
 def _corpus(summary: Result) -> list[str]:
     sentences = "{sentences:,} sentences, ".format(**summary) if summary["sentences"] else ""
-    counted = "{words:,} words, {mentions:,} mentions in {chains:,} chains ({singletons:,} singletons)."
+    sizes = "{words:,} words, {mentions:,} mentions in {chains:,} chains ({singletons:,} singletons)."
     others = {
         "chains with split antecedents": summary["groups"],
         "pairs that alone are judged": summary["judged_pairs"],
     }
     return [
-        f"  {summary['documents']:,} documents, {sentences}{counted.format(**summary)}",
+        f"  {counted(summary['documents'], 'document')}, {sentences}{sizes.format(**summary)}",
         *display.counts({label: count for label, count in others.items() if count}),
     ]
 
@@ -60,7 +61,7 @@ def _show_inspection(result: Result) -> str:
                 lines.append("  words in {}: median {median:,}, longest {longest:,}".format(what, **words))
         lines += _absent_answers(each["absent_answers"])
     for pair in result["shared"]:
-        shared = ", ".join(f"{count:,} {kind}" for kind, count in pair.items() if kind != "files")
+        shared = ", ".join(counted(count, kind.removesuffix("s")) for kind, count in pair.items() if kind != "files")
         lines.append(f"{' and '.join(pair['files'])} share {shared}.")
     return "\n".join(lines)
 

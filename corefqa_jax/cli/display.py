@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from data_prep.common.wording import counted
+
 _KINDS = {"single_span": "one span", "multi_span": "several spans", "unanswerable": "unanswerable"}
 _WINDOWS = {"first": "in the first window", "later": "past the first window"}
 _OWN_FIGURES = {"partial_f1": "partial", "masculine": "masculine", "feminine": "feminine", "bias": "bias"}
@@ -61,10 +63,8 @@ def answer_mode(mode: str) -> str:
 
 def qa_set(summary: Mapping[str, Any]) -> list[str]:
     others = {label: summary[key] for key, label in _QUESTIONS.items() if summary[key]}
-    return [
-        "  {questions:,} questions on {passages:,} passages. ".format(**summary) + answer_mode(summary["answer_mode"]),
-        *counts(others),
-    ]
+    questions, passages = counted(summary["questions"], "question"), counted(summary["passages"], "passage")
+    return [f"  {questions} on {passages}. {answer_mode(summary['answer_mode'])}", *counts(others)]
 
 
 def written(summary: Mapping[str, Any]) -> str:
@@ -81,7 +81,7 @@ def scores(summary: Mapping[str, Any]) -> str:
     from corefqa_jax.scoring import bootstrap
 
     if "f1" not in summary:
-        unscored = f"{summary['questions']:,} questions answered. The set has no answers to score them by."
+        unscored = f"{counted(summary['questions'], 'question')} answered. The set has no answers to score them by."
         return "\n".join([unscored, *abstention(summary)])
     groups = {
         "all": summary,
@@ -110,20 +110,22 @@ def scores(summary: Mapping[str, Any]) -> str:
     if "extracted" in summary:
         lines += ["Answers that each rule of --extract changed:", *(counts(summary["extracted"]) or ["  none"])]
     if summary.get("failed_requests"):
-        lines.append(f"{summary['failed_requests']:,} requests failed.")
+        lines.append(f"{counted(summary['failed_requests'], 'request')} failed.")
     if "path" in summary:
         lines.append(f"Wrote {summary['path']}")
     # Results that an earlier release stored do not count their clusters.
     lines += [bootstrap.NO_INTERVAL] if summary["low"] is None else bootstrap.caveats(summary.get("clusters", 0))
     if summary["repeated_ids"]:
-        lines.append(f"{summary['repeated_ids']} rows share an id with a later one, which alone is counted.")
+        repeated = counted(summary["repeated_ids"], "row shares", "rows share")
+        lines.append(f"{repeated} an id with a later one, which alone is counted.")
     if summary["unextractable"]:
         lines.append(
             "{unextractable:,} of the {questions:,} questions have an answer that is not in the passage. "
             "They are scored all the same.".format(**summary)
         )
     if summary["missing"]:
-        lines.append(f"{summary['missing']:,} questions have no prediction, and score 0.")
+        missing = "question has no prediction, and scores", "questions have no prediction, and score"
+        lines.append(f"{counted(summary['missing'], *missing)} 0.")
     if "tags" in summary.get("heads", ()):
         lines.append("Heads chosen: " + ", ".join(f"{head} {n:,}" for head, n in summary["heads"].items()) + ".")
     if contrast := summary.get("consistency"):
@@ -146,7 +148,8 @@ def abstention(summary: Mapping[str, Any]) -> list[str]:
         return []
     reason = _ABSTENTION_REASONS[decided_by][summary["may_abstain"]]
     if summary["may_abstain"]:
-        return [f'"No answer" was allowed, {reason}, and given {summary["declined"]:,} times. --always forbids it.']
+        times = counted(summary["declined"], "time")
+        return [f'"No answer" was allowed, {reason}, and given {times}. --always forbids it.']
     return [f'"No answer" was not allowed, {reason}. --may-abstain allows it.']
 
 

@@ -5,6 +5,7 @@ import argparse
 import corefqa_jax
 from corefqa_jax.cli import conll_display, display, options
 from corefqa_jax.cli.options import Result
+from data_prep.common.wording import counted
 from data_prep.errors import InputError
 
 
@@ -39,7 +40,8 @@ def _show_training(result: Result) -> str:
     if "workdir" not in result:
         return display.as_json(result)
     resumed = f", resumed from step {result['resumed_from']:,}" if result["resumed_from"] else ""
-    return f"{result['workdir']}: {result['steps']:,} steps{resumed}.\n\n{_scored_sets(result['sets'])}".strip()
+    steps = counted(result["steps"], "step")
+    return f"{result['workdir']}: {steps}{resumed}.\n\n{_scored_sets(result['sets'])}".strip()
 
 
 def _evaluate(args: argparse.Namespace) -> Result:
@@ -70,7 +72,7 @@ def _predict(args: argparse.Namespace) -> Result:
 
 
 def _show_predicted(result: Result) -> str:
-    wrote = f"{display.unfinished(result['unfinished'])}Wrote answers to {result['questions']:,} questions."
+    wrote = f"{display.unfinished(result['unfinished'])}Wrote answers to {counted(result['questions'], 'question')}."
     return "\n".join([wrote, *display.abstention(result)])
 
 

@@ -5,6 +5,7 @@ import argparse
 import corefqa_jax
 from corefqa_jax.cli import conll_display, display, options
 from corefqa_jax.cli.options import Result
+from data_prep.common.wording import counted
 from data_prep.datasets import prompts
 from data_prep.example import METRICS
 
@@ -32,9 +33,10 @@ def _prompts(args: argparse.Namespace) -> Result:
 
 
 def _show_prompts(result: Result) -> str:
-    lines = ["Wrote {questions:,} prompts to {path}.".format(**result)]
+    lines = [f"Wrote {counted(result['questions'], 'prompt')} to {result['path']}."]
     if result["repeated_ids"]:
-        lines.append("{repeated_ids} rows share an id with a later one, which alone is asked.".format(**result))
+        repeated = counted(result["repeated_ids"], "row shares", "rows share")
+        lines.append(f"{repeated} an id with a later one, which alone is asked.")
     if "task" in result:
         lines.append("For lm_eval, pass --tasks {task_file} --log_samples.".format(**result))
     return "\n".join(lines)
@@ -49,7 +51,7 @@ def _show_comparison(result: Result) -> str:
         own = [str(each["seeds"]), f"{each['em']:.2f}", display.estimate_of(each, "f1")]
         rows.append([name.upper(), *own, f"{each['missing']:,}", f"{each['not_in_passage']:,}"])
     difference = display.estimate_of(result, "difference", "+")
-    lines = [display.table(rows), f"B minus A: {difference} F1 on {result['questions']:,} questions."]
+    lines = [display.table(rows), f"B minus A: {difference} F1 on {counted(result['questions'], 'question')}."]
     lines.append(f"A is the first system that was named, and B the second. Metric: {result['metric']}.")
     lines += [f"{name.upper()}: {line}" for name in "ab" for line in display.leaks(result[name])]
     if result["p"] is None:

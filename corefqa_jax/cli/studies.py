@@ -5,6 +5,7 @@ import argparse
 from corefqa_jax.cli import display, options
 from corefqa_jax.cli.options import Result
 from corefqa_jax.reporting import paper
+from data_prep.common.wording import counted
 from data_prep.datasets import catalog
 
 
@@ -27,9 +28,9 @@ def _reproduce(args: argparse.Namespace) -> Result:
 
 
 def _show_stage(stage: Result) -> str:
-    steps = "?" if stage["steps"] is None else f"{stage['steps']:,}"
+    steps = "? steps" if stage["steps"] is None else counted(stage["steps"], "step")
     state = ", done" if stage["finished"] else f", from {stage['shared_with']}" if stage["shared_with"] else ""
-    return f"{' + '.join(stage['datasets'])} ({steps} steps{state})"
+    return f"{' + '.join(stage['datasets'])} ({steps}{state})"
 
 
 def _show_grid(result: Result) -> str:
@@ -42,10 +43,11 @@ def _show_grid(result: Result) -> str:
             for run in result["runs"]
             if run["conflicts"]
         ]
-        lines.append(f"{len(result['runs'])} runs, with {result['steps']:,} known steps in the stages left to train.")
+        runs, steps = counted(len(result["runs"]), "run"), counted(result["steps"], "known step")
+        lines.append(f"{runs}, with {steps} in the stages left to train.")
         return "\n".join(lines + [f"Missing {name}. Run: {catalog.remedy(name)}" for name in result["missing"]])
     lines = [_show_report(result["report"])] if result["report"] else []
-    lines.append(f"{len(result['runs'])} runs finished, and {len(result['failed'])} failed.")
+    lines.append(f"{counted(len(result['runs']), 'run')} finished, and {len(result['failed'])} failed.")
     return "\n".join(lines + [f"FAILED {name}: {reason}" for name, reason in result["failed"].items()])
 
 

@@ -11,6 +11,7 @@ from corefqa_jax.reporting.tables import Table
 from corefqa_jax.scoring import bootstrap
 from corefqa_jax.scoring.systems import OTHER_READER
 from data_prep.common.locations import Path
+from data_prep.common.wording import counted
 
 _MOST_NAMED = 3
 
@@ -156,7 +157,8 @@ def _meaning(run: Run, output: str) -> str:
     if run.seed is None:
         model = next(iter(run.sets.values())).summary["model"]
         return f"The {kind} {Path(model).name if Path(model).is_absolute() else model}, as it was evaluated."
-    stages = [f"{curve.sets} for {curve.metrics[-1]['step']:,} updates" for curve in run.curves] or run.training_sets
+    trained = [f"{curve.sets} for {counted(curve.metrics[-1]['step'], 'update')}" for curve in run.curves]
+    stages = trained or run.training_sets
     encoder = f" over {name}" if (name := run.experiment.get("encoder")) else ""
     facts = f"A {kind}{encoder}, trained on {', then on '.join(stages)}."
     return f"{paper.SETUP_MEANINGS[run.setup]} {facts}" if run.setup in paper.SETUP_MEANINGS else facts

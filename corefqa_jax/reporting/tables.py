@@ -9,6 +9,7 @@ import numpy as np
 from corefqa_jax.reporting import baselines, paper
 from corefqa_jax.reporting.results import Run, Scored, SetKey, System
 from corefqa_jax.scoring import bootstrap, pooling
+from data_prep.common.wording import counted
 from data_prep.errors import InputError
 
 METHOD = (
@@ -149,7 +150,7 @@ def _notes(system: System, key: SetKey, label: str) -> Iterator[str]:
     if summary["chose_the_checkpoint"]:
         yield "the best epoch was picked by its score on this set, so that score is optimistic"
     if summary["passages_trained_on"]:
-        yield f"{whole} shares {summary['passages_trained_on']:,} passages with the training data"
+        yield f"{whole} shares {counted(summary['passages_trained_on'], 'passage')} with the training data"
     if summary["metric"] not in ("quoref", "squad"):
         yield f"{whole} is scored by the metric {summary['metric']}"
     if "extracted" in summary:

@@ -26,6 +26,7 @@ from corefqa_jax.training.profiling import Profile
 from corefqa_jax.training.run_plan import RunPlan
 from corefqa_jax.training.stepper import Stepper
 from data_prep.common import writing
+from data_prep.common.wording import counted
 
 _MEMORY_REMEDY = (
     "Lower --config.rows_per_device, set --config.remat=True, or use more devices: the update stays the same. "
@@ -181,6 +182,7 @@ def _announce(context: Context, stage: Stage, data: Feed, layout: Layout, folder
     modes = {name: plan.material.describe(plan.sets[name])["answer_mode"] for name in stage.datasets}
     sets = " + ".join(f"{name} (answers as {mode}{weights.get(name, '')})" for name, mode in modes.items())
     _log.info(
-        f"{label}: {summary['questions']:,} {plan.material.unit} of {sets} in {summary['windows']:,} windows; "
-        f"{data.steps:,} steps in {dtype}; {summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
+        f"{label}: {summary['questions']:,} {plan.material.unit} of {sets} in {counted(summary['windows'], 'window')}; "
+        f"{counted(data.steps, 'step')} in {dtype}; "
+        f"{summary['padding']:.0%} padding, {summary['spare_rows']:.0%} spare rows."
     )

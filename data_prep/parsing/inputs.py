@@ -17,6 +17,7 @@ _BLOCK_BYTES = 2**20
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MOST_ODD = 1.0
 """By charset-normalizer's measure. Its default refuses text with many symbols, and this still refuses other scripts."""
+_WORD_NOT_IN_ASCII = re.compile(r"[A-Za-z]{0,15}[^\x00-\x7f]\w{0,15}")
 _ENCODINGS = {"cp1252": "Windows-1252", "utf_16": "UTF-16"}
 
 
@@ -82,8 +83,8 @@ def _decoded(data: bytes, path: PathLike, tally: Tally) -> str:
         if not found:
             raise
     # Other code pages can pass for Windows-1252, and a word shows that at a glance.
-    odd = _NOT_ASCII.search(text := str(found))
-    example = f", as in {text[max(odd.start() - 10, 0) : odd.end() + 10]!r}" if odd else ""
+    odd = _WORD_NOT_IN_ASCII.search(text := str(found))
+    example = f", as in {odd[0]!r}" if odd else ""
     tally.add("files_not_in_utf8", f"{path} is read as {_ENCODINGS[found.encoding]}{example}")
     return reading.decode(text.encode(), path)
 

@@ -85,7 +85,7 @@ function chart(lines, scale, name, isLog) {
 }
 
 function figure(title, runs) {
-  const stages = runs[0].curves.map(({ sets, steps }) => `${sets}, ${counted(steps)} steps`).join("; then ");
+  const stages = runs[0].curves.map(({ sets, steps }) => `${sets}, ${counted(steps)} step${steps === 1 ? "" : "s"}`).join("; then ");
   const sample = (seed) => make("svg", { class: "sample", viewBox: "0 0 28 8", "aria-hidden": true }, make("polyline", { points: "1,4 27,4", ...strokeOf(seed) }));
   const key = runs.map(({ seed }) => make("span", {}, sample(seed), ` seed ${seed}`));
   const watched = [...new Set(runs.flatMap((run) => run.curves.flatMap((curve) => curve.watched)))].join(", or ");

@@ -166,7 +166,7 @@ def test_check_says_what_became_of_all_that_it_read(cli, page_of, tmp_path):
     *lines, account = cli("challenge", "check", *files, "--strict").out.splitlines()
     assert "Questions with no second answer, which may be the hardest: 3." in lines
     assert account == (
-        "7 read: 3 questions; 1 second answers; 3 left out (repeated question: 1, not answered blind: 1, unfit: 1)."
+        "7 read: 3 questions; 1 second answer; 3 left out (repeated question: 1, not answered blind: 1, unfit: 1)."
     )
 
 

@@ -118,10 +118,10 @@ def test_a_broken_document_is_not_written(tmp_path, change):
 
 def test_prepare_and_inspect(cli, tmp_path):
     path = saved(tmp_path, STORY)
-    counts = "1 documents, 2 sentences, 17 words, 4 mentions in 3 chains (2 singletons)."
+    counts = "1 document, 2 sentences, 17 words, 4 mentions in 3 chains (2 singletons)."
     assert counts in cli("prepare", path, "--name", "story", "--data-dir", tmp_path).out
     shown = cli("inspect", "story", path, "--data-dir", tmp_path).out
-    assert shown.count(counts) == 2 and "share 1 documents" in shown
+    assert shown.count(counts) == 2 and "share 1 document" in shown
 
 
 def test_gap_is_questions_unless_it_is_asked_for_as_a_corpus(cli, tmp_path):

@@ -155,6 +155,11 @@ def test_what_excel_and_notepad_save_is_read(cli, file, codec, name, passage):
     assert data_prep.read(path)[0].passage == passage and name in cli("inspect", path).err
 
 
+def test_a_whole_word_shows_how_the_accents_were_read(cli, file):
+    path = file("passage,question,answer\r\nZoë met André.,Who met him?,Zoë\r\n".encode("cp1252"))
+    assert "Windows-1252, as in 'Zoë'" in cli("inspect", path).err
+
+
 def test_a_table_in_another_script_is_not_read_as_windows_1252(file):
     table = "passage,question,answer\nАда встретила Бориса на мельнице и отдала ему ключ.,Кто отдал ключ?,Ада\n"
     with pytest.raises(InputError, match="not UTF-8"):
