@@ -24,8 +24,8 @@ from data_prep.example import QASet
 _WAYS = {"always": False, "may abstain": True}
 
 
-def every_nth_passage(qa_set: QASet, step: int) -> QASet:
-    kept = set(list(dict.fromkeys(example.passage for example in qa_set))[::step])
+def every_nth_passage(qa_set: QASet, step: int = 1, skipped: int = 0) -> QASet:
+    kept = set(list(dict.fromkeys(example.passage for example in qa_set))[skipped::step])
     return dataclasses.replace(qa_set, examples=tuple(e for e in qa_set if e.passage in kept))
 
 
@@ -57,15 +57,15 @@ def _row(qa_set: QASet, answers: Sequence[dict[str, Any]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("sets", nargs="+", metavar="SET[:N]", help="with :N, every Nth passage of the set")
+    parser.add_argument("sets", nargs="+", metavar="SET[:N[:K]]", help="every Nth passage of it, after the first K")
     parser.add_argument("--out", type=pathlib.Path, help="gets each set's answers")
     args = parser.parse_args()
     model = corefqa_jax.load(args.model)
     model = dataclasses.replace(model, spec=dataclasses.replace(model.spec, dtype="auto"))
     table = [["", "", "questions", "F1", "several spans", "unanswerable", "declined", "calibration error", "AUROC"]]
     for given in args.sets:
-        source, _, step = given.partition(":")
-        qa_set, name = every_nth_passage(data_prep.read(source), int(step or 1)), pathlib.Path(source).stem
+        source, *numbers = given.split(":")
+        qa_set, name = every_nth_passage(data_prep.read(source), *map(int, numbers)), pathlib.Path(source).stem
         answers = _answers(model, qa_set)
         table += [[name, way, *_row(qa_set, [each[way] for each in answers])] for way in _WAYS]
         if args.out:

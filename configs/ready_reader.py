@@ -1,4 +1,4 @@
-"""The recipes of the reader `ready` and, at the size `large`, of `ready-large`, which is too weak to ship.
+"""The recipes of the reader `ready` and, at the size `large`, of `ready-large`.
 
 `python -m launch.ready_reader WORKDIR` makes their sets, which mix Quoref with general questions, trains and exports.
 """
@@ -19,6 +19,7 @@ def _large(config: ConfigDict) -> None:
         base.stage("ready_large_stage_1"),
         base.stage("ready_large_stage_2"),
         base.stage("ready_large_stage_3", learning_rate=0.6 * config.learning_rate),
+        base.stage("ready_large_stage_4", learning_rate=1.3 * config.learning_rate, batch_size=6),
     ]
 
 

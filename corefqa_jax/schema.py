@@ -136,7 +136,7 @@ class Config(Learning, Model):
     overridden: tuple[str, ...] = setting((), "A record of the settings that the command line named.", True)
     encoder: str = setting("FacebookAI/roberta-large", 'A Hugging Face name or folder, or "tiny" for random weights.')
     encoder_revision: str = setting("", "A branch, tag or commit on the hub. run.json has the commit that was used.")
-    init: str = setting("", "A run, an export or `ready` to start from, in place of the encoder.")
+    init: str = setting("", "A run, an export, `ready` or `ready-large` to start from, in place of the encoder.")
     layers: Count = setting(0, "If not 0, only this many of the encoder's lower layers are kept.")
     frozen_layers: Count | None = setting(0, "If not 0, the embeddings and so many layers do not learn. None is half.")
     data: Data = Data()

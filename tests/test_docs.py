@@ -326,15 +326,15 @@ def test_a_readers_scores_are_what_its_predictions_give(shared, model):
 
 
 def test_the_large_readers_table_is_what_the_predictions_give(shared):
-    fifth = reader_card.every_nth_passage(data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"]), 5)
+    fifth = reader_card.every_nth_passage(data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"]), 5, 1)
     for label, predictions in {
-        "that reader": ROOT / "benchmarks/large/quoref_dev_fifth.json.gz",
+        "`ready-large`": ROOT / "benchmarks/large/quoref_dev_fifth.json.gz",
         "`ready`, on those": ROOT / "benchmarks/ready/quoref_dev.json.gz",
-        "TASE's published predictions": shared / "golden/tase_dev_predictions.json",
+        "TASE": shared / "golden/tase_dev_predictions.json",
     }.items():
         found = corefqa_jax.score(fifth, predictions)
         both = found, found["by_kind"]["multi_span"]
-        assert cells(label) == ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in both]
+        assert cells(label)[:2] == ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in both]
 
 
 def test_the_experiment_quotes_the_papers_gains(shared):

@@ -16,7 +16,7 @@ Result = Mapping[str, Any]
 """Any command's result, as the JSON object that `--json` prints."""
 _AnyResult = TypeVar("_AnyResult", bound=Result)
 
-MODEL_HELP = "`ready`, a run folder, an exported folder, or a Hugging Face extractive-QA model's name or folder"
+MODEL_HELP = "`ready`, `ready-large`, a run or exported folder, or a Hugging Face extractive-QA model's name or folder"
 SET_HELP = "a QA file, or a prepared set's name"
 
 

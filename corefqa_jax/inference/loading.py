@@ -54,7 +54,8 @@ def copies() -> Mesh:
 def load(model: PathLike = exports.READY, *, reader: str | None = None) -> Model:
     """Opens a run folder, an exported folder, or a Hugging Face extractive-QA model, with a copy on each device.
 
-    With no argument, it is the ready model, which knows English only. Its base model is downloaded once.
+    With no argument, it is the ready model, and "ready-large" has a larger reader. They know English only, and each
+    downloads its base model once. They share a resolver, which fetches `ready`'s base model when it is first used.
     A model with a reader of your own opens only if `reader` names that module.
     """
     stored, mesh = models.find(model, reader), copies()

@@ -14,9 +14,12 @@ HEADS = "heads.safetensors"
 ADAPTER = "adapter.safetensors"
 """All that was learnt, in 16 bits, where the export names its base model and does not hold it."""
 
-READY, READY_RESOLVER = "ready", "ready-resolver"
-SHIPPED = {READY: Path(__file__).parent / READY / "reader", READY_RESOLVER: Path(__file__).parent / READY / "resolver"}
-"""The ready model is two adapters over one base model: one for questions, and one for clusters and marked anaphors."""
+READY, READY_LARGE, READY_RESOLVER = "ready", "ready-large", "ready-resolver"
+_FOLDERS = {READY: "reader", READY_LARGE: "large", READY_RESOLVER: "resolver"}
+SHIPPED = {name: Path(__file__).parent / READY / folder for name, folder in _FOLDERS.items()}
+"""Each is an adapter. `ready` shares its base model with the resolver."""
+READY_READERS = (READY, READY_LARGE)
+"""They answer questions, and leave clusters and marked anaphors to the resolver."""
 
 _AS_PLAIN = f"To use the folder as a plain Hugging Face model, remove {MARKER} and {writing.MANIFEST} from it."
 _REMEDY = f"Copy it again, or export the run again. {_AS_PLAIN}"

@@ -186,7 +186,7 @@ def is_shipped(model: PathLike) -> bool:
 
 
 def is_ready_reader(model: PathLike) -> bool:
-    return model == exports.READY and is_shipped(model)
+    return model in exports.READY_READERS and is_shipped(model)
 
 
 def shipped(name: str) -> StoredModel:

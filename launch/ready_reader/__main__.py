@@ -1,7 +1,6 @@
 """Makes the reader `ready` or `ready-large`: its sets, its training and its export. The same command resumes it.
 
 It downloads each set for which no file is given, and writes the model to WORKDIR/export.
-`ready-large` is not shipped: docs/results.md has its scores.
 Any --config.KEY=VALUE or --stage-cache=DIR goes to `corefqa train`.
 """
 

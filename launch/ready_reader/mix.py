@@ -90,19 +90,19 @@ RECIPES: dict[str, Shares] = {
         "multispanqa": (0.16, 0.07, 0.04),
     },
     # Its encoder has never seen a question, and short passages cost the least. So it starts on general questions, goes
-    # on to Quoref's excerpts, and meets whole passages last. It needs more of those: it is weakest on late answers.
+    # on to Quoref's excerpts, and meets whole passages last. Only those teach it to find an answer that stands late.
     "ready-large": {
-        "quoref_excerpts": (0, 1, 0),
-        "quoref_excerpts_elsewhere": (0, 0.025, 0),
-        "quoref_one_window": (0, 0, 0.035),
-        "quoref_far": (0, 0, 0.04),
-        "quoref_several": (0, 0, 0.012),
-        "squad2_short": (0.16, 0.015, 0.015),
-        "squad2_unanswerable_short": (0.06, 0.025, 0.022),
-        "fairytaleqa_short": (0.05, 0.015, 0.01),
-        "fairytaleqa_elsewhere_short": (0.015, 0.01, 0.008),
-        "drop_several_short": (0.015, 0.015, 0),
-        "multispanqa_short": (0.01, 0.005, 0),
+        "quoref_excerpts": (0, 1, 0, 0),
+        "quoref_excerpts_elsewhere": (0, 0.025, 0, 0.01),
+        "quoref_one_window": (0, 0, 0.035, 0.25),
+        "quoref_far": (0, 0, 0.04, 0.15),
+        "quoref_several": (0, 0, 0.012, 0.035),
+        "squad2_short": (0.16, 0.015, 0.015, 0.1),
+        "squad2_unanswerable_short": (0.06, 0.025, 0.022, 0.11),
+        "fairytaleqa_short": (0.05, 0.015, 0.01, 0.05),
+        "fairytaleqa_elsewhere_short": (0.015, 0.01, 0.008, 0.025),
+        "drop_several_short": (0.015, 0.015, 0, 0.01),
+        "multispanqa_short": (0.01, 0.005, 0, 0.01),
     },
 }
 # `ready`'s base model has trained on all of SQuAD, so none of it can be held out.

@@ -102,7 +102,7 @@ def test_the_large_reader_meets_general_questions_then_excerpts_and_then_whole_p
     assert [stage.datasets for stage in config.stages] == [(stage.name,) for stage in stages]
     assert config.encoder == "FacebookAI/roberta-large" and len(config.encoder_revision) == 40
     of_quoref = [{e.id.split("/")[0] for e in stage} & {"quoref_one_window", "quoref_excerpts"} for stage in stages]
-    assert of_quoref == [set(), {"quoref_excerpts"}, {"quoref_one_window"}]
+    assert of_quoref == [set(), {"quoref_excerpts"}, {"quoref_one_window"}, {"quoref_one_window"}]
     for stage in stages:
         assert any(example.is_unanswerable for example in stage)
         assert not passages.among(held_out.passages, passages.fingerprints(stage.passages))

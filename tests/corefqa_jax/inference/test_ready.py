@@ -1,7 +1,12 @@
 """The shipped model, on model-written stories."""
 
+import json
+import os
+import subprocess
+import sys
 import textwrap
 import unicodedata
+import zlib
 
 import pytest
 
@@ -17,6 +22,7 @@ from tests import helpers
 pytestmark = pytest.mark.usefixtures("optimised")
 
 STORY = "Ada Reed met Tom Lang at the mill. They sang all night, and it rained. He gave her the key, and she lost it."
+LARGE = "ready-large"
 PASSAGE = helpers.SAMPLES / "passage.txt"
 
 
@@ -32,13 +38,46 @@ def ready(loaded, monkeypatch):
     return loaded
 
 
-def test_it_is_small_finished_calibrated_and_pinned():
-    folders = exports.SHIPPED.values()
-    reader, resolver = map(exports.about, folders)
-    assert sum(path.stat().length for folder in folders for path in folder.iterdir()) < 30 * 10**6
-    assert "questions" in reader["calibration"] and "anaphors" in resolver["calibration"]
-    assert reader["base"] == resolver["base"] and len(reader["base"]["revision"]) == 40
-    assert reader["origin"]["unfinished"] is resolver["origin"]["unfinished"] is None
+def test_the_models_are_finished_calibrated_and_pinned():
+    reader, large, resolver = (exports.about(exports.SHIPPED[name]) for name in ("ready", LARGE, "ready-resolver"))
+    assert "questions" in reader["calibration"].keys() & large["calibration"] and "anaphors" in resolver["calibration"]
+    assert reader["base"] == resolver["base"] and large["base"]["name"] == "FacebookAI/roberta-large"
+    assert all(len(each["base"]["revision"]) == 40 for each in (reader, large))
+    assert all(each["origin"]["unfinished"] is None for each in (reader, large, resolver))
+
+
+def test_the_weights_leave_a_megabyte_of_the_wheels_thirty_for_the_code():
+    files = [path for folder in exports.SHIPPED.values() for path in folder.iterdir()]
+    assert sum(len(zlib.compress(path.read_bytes())) for path in files) < 29 * 10**6
+
+
+def test_resolving_with_the_large_model_fetches_no_large_encoder(cli, ready):
+    assert "He [Bram] never" in cli("resolve", PASSAGE, "--model", LARGE).out
+
+
+@pytest.mark.slow  # It downloads 1.4 GB.
+def test_the_large_model_answers_in_under_three_gigabytes():
+    asking = subprocess.Popen(
+        [sys.executable, "-m", "corefqa_jax", "ask", LARGE, "--passage", PASSAGE, "Who never stayed for tea?"],
+        stdout=subprocess.PIPE,
+    )
+    with asking.stdout:
+        printed = asking.stdout.read()
+    _, asking.returncode, usage = os.wait4(asking.pid, 0)
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    assert printed.startswith(b'"Bram"') and peak_bytes < 3 * 10**9
+
+
+@pytest.mark.slow  # It downloads 1.4 GB.
+def test_the_large_model_is_evaluated_and_trained_on_by_name(cli, tmp_path):
+    rows = [{"question": "Who gave the key?", "context": STORY, "answers": ["Tom Lang"]}]
+    (tmp_path / "q.jsonl").write_text(json.dumps(rows[0]))
+    assert "He [Tom Lang] gave" in str(corefqa_jax.load(LARGE).resolve(STORY))
+    cli("prepare", tmp_path / "q.jsonl", "--name", "mine", data := f"--data-dir={tmp_path}/data")
+    before = cli("evaluate", LARGE, "mine", data, "--json").json["sets"]["mine"]
+    flags = f"--config.init={LARGE}", "--config.data.train=mine", "--config.data.eval=mine", f"--workdir={tmp_path}/run"
+    after = cli("train", "--config=baseline", *flags, data, "--json").json["sets"]["mine"]
+    assert before["f1"] == after["f1"] == 100 and models.find(tmp_path / "run").spec.architecture.layers == 24
 
 
 def test_each_adapter_is_read_only_when_it_is_needed(monkeypatch):
