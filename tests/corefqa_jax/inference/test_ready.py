@@ -74,7 +74,7 @@ def test_the_large_model_is_evaluated_and_trained_on_by_name(cli, tmp_path):
     (tmp_path / "q.jsonl").write_text(json.dumps(rows[0]))
     assert "He [Tom Lang] gave" in str(corefqa_jax.load(LARGE).resolve(STORY))
     cli("prepare", tmp_path / "q.jsonl", "--name", "mine", data := f"--data-dir={tmp_path}/data")
-    before = cli("evaluate", LARGE, "mine", data, "--json").json["sets"]["mine"]
+    before = cli("evaluate", LARGE, "mine", data, f"--out={tmp_path}/scores", "--json").json["sets"]["mine"]
     flags = f"--config.init={LARGE}", "--config.data.train=mine", "--config.data.eval=mine", f"--workdir={tmp_path}/run"
     after = cli("train", "--config=baseline", *flags, data, "--json").json["sets"]["mine"]
     assert before["f1"] == after["f1"] == 100 and models.find(tmp_path / "run").spec.architecture.layers == 24
