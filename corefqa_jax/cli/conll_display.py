@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from corefqa_jax.cli import display
+from data_prep.common.wording import counted
 
 
 def scores(summary: Mapping[str, Any]) -> str:
@@ -18,7 +19,7 @@ def scores(summary: Mapping[str, Any]) -> str:
     singletons = "are scored" if summary["singletons"] else "are left out on both sides, since the corpus marks none"
     lines = [
         display.table([["", "precision", "recall", "F1"], *rows, mean]),
-        f"{count:,} document{'s' * (count != 1)}. Singletons {singletons}.",
+        f"{counted(count, 'document')}. Singletons {singletons}.",
         *(["One document gives no interval."] if summary["low"] is None else bootstrap.caveats(count)),
         *display.leaks(summary),
     ]

@@ -121,7 +121,7 @@ def test_prepare_and_inspect(cli, tmp_path):
     counts = "1 document, 2 sentences, 17 words, 4 mentions in 3 chains (2 singletons)."
     assert counts in cli("prepare", path, "--name", "story", "--data-dir", tmp_path).out
     shown = cli("inspect", "story", path, "--data-dir", tmp_path).out
-    assert shown.count(counts) == 2 and "share 1 document" in shown
+    assert shown.count(counts) == 2 and "share 1 document." in shown
 
 
 def test_gap_is_questions_unless_it_is_asked_for_as_a_corpus(cli, tmp_path):
