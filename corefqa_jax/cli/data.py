@@ -14,14 +14,16 @@ _ABSENT_SHOWN = 50
 
 
 def _corpus(summary: Result) -> list[str]:
-    sentences = "{sentences:,} sentences, ".format(**summary) if summary["sentences"] else ""
-    sizes = "{words:,} words, {mentions:,} mentions in {chains:,} chains ({singletons:,} singletons)."
+    documents, sentences, words, mentions, chains, singletons = (
+        counted(summary[f"{unit}s"], unit) for unit in ("document", "sentence", "word", "mention", "chain", "singleton")
+    )
+    lengths = [documents, sentences, words] if summary["sentences"] else [documents, words]
     others = {
         "chains with split antecedents": summary["groups"],
         "pairs that alone are judged": summary["judged_pairs"],
     }
     return [
-        f"  {counted(summary['documents'], 'document')}, {sentences}{sizes.format(**summary)}",
+        f"  {', '.join(lengths)}, {mentions} in {chains} ({singletons}).",
         *display.counts({label: count for label, count in others.items() if count}),
     ]
 

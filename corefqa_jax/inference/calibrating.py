@@ -8,6 +8,7 @@ from corefqa_jax.inference.model import Model
 from corefqa_jax.scoring import scores
 from corefqa_jax.scoring.calibration import Evidence, Scale
 from data_prep.common import passages
+from data_prep.common.wording import counted
 from data_prep.errors import InputError
 from data_prep.example import QASet
 
@@ -19,8 +20,8 @@ def _check_held_out(model: Model, qa_set: QASet) -> None:
     scores.check_scorable(qa_set)
     if seen := len(passages.among(qa_set.passages, model.origin.training_passages)):
         raise InputError(
-            f"{seen:,} passages of {qa_set.name} are in the training data, so the model would seem surer than it is. "
-            "Calibrate on a set that `corefqa split` held out."
+            f"{counted(seen, 'passage is', 'passages are')} in the training data and in {qa_set.name}, so the model "
+            "would seem surer than it is. Calibrate on a set that `corefqa split` held out."
         )
 
 

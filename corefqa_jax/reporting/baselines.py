@@ -6,6 +6,7 @@ from typing import Any
 
 from corefqa_jax.reporting.results import Run, System
 from corefqa_jax.scoring.systems import OTHER_READER
+from data_prep.common.wording import counted
 
 
 def _mismatches(run: Run, baseline: Run) -> list[str]:
@@ -61,7 +62,7 @@ def notes(system: System, baseline: System) -> Iterator[str]:
     if lacking := _lacking_sets(own, theirs):
         yield f"{name} trained on {', '.join(lacking)}, and this row did not"
     if own.updates and theirs.updates and own.updates != theirs.updates:
-        yield f"this row had {own.updates:,} updates in all, and {name} had {theirs.updates:,}"
+        yield f"this row had {counted(own.updates, 'update')} in all, and {name} had {theirs.updates:,}"
     # A row that mixes precisions has a note of its own.
     if "dtype" not in others and len(system.dtypes) == len(baseline.dtypes) == 1 and system.dtypes != baseline.dtypes:
         yield f"this row trained in {system.dtypes[0]}, and {name} in {baseline.dtypes[0]}"

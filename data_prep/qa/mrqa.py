@@ -6,6 +6,7 @@
 from collections.abc import Iterator, Sequence
 
 from data_prep.common.tally import Tally
+from data_prep.common.wording import counted
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example, Parsed
 from data_prep.parsing.fields import Fields
@@ -32,7 +33,7 @@ def _detected(qa: Fields) -> Iterator[tuple[str, int | None]]:
         columns = Fields(found, f"{qa.place}, detected_answers")
         texts, spans = columns.items("text"), columns.items("char_spans")
         if len(texts) != len(spans):
-            raise InputError(f"{columns.place}: it has {len(texts)} texts, but char_spans for {len(spans)}.")
+            raise InputError(f"{columns.place}: it has {counted(len(texts), 'text')}, but char_spans for {len(spans)}.")
         found = [{"text": text, "char_spans": each} for text, each in zip(texts, spans, strict=True)]
     for answer in Fields({"detected_answers": found}, qa.place).objects("detected_answers"):
         start = answer.get("char_spans")

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from data_prep.common.tally import Tally
+from data_prep.common.wording import counted
 from data_prep.errors import InputError
 from data_prep.example import Answer, Example
 from data_prep.parsing.fields import Fields, plain
@@ -115,7 +116,8 @@ def _answers_under(holder: Fields, key: str, passage: str, tally: Tally) -> list
     if not values or given == [] or _is_blank(given):
         starts = [None] * len(values)
     if len(starts) != len(values):
-        raise InputError(f'{holder.place}: "{key}" has {len(values)} answers, but {len(starts)} offsets are given.')
+        answers, offsets = counted(len(values), "answer"), counted(len(starts), "offset is", "offsets are")
+        raise InputError(f'{holder.place}: "{key}" has {answers}, but {offsets} given.')
     rows = (Fields({key: text, start: at}, holder.place) for text, at in zip(values, starts, strict=True))
     return [Answer(row.text(key), offset(row, start)) for row in rows]
 

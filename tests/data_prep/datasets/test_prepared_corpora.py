@@ -116,6 +116,11 @@ def test_a_broken_document_is_not_written(tmp_path, change):
     assert not list(tmp_path.iterdir())
 
 
+def test_one_of_each_is_counted_in_the_singular(cli, tmp_path):
+    (tmp_path / "one.jsonl").write_text('{"text": "Ada", "clusters": [[[0, 3]]]}')
+    assert "1 word, 1 mention in 1 chain (1 singleton)." in cli("inspect", tmp_path / "one.jsonl").out
+
+
 def test_prepare_and_inspect(cli, tmp_path):
     path = saved(tmp_path, STORY)
     counts = "1 document, 2 sentences, 17 words, 4 mentions in 3 chains (2 singletons)."

@@ -101,7 +101,7 @@ def test_an_id_that_names_the_question_comes_before_a_bare_one(read):
     [
         ({"passage": "Another."}, "both 'context' and 'passage'"),
         ({"answer": "Bo", "answers": ["ran"]}, "both 'answers' and 'answer'"),
-        ({"answers": {"text": ["Bo", "ran"], "answer_start": [3]}}, "2 answers, but 1 offsets"),
+        ({"answers": {"text": ["Bo", "ran"], "answer_start": [3]}}, "2 answers, but 1 offset is given"),
         ({"answer": [{"start": 2, "end": 4}]}, "emoji"),
         ({"answer": [{"start": 2, "end": 40}]}, "no span"),
         ({"answer": True}, "must be text"),
