@@ -337,6 +337,23 @@ def test_the_large_readers_table_is_what_the_predictions_give(shared):
         assert cells(label)[:2] == ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in both]
 
 
+def test_the_large_readers_comparisons_are_what_the_predictions_give(shared):
+    fifth = reader_card.every_nth_passage(data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"]), 5, 1)
+    large = ROOT / "benchmarks/large/quoref_dev_fifth.json.gz"
+    lead = corefqa_jax.compare(fifth, ROOT / "benchmarks/ready/quoref_dev.json.gz", large)
+    gap = corefqa_jax.compare(fifth, large, shared / "golden/tase_dev_predictions.json", slices=True)
+    challenge = corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD["challenge"], large.with_name("challenge.json.gz"))
+    thirds = [gap["slices"][f"answer's place: {place} third"] for place in ("first", "middle", "last")]
+    for label, side in {"`ready-large`": "a", "TASE": "b"}.items():
+        assert cells(label)[2] == ", ".join(f"{third[side]:.1f}" for third in thirds)
+    page = (ROOT / "docs/results.md").read_text()
+    assert "leads `ready` by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**lead) in page
+    assert "trails TASE by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**gap) in page
+    assert "challenge set it gets {f1:.1f} [{low:.1f}, {high:.1f}]".format(**challenge) in page
+    row = f"| {lead['b']['f1']:.1f} on a fifth, where `ready` gets {lead['a']['f1']:.1f} | {challenge['f1']:.1f} |"
+    assert row in README.read_text()
+
+
 def test_the_experiment_quotes_the_papers_gains(shared):
     table = json.loads((shared / "golden/paper_results.json").read_text())["table_5"]["TASE"]
     gains = [table["Transfer-CoNLL_bart"][name] - table["Baseline"][name] for name in EXPERIMENT_GOLD]
