@@ -78,9 +78,7 @@ def _resolve(args: argparse.Namespace) -> Iterator[str]:
         from corefqa_jax.storage import models
 
         bar = stack.enter_context(progress.bar("Resolving", given.characters, "character", delay=3, unit_scale=True))
-        # The ready readers share a resolver, so a larger one would be downloaded for nothing.
-        name = exports.READY if models.is_ready_reader(args.model) else args.model
-        model = functools.cache(lambda: options.load(name, args))
+        model = functools.cache(lambda: options.load(models.for_resolving(args.model), args))
         documents, ahead = itertools.tee(given)
         results = resolving.streamed(model, (each.text for each in ahead), bar.update, not (args.json or args.out))
         pronouns = unlinked = 0

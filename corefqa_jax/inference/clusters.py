@@ -31,7 +31,7 @@ class Clustered(TypedDict):
 
 
 def resolver_of(model: Model, corpus: Corpus) -> Resolver:
-    if not isinstance(resolver := model.resolver or model, Resolver):
+    if not isinstance(resolver := model.resolver() if model.resolver else model, Resolver):
         raise InputError(
             f"{corpus.name} is a coreference corpus, and {model.origin.name} is a reader. Evaluate a resolver on it, "
             "or make questions of it with `corefqa convert`."

@@ -108,7 +108,7 @@ def export(
 
     `calibrate` are held-out sets, for the answers' confidence.
     """
-    if locations.absolute(model).resolve() == locations.absolute(out).resolve():
+    if not models.is_shipped(model) and locations.absolute(model).resolve() == locations.absolute(out).resolve():
         raise InputError(f"{out} is the model itself. Choose another --out.")
     writing.check_replaceable(out, exports.KIND)
     stored = models.find(model, reader)

@@ -62,5 +62,5 @@ def load(model: PathLike = exports.READY, *, reader: str | None = None) -> Model
     if not models.is_ready_reader(model):
         return on_mesh(stored, mesh)
     pretrained.weight_files(stored.base, stored.encoder.revision)  # Whoever loads it may mean to go offline afterwards.
-    resolver = on_mesh(models.shipped(exports.READY_RESOLVER), mesh, lazily=True)
+    resolver = functools.cache(lambda: on_mesh(models.shipped(exports.READY_RESOLVER), mesh, lazily=True))
     return dataclasses.replace(on_mesh(stored, mesh, lazily=True), resolver=resolver)

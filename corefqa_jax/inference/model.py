@@ -75,7 +75,7 @@ class Reading(NamedTuple):
 class Model:
     """What `corefqa_jax.load` returns. Only `answer`, `answer_many`, `candidates` and `resolve*` are public.
 
-    `scales` calibrate its confidence. If it has a `resolver`, that finds clusters and answers marked anaphors.
+    `scales` calibrate its confidence. `resolver` opens the model that finds clusters and answers marked anaphors.
     """
 
     spec: ModelSpec
@@ -85,7 +85,7 @@ class Model:
     origin: Origin = dataclasses.field(default_factory=Origin)
     options: CompilerOptions = ()
     scales: Mapping[str, calibration.Scale] = dataclasses.field(default_factory=dict)
-    resolver: "Model | None" = None
+    resolver: "Callable[[], Model] | None" = None
 
     def __repr__(self) -> str:
         return f"Model({self.origin.name!r})"
@@ -114,7 +114,7 @@ class Model:
     def clusterings(self, texts: Iterable[str], on_progress: OnProgress = lambda _: None) -> Iterator[Clustering]:
         """For cleaned texts, lazily and in order. `on_progress` gets the characters done since its last call."""
         if self.resolver:
-            return self.resolver.clusterings(texts, on_progress)
+            return self.resolver().clusterings(texts, on_progress)
         return asking_pronouns.clusterings(self.origin.name, lambda e: self.candidates_of(e, 1), texts, on_progress)
 
     def answer_many(self, pairs: Iterable[tuple[str, str]], *, always: bool = False) -> Numbered[Answer]:
@@ -145,7 +145,7 @@ class Model:
             if self.resolver and ANAPHOR_OPEN in example.question and not is_for_the_resolver:
                 detail = f"id {example.id}: its words are not in the passage exactly once"
                 tally.add("marked_anaphors_asked_as_plain_questions", detail)
-            by_model[self.resolver if self.resolver and is_for_the_resolver else self].append(number)
+            by_model[self.resolver() if self.resolver and is_for_the_resolver else self].append(number)
         found: dict[int, Reading] = {}
         for model, own in by_model.items():
             examples = dataclasses.replace(qa_set, examples=tuple(qa_set[number] for number in own))

@@ -27,8 +27,9 @@ class Component:
     @functools.cached_property
     def _model(self) -> "Model":
         from corefqa_jax.inference import loading
+        from corefqa_jax.storage import models
 
-        return loading.load(self._name)
+        return loading.load(models.for_resolving(self._name))
 
     def _annotated(self, doc: Doc, resolved: "Resolved") -> Doc:
         for key in [key for key in doc.spans if re.fullmatch(rf"{re.escape(self._prefix)}_\d+", key)]:

@@ -1,6 +1,7 @@
 """A model as it lies in a run folder, an export, or a Hugging Face checkpoint. Opening one reads no weights."""
 
 import dataclasses
+import difflib
 import logging
 import os
 from collections.abc import Callable, Mapping
@@ -137,7 +138,12 @@ def _encoder_of(folder: Path, about: dict[str, Any]) -> tuple[str, str]:
 def _from_export(folder: Path, about: dict[str, Any], name: str) -> StoredModel:
     source, revision = _encoder_of(folder, about)
     spec = schema.from_json(ModelSpec, about["model"])
-    encoder = pretrained.describe(source, revision).with_layers(spec.architecture.layers)
+    try:
+        encoder = pretrained.describe(source, revision).with_layers(spec.architecture.layers)
+    except InputError as error:
+        if "base" not in about:
+            raise
+        raise type(error)(f"{name} needs its base model. {error}") from error
     spec = dataclasses.replace(spec, architecture=encoders.architecture(encoder.config, str(folder)))
 
     def read(mesh: Mesh, learning: Params, _: Params) -> Params:
@@ -189,6 +195,11 @@ def is_ready_reader(model: PathLike) -> bool:
     return model in exports.READY_READERS and is_shipped(model)
 
 
+def for_resolving(model: str) -> str:
+    """The ready readers share a resolver, so a larger one would be downloaded for nothing."""
+    return exports.READY if is_ready_reader(model) else model
+
+
 def shipped(name: str) -> StoredModel:
     folder = exports.SHIPPED[name]
     if not (about := exports.about(folder)):
@@ -202,7 +213,14 @@ def _found(model: PathLike) -> StoredModel:
         return _from_run(run)
     if about := exports.about(run.path):
         return _from_export(run.path, about, str(run.path))
-    return (shipped if is_shipped(model) else _from_hugging_face)(os.fspath(model))
+    name = os.fspath(model)
+    if is_shipped(model):
+        return shipped(name)
+    # Hugging Face would answer a mistyped name by asking for a token.
+    meant = difflib.get_close_matches(name.lower(), exports.SHIPPED, 1, cutoff=0.8)
+    if meant and "/" not in name and not run.path.exists():
+        raise InputError(f"{name} is not a folder. Did you mean the model `{meant[0]}`?")
+    return _from_hugging_face(name)
 
 
 def find(model: PathLike, reader: str | None = None) -> StoredModel:

@@ -9,14 +9,19 @@ import unicodedata
 import zlib
 
 import pytest
+import spacy
 
 import corefqa_jax
 import data_prep
 from corefqa_jax.core.readers.decoding import Span
 from corefqa_jax.inference import loading
+from corefqa_jax.inference.model import Model
 from corefqa_jax.inference.results import Answer, Candidate
-from corefqa_jax.storage import exports, models
+from corefqa_jax.storage import exports, hub, models
 from data_prep import InputError
+from data_prep.common.tally import Tally
+from data_prep.errors import Transient
+from data_prep.example import Example, QASet
 from tests import helpers
 
 pytestmark = pytest.mark.usefixtures("optimised")
@@ -53,6 +58,41 @@ def test_the_weights_leave_a_megabyte_of_the_wheels_thirty_for_the_code():
 
 def test_resolving_with_the_large_model_fetches_no_large_encoder(cli, ready):
     assert "He [Bram] never" in cli("resolve", PASSAGE, "--model", LARGE).out
+    nlp = spacy.blank("en")
+    nlp.add_pipe("corefqa", config={"model": LARGE})
+    doc = nlp(STORY)
+    assert ["Tom Lang", "He"] in [[span.text for span in cluster] for cluster in doc.spans.values()]
+
+
+def test_asking_opens_no_resolver_whose_base_model_may_be_absent(monkeypatch):
+    opened, shipped = [], models.shipped
+    monkeypatch.setattr(models, "shipped", lambda name: opened.append(name) or shipped(name))
+    monkeypatch.setattr(Model, "readings", lambda _, questions, *rest: ["read"] * len(questions))
+    model = corefqa_jax.load()
+    assert model.read(QASet("", (Example("1", "Who sang?", STORY),)), Tally(), None) == ["read"]
+    assert opened == ["ready"]
+    assert model.resolver() is model.resolver() and opened == ["ready", "ready-resolver"]
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("ready_large", LARGE), ("readylarge", LARGE), ("Ready", "ready")])
+def test_a_mistyped_name_is_not_sent_to_the_hub(cli, monkeypatch, typed, meant):
+    monkeypatch.setattr(hub, "fetch", pytest.fail)
+    assert f"Did you mean the model `{meant}`?" in cli("ask", typed, "--passage", PASSAGE, "Who?", status=2).err
+
+
+@pytest.mark.parametrize("name", ["roberta-large", "bert-large", "me/ready-large"])
+def test_a_hub_name_like_a_shipped_one_is_looked_for(monkeypatch, name):
+    monkeypatch.setattr(models, "_from_hugging_face", lambda name: f"the hub's {name}")
+    assert models._found(name) == f"the hub's {name}"
+
+
+def test_a_base_model_that_cannot_be_fetched_is_named_with_the_model_that_needs_it(monkeypatch):
+    def fetch(name, *_):
+        raise Transient(f"{name} could not be fetched.")
+
+    monkeypatch.setattr(hub, "fetch", fetch)
+    with pytest.raises(Transient, match=r"^ready-large needs its base model\. FacebookAI/roberta-large could not"):
+        corefqa_jax.load(LARGE)
 
 
 @pytest.mark.slow  # It downloads 1.4 GB.
