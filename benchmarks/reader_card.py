@@ -65,7 +65,8 @@ def main() -> None:
     table = [["", "", "questions", "F1", "several spans", "unanswerable", "declined", "calibration error", "AUROC"]]
     for given in args.sets:
         source, *numbers = given.split(":")
-        qa_set, name = every_nth_passage(data_prep.read(source), *map(int, numbers)), pathlib.Path(source).stem
+        qa_set = every_nth_passage(data_prep.read(source), *map(int, numbers))
+        name = "-".join([pathlib.Path(source).stem, *numbers])  # Two parts of a set must not share a file.
         answers = _answers(model, qa_set)
         table += [[name, way, *_row(qa_set, [each[way] for each in answers])] for way in _WAYS]
         if args.out:

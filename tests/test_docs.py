@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import functools
 import gzip
 import itertools
@@ -325,23 +326,28 @@ def test_a_readers_scores_are_what_its_predictions_give(shared, model):
     assert model != "ready" or f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in README.read_text()
 
 
-def test_the_large_readers_table_is_what_the_predictions_give(shared):
-    fifth = reader_card.every_nth_passage(data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"]), 5, 1)
+@pytest.fixture
+def two_fifths(shared):
+    dev = data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"])
+    ids = {example.id for skipped in (1, 2) for example in reader_card.every_nth_passage(dev, 5, skipped)}
+    return dataclasses.replace(dev, examples=tuple(example for example in dev if example.id in ids))
+
+
+def test_the_large_readers_table_is_what_the_predictions_give(shared, two_fifths):
     for label, predictions in {
-        "`ready-large`": ROOT / "benchmarks/large/quoref_dev_fifth.json.gz",
+        "`ready-large`": ROOT / "benchmarks/large/quoref_dev_part.json.gz",
         "`ready`, on those": ROOT / "benchmarks/ready/quoref_dev.json.gz",
         "TASE": shared / "golden/tase_dev_predictions.json",
     }.items():
-        found = corefqa_jax.score(fifth, predictions)
+        found = corefqa_jax.score(two_fifths, predictions)
         both = found, found["by_kind"]["multi_span"]
         assert cells(label)[:2] == ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in both]
 
 
-def test_the_large_readers_comparisons_are_what_the_predictions_give(shared):
-    fifth = reader_card.every_nth_passage(data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"]), 5, 1)
-    large = ROOT / "benchmarks/large/quoref_dev_fifth.json.gz"
-    lead = corefqa_jax.compare(fifth, ROOT / "benchmarks/ready/quoref_dev.json.gz", large)
-    gap = corefqa_jax.compare(fifth, large, shared / "golden/tase_dev_predictions.json", slices=True)
+def test_the_large_readers_comparisons_are_what_the_predictions_give(shared, two_fifths):
+    large = ROOT / "benchmarks/large/quoref_dev_part.json.gz"
+    lead = corefqa_jax.compare(two_fifths, ROOT / "benchmarks/ready/quoref_dev.json.gz", large)
+    gap = corefqa_jax.compare(two_fifths, large, shared / "golden/tase_dev_predictions.json", slices=True)
     challenge = corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD["challenge"], large.with_name("challenge.json.gz"))
     thirds = [gap["slices"][f"answer's place: {place} third"] for place in ("first", "middle", "last")]
     for label, side in {"`ready-large`": "a", "TASE": "b"}.items():
@@ -350,7 +356,7 @@ def test_the_large_readers_comparisons_are_what_the_predictions_give(shared):
     assert "leads `ready` by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**lead) in page
     assert "trails TASE by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**gap) in page
     assert "challenge set it gets {f1:.1f} [{low:.1f}, {high:.1f}]".format(**challenge) in page
-    row = f"| {lead['b']['f1']:.1f} on a fifth, where `ready` gets {lead['a']['f1']:.1f} | {challenge['f1']:.1f} |"
+    row = f"| {lead['b']['f1']:.1f} on two fifths, where `ready` gets {lead['a']['f1']:.1f} | {challenge['f1']:.1f} |"
     assert row in README.read_text()
 
 
