@@ -256,7 +256,7 @@ def test_the_layout_that_is_shown_is_read(tmp_path):
     assert [list(each.answer_texts) for each in questions] == [["Osric", "Pell"]] and not questions.notes
 
 
-EXPERIMENT = ROOT / "benchmarks/experiment"
+EXPERIMENT = ROOT / "benchmarks/shared_layers"
 EXPERIMENT_GOLD = {
     "quoref_dev": "quoref/quoref-dev-v0.1.json",
     "challenge": "challenge/challenging.json",
@@ -290,11 +290,24 @@ def differences(found):
 
 
 def test_every_row_of_the_experiment_has_its_three_seeds():
-    runs = [kept.record(folder)["run"] for folder in kept.folders()]
+    records = [kept.record(folder) for folder in EXPERIMENT.iterdir()]
+    runs = [record["run"] for record in records]
     assert sorted((run["setup"], run["seed"]) for run in runs) == [
         (row, seed) for row in ("baseline", "control", "transfer_bart") for seed in (0, 1, 2)
     ]
     assert len({json.dumps([run["setup"], run["experiment"]], sort_keys=True) for run in runs}) == 3
+    updates = {"baseline": [475], "transfer_bart": [250, 475], "control": [725]}
+    for record in records:
+        assert [curve["metrics"][-1]["step"] for curve in record["curves"]] == updates[record["run"]["setup"]]
+    alike = [
+        {
+            key: value
+            for key, value in run["experiment"].items()
+            if not key.startswith(("stages[", "data in conll_bart"))
+        }
+        for run in runs
+    ]
+    assert all(each == alike[0] for each in alike)
 
 
 def test_the_readme_repeats_the_experiments_result():

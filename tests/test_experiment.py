@@ -5,7 +5,7 @@ import pytest
 import corefqa_jax
 import data_prep
 from benchmarks.experiment import __main__ as experiment
-from benchmarks.experiment import kept
+from benchmarks.experiment import kept, primary
 from corefqa_jax.reporting import page
 from corefqa_jax.storage.run_folder import RunFolder
 from data_prep import InputError
@@ -20,7 +20,7 @@ def nothing_kept(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("nothing_kept")
 def test_a_kept_run_gives_its_folders_table(tiny_run, data_dir, tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(data_dir))
-    kept.keep(tiny_run)
+    kept.keep(tiny_run, tiny_run)
     again = experiment.report(tmp_path / "out", ["test"], divide=False)
     assert again["table"] == page.report([tiny_run], tmp_path / "report.html")["table"]
     [folder] = kept.folders()
@@ -33,6 +33,7 @@ def test_each_row_has_a_first_stage_of_equal_tokens_and_is_compared_with_the_con
     monkeypatch.setenv("COREFQA_DATA", str(tmp_path / "data"))
     monkeypatch.setattr(experiment, "SIZE", "tiny")
     monkeypatch.setattr(experiment, "SETS", ("test",))
+    monkeypatch.setattr(primary, "PROBES", ("random-entity",))
     monkeypatch.setattr(experiment, "EVERY_RUN", helpers.TINY[2:])
     data_prep.prepare(helpers.SAMPLES / "questions-train.json", "quoref_part")
     data_prep.prepare(helpers.SAMPLES / "questions-test.json", "test")
@@ -41,16 +42,28 @@ def test_each_row_has_a_first_stage_of_equal_tokens_and_is_compared_with_the_con
     rows = list(experiment.FIRST_STAGES)
     experiment.train(tmp_path, rows, [0], "float32")
 
-    control, *others = (
-        [line["tokens"] for line in RunFolder(tmp_path / f"{row}-first").stage(1).read_metrics()] for row in rows
+    epoch, *first_stages = (
+        [line["tokens"] for line in RunFolder(tmp_path / name).stage(1).read_metrics()]
+        for name in ("control-tase-seed0", *(f"{row}-first" for row in rows))
     )
-    assert all(sum(tokens[:-1]) < sum(control) <= sum(tokens) for tokens in others)
+    assert all(sum(tokens[:-1]) < sum(epoch) // 2 <= sum(tokens) for tokens in first_stages)
     assert [RunFolder(tmp_path / f"{row}-tase-seed0").read_config()["init"] for row in rows] == [
         str(tmp_path / f"{row}-first") for row in rows
     ]
-    table = experiment.report(tmp_path / "out", ["test"], divide=False)["table"]
-    compared_with = {cell["system"]: cell["baseline"] for cell in table}
+    report = experiment.report(tmp_path / "out", ["test"], divide=True)
+    compared_with = {cell["system"]: cell["baseline"] for cell in report["table"]}
     assert compared_with == {"control": None, "questions": "control", "clusters": "control"}
+    in_report = {cell["system"]: cell for cell in report["by"] if cell["subset"] == "solved by no probe"}
+    decisive = primary.comparisons("test")
+    assert sorted(decisive) == ["clusters", "questions"]
+    for (row, found), sentence in zip(decisive.items(), primary.sentences(decisive), strict=True):
+        assert found["questions"] == in_report[row]["questions"] < len(data_prep.read("test"))
+        assert found["difference"] == pytest.approx(in_report[row]["difference"])
+        assert sentence.startswith(row) and f"{found['difference']:+.2f}" in sentence
+    for folder in kept.folders():
+        record = kept.record(folder)
+        assert record["first_stage"]["curves"][0]["sets"] == experiment.FIRST_STAGES[record["run"]["setup"]][1]
+        assert str(tmp_path) not in str(record)
 
     monkeypatch.setattr(corefqa_jax, "train", pytest.fail)
     experiment.train(tmp_path / "elsewhere", rows, [0], "float32")
@@ -65,28 +78,6 @@ def test_each_row_has_a_first_stage_of_equal_tokens_and_is_compared_with_the_con
 def test_an_unfinished_run_is_not_kept(tiny_run, tmp_path):
     shutil.copytree(tiny_run, tmp_path / "run", ignore=shutil.ignore_patterns("eval"))
     with pytest.raises(InputError, match="has no results"):
-        kept.keep(tmp_path / "run")
-    assert not kept.folders()
-
-
-def test_training_adds_nothing_to_runs_with_shared_layers(tmp_path):
-    with pytest.raises(InputError, match="had shared layers"):
-        experiment.train(tmp_path, ["control"], [0], "float32")
-
-
-def test_the_kept_runs_follow_the_design_that_the_results_give():
-    recipes, updates = {}, {"baseline": [475], "transfer_bart": [250, 475], "control": [725]}
-    assert kept.folders()
-    for folder in kept.folders():
-        run, curves = (kept.record(folder)[key] for key in ("run", "curves"))
-        assert folder.name == "{setup}-{reader}-seed{seed}".format(**run)
-        assert {file.name for file in folder.iterdir()} == {
-            f"{name}.json.gz" for name in ("run", "multirc", *experiment.SETS)
-        }
-        assert recipes.setdefault(run["setup"], run["experiment"]) == run["experiment"]
-        assert [curve["metrics"][-1]["step"] for curve in curves] == updates[run["setup"]]
-    alike = [
-        {key: value for key, value in recipe.items() if not key.startswith(("stages[", "data in conll_bart"))}
-        for recipe in recipes.values()
-    ]
-    assert all(each == alike[0] for each in alike)
+        kept.keep(tmp_path / "run", tiny_run)
+    with pytest.raises(InputError, match="No run is kept"):
+        experiment.report(tmp_path, ["test"], divide=False)

@@ -24,9 +24,17 @@ def record(folder: pathlib.Path) -> dict[str, Any]:
     return json.loads(gzip.decompress((folder / RECORD).read_bytes()))
 
 
-def keep(workdir: pathlib.Path) -> None:
+def _curves(run: results.Run) -> list[dict[str, Any]]:
+    def update(row: dict[str, Any]) -> dict[str, Any]:
+        return {"step": row["step"], "tokens": row["tokens"], "loss": round(row["loss"], 4)}
+
+    return [{"sets": curve.sets, "metrics": list(map(update, curve.metrics))} for curve in run.curves]
+
+
+def keep(workdir: pathlib.Path, first_stage: pathlib.Path) -> None:
     """The record is written last, so a run that has one is whole."""
     [run], _ = results.find([workdir])
+    [first], _ = results.find([first_stage])
     if run.unfinished:
         raise InputError(f"{workdir} is {run.unfinished}.")
     files = {}
@@ -35,12 +43,12 @@ def keep(workdir: pathlib.Path) -> None:
         if scored.summary["passages_trained_on"]:
             raise InputError(f"{workdir} was trained on passages of {name}.")
         files[f"{name}.json.gz"] = (RunFolder(workdir).evaluation / name / "predictions.json").read_bytes()
-    curves = [
-        {"sets": curve.sets, "metrics": [{"step": row["step"], "loss": round(row["loss"], 4)} for row in curve.metrics]}
-        for curve in run.curves
-    ]
-    about = {name: getattr(run, name) for name in ("setup", "reader", "seed", "experiment", "departures")}
-    files[RECORD] = json.dumps({"run": about, "curves": curves, "dtypes": run.dtypes}).encode()
+    about = {name: getattr(run, name) for name in ("setup", "reader", "seed", "experiment")}
+    # Where the first stage lay means nothing on another machine.
+    about["departures"] = [each.replace(str(first_stage), first_stage.name) for each in run.departures]
+    before = {"experiment": first.experiment, "curves": _curves(first)}
+    stored = {"run": about, "curves": _curves(run), "dtypes": run.dtypes, "first_stage": before}
+    files[RECORD] = json.dumps(stored).encode()
     for name, contents in files.items():
         writing.write_bytes(FOLDER / workdir.name / name, gzip.compress(contents, mtime=0))
 
