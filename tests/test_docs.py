@@ -1,3 +1,4 @@
+import collections
 import csv
 import dataclasses
 import functools
@@ -19,6 +20,8 @@ from benchmarks import reader_card
 from benchmarks.experiment import kept
 from corefqa_jax.cli import main
 from corefqa_jax.inference import loading
+from corefqa_jax.scoring import predictions
+from corefqa_jax.scoring.scores import score_rows
 from data_prep.common import writing
 from data_prep.datasets import corpora
 from tests import helpers, manual
@@ -26,6 +29,7 @@ from tests.helpers import ROOT, SAMPLES
 from tests.manual import README
 
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+RESULTS = ROOT / "docs/results.md"
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
@@ -277,7 +281,7 @@ def compared(shared, first, second):
 
 def cells(label):
     """The rest of the first row in the results that has this label."""
-    page = (ROOT / "docs/results.md").read_text().splitlines()
+    page = RESULTS.read_text().splitlines()
     return next(line for line in page if line.startswith(f"| {label} |")).strip("| ").split(" | ")[1:]
 
 
@@ -328,49 +332,43 @@ def test_the_experiments_result_is_what_its_predictions_give(shared, row):
     assert cells(f"transfer minus {row}") == differences(found)
 
 
-@pytest.mark.parametrize("model", ["ready", "medium"])
-def test_a_readers_scores_are_what_its_predictions_give(shared, model):
+@pytest.mark.parametrize(("model", "folder"), [("ready", "ready"), ("ready-large", "large"), ("medium", "medium")])
+def test_a_readers_scores_are_what_its_predictions_give(shared, model, folder):
     dev, challenge = (
-        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/{model}/{name}.json.gz")
+        corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD[name], ROOT / f"benchmarks/{folder}/{name}.json.gz")
         for name in ("quoref_dev", "challenge")
     )
     figures = ("{f1:.1f} [{low:.1f}, {high:.1f}]".format(**s) for s in (dev, dev["by_kind"]["multi_span"], challenge))
-    assert " | ".join([f"`{model}`", *figures]) in (ROOT / "docs/results.md").read_text()
-    assert model != "ready" or f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in README.read_text()
+    assert " | ".join([f"`{model}`", *figures]) in RESULTS.read_text()
+    assert model == "medium" or f"| {dev['f1']:.1f} | {challenge['f1']:.1f} |" in README.read_text()
 
 
-@pytest.fixture
-def two_fifths(shared):
+def test_the_large_readers_lead_is_what_the_predictions_give(shared):
     dev = data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"])
-    ids = {example.id for skipped in (1, 2) for example in reader_card.every_nth_passage(dev, 5, skipped)}
-    return dataclasses.replace(dev, examples=tuple(example for example in dev if example.id in ids))
+    ids = {example.id for skipped in (2, 3, 4) for example in reader_card.every_nth_passage(dev, 5, skipped)}
+    unused = dataclasses.replace(dev, examples=tuple(example for example in dev if example.id in ids))
+    for words, questions in {"leads `ready` on dev by": dev, "on the others it leads by": unused}.items():
+        lead = corefqa_jax.compare(
+            questions, *(ROOT / f"benchmarks/{f}/quoref_dev.json.gz" for f in ("ready", "large"))
+        )
+        assert "{} {difference:.1f} [{low:.1f}, {high:.1f}]".format(words, **lead) in RESULTS.read_text()
 
 
-def test_the_large_readers_table_is_what_the_predictions_give(shared, two_fifths):
-    for label, predictions in {
-        "`ready-large`": ROOT / "benchmarks/large/quoref_dev_part.json.gz",
-        "`ready`, on those": ROOT / "benchmarks/ready/quoref_dev.json.gz",
-        "TASE": shared / "golden/tase_dev_predictions.json",
-    }.items():
-        found = corefqa_jax.score(two_fifths, predictions)
-        both = found, found["by_kind"]["multi_span"]
-        assert cells(label)[:2] == ["{f1:.1f} [{low:.1f}, {high:.1f}]".format(**each) for each in both]
-
-
-def test_the_large_readers_comparisons_are_what_the_predictions_give(shared, two_fifths):
-    large = ROOT / "benchmarks/large/quoref_dev_part.json.gz"
-    lead = corefqa_jax.compare(two_fifths, ROOT / "benchmarks/ready/quoref_dev.json.gz", large)
-    gap = corefqa_jax.compare(two_fifths, large, shared / "golden/tase_dev_predictions.json", slices=True)
-    challenge = corefqa_jax.score(shared / "data" / EXPERIMENT_GOLD["challenge"], large.with_name("challenge.json.gz"))
-    thirds = [gap["slices"][f"answer's place: {place} third"] for place in ("first", "middle", "last")]
+def test_the_comparison_with_tase_is_what_the_predictions_give(shared):
+    dev = data_prep.read(shared / "data" / EXPERIMENT_GOLD["quoref_dev"])
+    both = ROOT / "benchmarks/large/quoref_dev.json.gz", shared / "golden/tase_dev_predictions.json"
+    gap, page = corefqa_jax.compare(dev, *both, slices=True), RESULTS.read_text()
+    assert "published predictions by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**gap) in page
     for label, side in {"`ready-large`": "a", "TASE": "b"}.items():
-        assert cells(label)[2] == ", ".join(f"{third[side]:.1f}" for third in thirds)
-    page = (ROOT / "docs/results.md").read_text()
-    assert "leads `ready` by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**lead) in page
-    assert "trails TASE by {difference:.1f} [{low:.1f}, {high:.1f}]".format(**gap) in page
-    assert "challenge set it gets {f1:.1f} [{low:.1f}, {high:.1f}]".format(**challenge) in page
-    row = f"| {lead['b']['f1']:.1f} on two fifths, where `ready` gets {lead['a']['f1']:.1f} | {challenge['f1']:.1f} |"
-    assert row in README.read_text()
+        families = (
+            ", ".join(f"{part[side]:.1f}" for name, part in gap["slices"].items() if name.startswith(family))
+            for family in ("spans", "answer's place")
+        )
+        assert "| {} | {} | {} |".format(label, *families) in page
+    answers = (predictions.read(each, dev) for each in both)
+    rows = (score_rows(dev, [each[example.id] for example in dev], "quoref") for each in answers)
+    exact = collections.Counter((ours["em"], theirs["em"]) for ours, theirs in zip(*rows, strict=True))
+    assert f"on {exact[1, 1]:,} questions, only TASE on {exact[0, 1]}, and only `ready-large` on {exact[1, 0]}." in page
 
 
 def test_the_experiment_quotes_the_papers_gains(shared):
