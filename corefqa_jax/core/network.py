@@ -53,7 +53,9 @@ def shapes(spec: ModelSpec) -> Params:
 
 
 def random_weights(spec: ModelSpec, key: jax.Array) -> Params:
-    return _flat(nnx.state(Network(spec, nnx.Rngs(key))))
+    weights = _flat(nnx.state(Network(spec, nnx.Rngs(key))))
+    # A weight made from a Python number is weakly typed until its first update, so the second would compile anew.
+    return {name: weight.astype(weight.dtype) for name, weight in weights.items()}
 
 
 def is_adapter(name: str) -> bool:

@@ -75,7 +75,10 @@ class History:
         # Waiting for the step before keeps the device busy, and the bar no more than one step ahead of it.
         jax.block_until_ready(self._pending[-1:])
         self._pending.append({"step": step, **metrics, "learning_rate": self._rates[step - 1], "tokens": tokens})
-        self._bar.update()
+        if step == self._first_step:
+            progress.advance_untimed(self._bar)
+        else:
+            self._bar.update()
 
     def flush(self, wait: bool) -> None:
         """Writes the pending steps. Raises if one diverged, so that its weights are never saved.

@@ -43,3 +43,11 @@ def bar(description: str, total: int, unit: str, initial: int = 0, **options: An
     options |= {"desc": terminal.inert(description), "total": total, "initial": initial, "unit": unit}
     options |= {"disable": _hidden, "smoothing": _SMOOTHING}
     return tqdm.tqdm(**options, mininterval=0.2, dynamic_ncols=True) if sys.stderr.isatty() else _Lines(**options)
+
+
+def advance_untimed(shown: tqdm.tqdm) -> None:
+    """For a step whose time says nothing of the others', such as one that compiles."""
+    if not shown.disable:
+        shown.unpause()
+        shown.initial = shown.last_print_n = shown.n = shown.n + 1
+        shown.refresh()

@@ -7,7 +7,7 @@ import pytest
 
 import corefqa_jax
 from corefqa_jax.configs import base
-from corefqa_jax.training import run_plan, settings
+from corefqa_jax.training import run_plan, settings, stepper
 from data_prep import InputError
 from data_prep.coref.annotated import Corpus
 from data_prep.datasets import corpora
@@ -117,3 +117,10 @@ def test_the_wrong_kind_of_set_gets_a_message(cli, data, data_dir, tiny_run, tmp
     assert "is a set of questions" in cli(*train, "--config.data.train=train", "--data-dir", data_dir, status=2).err
     refused = cli("evaluate", tiny_run, "all", "--data-dir", data, "--out", tmp_path / "out", status=2)
     assert "is a reader" in refused.err and not (tmp_path / "out").exists()
+
+
+def test_its_update_is_compiled_once(data, tmp_path, caplog):
+    stepper._programs.cache_clear()
+    with jax.log_compiles():
+        corefqa_jax.train(config("max_steps=2", "data.eval="), tmp_path, data_dir=data)
+    assert caplog.text.count("Compiling jit(update)") == 1

@@ -31,3 +31,18 @@ def test_the_time_left_is_steady_where_steps_differ(monkeypatch):
             bar.update()
             seconds_a_step.append(1 / bar.format_dict["rate"])
     assert seconds_a_step[50:] == pytest.approx([6] * 550, rel=0.15)
+
+
+def test_a_slow_first_step_is_left_out_of_the_time_left(capsys, monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(tqdm.std, "time", lambda: clock[0])
+    monkeypatch.setattr(progress, "_SECONDS_A_LINE", 0)
+    with progress.bar("Resumed", 72, "step", initial=10) as bar:
+        clock[0] += 90
+        progress.advance_untimed(bar)
+        clock[0] += 5
+        bar.update()
+    assert capsys.readouterr().err.splitlines()[-2:] == [
+        "Resumed: 11 of 72 steps, ? left",
+        "Resumed: 12 of 72 steps, 05:00 left",
+    ]
