@@ -11,7 +11,7 @@ github.com/amir-zeldes/gum at 72ce5ac.
 
 Each row has a first stage with as many tokens as half an epoch of Quoref: `control` reads Quoref, `questions` those
 made from the corpora, as in the paper, and `clusters` learns the resolver's task on them. That stage is trained once,
-and three seeds go on from it for an epoch of Quoref. All is `medium`, in fp32 unless `--dtype` says otherwise.
+and three seeds go on from it for an epoch of Quoref. All is `medium`, in bf16 unless `--dtype` says otherwise.
 `primary.py` has the two comparisons that decide.
 
 The design has these limits:
@@ -21,7 +21,8 @@ The design has these limits:
   single spans beside the whole.
 - No row lacks a first stage, so one that trails the control may have been harmed, or only helped less.
 
-`train` resumes, and keeps each finished run beside this file. It also needs the prepared SETS.
+`train` resumes, and keeps each finished run beside this file. It also needs the prepared SETS. A CPU gets through the
+most tokens with a process for each core: start each under `taskset`, with `--rows` of its own.
 
 `report` needs no run folder: it scores the kept predictions, prints the primary comparisons, and writes report.html and
 its tables. Those by shortcut need the `torch` extra.
@@ -129,7 +130,7 @@ if __name__ == "__main__":
     for action in (training, reporting):
         action.add_argument("workdir", type=pathlib.Path)
     training.add_argument("--rows", nargs="+", choices=FIRST_STAGES, default=tuple(FIRST_STAGES), help="only these")
-    training.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help="the same for all runs")
+    training.add_argument("--dtype", choices=("float32", "bfloat16"), default="bfloat16", help="one for all runs")
     training.add_argument("--seeds", nargs="+", type=int, choices=SEEDS, default=SEEDS, help="train only these seeds")
     reporting.add_argument("--whole-sets", action="store_true", help="leave out the tables by shortcut and by slice")
     args = parser.parse_args()
