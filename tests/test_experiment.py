@@ -65,13 +65,21 @@ def test_each_row_has_a_first_stage_of_equal_tokens_and_is_compared_with_the_con
         assert record["first_stage"]["curves"][0]["sets"] == experiment.FIRST_STAGES[record["run"]["setup"]][1]
         assert str(tmp_path) not in str(record)
 
+    experiment.train(tmp_path / "another machine", ["clusters"], [1], "float32")
+    pooled = experiment.report(tmp_path / "out", ["test"], divide=False)["table"]
+    assert {cell["system"]: cell["seeds"] for cell in pooled} == {"control": 1, "questions": 1, "clusters": 2}
+    first_stages = [kept.record(kept.FOLDER / f"clusters-tase-seed{seed}")["first_stage"] for seed in (0, 1)]
+    assert first_stages[0] == first_stages[1]
+
     monkeypatch.setattr(corefqa_jax, "train", pytest.fail)
     experiment.train(tmp_path / "elsewhere", rows, [0], "float32")
     with pytest.raises(InputError, match="not trained in bfloat16"):
         experiment.train(tmp_path, rows, [1], "bfloat16")
-    data_prep.prepare(helpers.SAMPLES / "questions-test.json", "quoref_part", replace=True)
-    with pytest.raises(InputError, match="quoref_part holds other questions"):
-        experiment.train(tmp_path, rows, [1], "float32")
+    # The first of the changed sets by name is the one reported.
+    for name in ("quoref_part", "corpora_questions", "corpora"):
+        data_prep.prepare(helpers.SAMPLES / "questions-test.json", name, replace=True)
+        with pytest.raises(InputError, match=f"^{name} holds other data"):
+            experiment.train(tmp_path, rows, [1], "float32")
 
 
 @pytest.mark.usefixtures("nothing_kept")

@@ -21,8 +21,9 @@ The design has these limits:
   single spans beside the whole.
 - No row lacks a first stage, so one that trails the control may have been harmed, or only helped less.
 
-`train` resumes, and keeps each finished run beside this file. It also needs the prepared SETS. A CPU gets through the
-most tokens with a process for each core: start each under `taskset`, with `--rows` of its own.
+`train` resumes, and keeps each finished run beside this file. It also needs the prepared SETS. A first stage's weights
+are not kept, so a new WORKDIR trains it again, from the same seed. A CPU gets through the most tokens with a process
+for each core: start each under `taskset`, with `--rows` of its own.
 
 `report` needs no run folder: it scores the kept predictions, prints the primary comparisons, and writes report.html and
 its tables. Those by shortcut need the `torch` extra.
@@ -43,6 +44,7 @@ from benchmarks.experiment import kept, primary
 from corefqa_jax.reporting import page
 from corefqa_jax.runtime import process
 from corefqa_jax.training import run_plan, settings
+from data_prep.datasets import corpora
 from data_prep.errors import InputError
 
 SEEDS = (0, 1, 2)
@@ -64,13 +66,13 @@ _ENOUGH_EPOCHS = 100
 
 def check_comparable(dtype: str) -> None:
     """New runs are pooled with the kept ones, so a difference should be known before hours of training."""
-    records = list(map(kept.record, kept.folders()))
-    experiments, remedy = [each["run"]["experiment"] for each in records], f"move the runs out of {kept.FOLDER}."
+    records, remedy = list(map(kept.record, kept.folders())), f"move the runs out of {kept.FOLDER}."
     if any(each["dtypes"] != [dtype] for each in records):
         raise InputError(f"The kept runs were not trained in {dtype}. Give their --dtype, or {remedy}")
-    checksum = data_prep.read(QUOREF).checksum[:8]
-    if any(each[f"data in {QUOREF}"] != checksum for each in experiments):
-        raise InputError(f"{QUOREF} holds other questions than the kept runs had. To start again on these, {remedy}")
+    for name, checksum in sorted({pair for each in records for pair in kept.trained_on(each)}):
+        prepared = corpora.read(name) if corpora.is_corpus(name) else data_prep.read(name)
+        if not prepared.checksum.startswith(checksum):
+            raise InputError(f"{name} holds other data than the kept runs had. To start again on this, {remedy}")
 
 
 def _config(setup: str, dataset: str, dtype: str, *overrides: str) -> ConfigDict:
@@ -96,7 +98,7 @@ def _first_stage(row: str, dtype: str, wanted: int) -> ConfigDict:
 
 
 def train(workdir: pathlib.Path, rows: Sequence[str], seeds: Sequence[int], dtype: str) -> None:
-    """Row by row, since a first stage's weights are not kept, and another machine would have to train it again."""
+    """Row by row, so that an interruption costs at most one first stage."""
     check_comparable(dtype)
     primary.fix_questions(SETS[0])
     epoch_tokens = sum(_tokens_by_step(_config(*FIRST_STAGES["control"], dtype)))

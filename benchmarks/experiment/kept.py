@@ -3,7 +3,7 @@
 import gzip
 import json
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import corefqa_jax
@@ -22,6 +22,12 @@ def folders() -> list[pathlib.Path]:
 
 def record(folder: pathlib.Path) -> dict[str, Any]:
     return json.loads(gzip.decompress((folder / RECORD).read_bytes()))
+
+
+def trained_on(stored: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The sets of both stages in a record, each with the start of its checksum."""
+    settings = (*stored["first_stage"]["experiment"].items(), *stored["run"]["experiment"].items())
+    return [(key.removeprefix("data in "), value) for key, value in settings if key.startswith("data in ")]
 
 
 def _curves(run: results.Run) -> list[dict[str, Any]]:
