@@ -29,6 +29,18 @@ def test_a_kept_run_gives_its_folders_table(tiny_run, data_dir, tmp_path, monkey
 
 
 @pytest.mark.usefixtures("nothing_kept")
+def test_the_report_warns_of_passages_that_a_kept_run_trained_on(tiny_run, tmp_path, monkeypatch):
+    monkeypatch.setenv("COREFQA_DATA", str(tmp_path / "data"))
+    run = shutil.copytree(tiny_run, tmp_path / "run", ignore=shutil.ignore_patterns("eval"))
+    data_prep.prepare(helpers.SAMPLES / "questions-train.json", "seen")
+    corefqa_jax.evaluate(run, "seen", run / "eval")
+    kept.keep(run, tiny_run)
+    experiment.report(tmp_path / "out", ["seen"], divide=False)
+    count = len(set(data_prep.read("seen").passages))
+    assert f"seen shares {count} passages with the training data" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.usefixtures("nothing_kept")
 def test_each_row_has_a_first_stage_of_equal_tokens_and_is_compared_with_the_control(tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(tmp_path / "data"))
     monkeypatch.setattr(experiment, "SIZE", "tiny")

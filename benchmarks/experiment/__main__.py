@@ -20,6 +20,8 @@ The design has these limits:
 - Only the control begins its second stage with heads that have seen an answer of several spans. So read the slice of
   single spans beside the whole.
 - No row lacks a first stage, so one that trails the control may have been harmed, or only helped less.
+- Quoref's own split has a near copy of one dev passage in `quoref_part`, with other questions. Every row trains on it.
+  It bears on 3 dev questions, 2 of them primary.
 
 `train` resumes, and keeps each finished run beside this file. It also needs the prepared SETS. A first stage's weights
 are not kept, so a new WORKDIR trains it again, from the same seed. A CPU gets through the most tokens with a process

@@ -8,6 +8,7 @@ from typing import Any
 
 import corefqa_jax
 from corefqa_jax.reporting import results
+from corefqa_jax.scoring import predictions
 from corefqa_jax.storage.run_folder import RunFolder
 from data_prep.common import writing
 from data_prep.errors import InputError
@@ -43,17 +44,16 @@ def keep(workdir: pathlib.Path, first_stage: pathlib.Path) -> None:
     [first], _ = results.find([first_stage])
     if run.unfinished:
         raise InputError(f"{workdir} is {run.unfinished}.")
-    files = {}
+    files, leaks = {}, {}
     for (name, _), scored in run.sets.items():
-        # Only the run folder knows of an overlap, so a report from the kept predictions could not warn of it.
-        if scored.summary["passages_trained_on"]:
-            raise InputError(f"{workdir} was trained on passages of {name}.")
+        # Predictions do not show what the model had seen of a set, and the report must warn of it.
+        leaks[name] = predictions.leaks_in(scored.summary)
         files[f"{name}.json.gz"] = (RunFolder(workdir).evaluation / name / "predictions.json").read_bytes()
     about = {name: getattr(run, name) for name in ("setup", "reader", "seed", "experiment")}
     # Where the first stage lay means nothing on another machine.
     about["departures"] = [each.replace(str(first_stage), first_stage.name) for each in run.departures]
     before = {"experiment": first.experiment, "curves": _curves(first)}
-    stored = {"run": about, "curves": _curves(run), "dtypes": run.dtypes, "first_stage": before}
+    stored = {"run": about, "curves": _curves(run), "dtypes": run.dtypes, "first_stage": before, "leaks": leaks}
     files[RECORD] = json.dumps(stored).encode()
     for name, contents in files.items():
         writing.write_bytes(FOLDER / workdir.name / name, gzip.compress(contents, mtime=0))
@@ -65,5 +65,7 @@ def rescored(folder: pathlib.Path, sets: Sequence[str], scratch: pathlib.Path) -
         corefqa_jax.score(name, folder / f"{name}.json.gz", out=scratch / folder.name)
     [scored], _ = results.find([scratch / folder.name])
     stored = record(folder)
+    for (name, _), each in scored.sets.items():
+        each.summary.update(stored["leaks"][name])
     curves = [results.Curve(**curve, dev=[]) for curve in stored["curves"]]
     return results.Run(scored.path, sets=scored.sets, curves=curves, dtypes=stored["dtypes"], **stored["run"])
