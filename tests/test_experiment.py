@@ -17,6 +17,21 @@ def nothing_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(kept, "FOLDER", tmp_path / "kept")
 
 
+def test_the_kept_runs_differ_only_in_their_seed_and_their_rows_first_stage():
+    """They may come from several machines, and are pooled."""
+    records = [kept.record(folder) for folder in kept.folders()]
+    own = {"init": None, "encoder weights": None}
+    first_of_row = {}
+    for record in records:
+        assert record["run"]["experiment"] | own == records[0]["run"]["experiment"] | own
+        assert record["dtypes"] == records[0]["dtypes"] and sorted(record["leaks"]) == sorted(experiment.SETS)
+        first = first_of_row.setdefault(record["run"]["setup"], record)
+        assert record["run"]["experiment"] == first["run"]["experiment"]
+        assert record["first_stage"]["experiment"] == first["first_stage"]["experiment"]
+    tokens = [sum(update["tokens"] for update in each["first_stage"]["curves"][0]["metrics"]) for each in records]
+    assert max(tokens) < 1.01 * min(tokens)
+
+
 @pytest.mark.usefixtures("nothing_kept")
 def test_a_kept_run_gives_its_folders_table(tiny_run, data_dir, tmp_path, monkeypatch):
     monkeypatch.setenv("COREFQA_DATA", str(data_dir))
