@@ -22,6 +22,8 @@ The design has these limits:
 - No row lacks a first stage, so one that trails the control may have been harmed, or only helped less.
 - Quoref's own split has a near copy of one dev passage in `quoref_part`, with other questions. Every row trains on it.
   It bears on 3 dev questions, 2 of them primary.
+- The kept `questions-tase-seed0` is from a Zen 3, which has no bf16 instructions. For speed, `dense._summed_in_fp32`
+  was changed there to widen its bf16 operands first. That gives the same products, perhaps summed in another order.
 
 `train` resumes, and keeps each finished run beside this file. It also needs the prepared SETS. A first stage's weights
 are not kept, so a new WORKDIR trains it again, from the same seed. A CPU gets through the most tokens with a process
